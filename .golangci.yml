@@ -1,0 +1,74 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocritic
+    - misspell
+    - modernize
+    - nilerr
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - unconvert
+    - unparam
+    - usetesting
+  settings:
+    errcheck:
+      # Terminal output, and the closing of what was only read or is being discarded.
+      exclude-functions:
+        - fmt.Fprint
+        - fmt.Fprintf
+        - fmt.Fprintln
+        - (io.Closer).Close
+        - (io.ReadCloser).Close
+        - (*database/sql.Rows).Close
+    misspell:
+      ignore-rules: [spelt, misspelt]
+    depguard:
+      # Imports point one way: front doors, op; api, engine, connector, record.
+      rules:
+        public-packages-use-the-standard-library:
+          list-mode: strict
+          files: ["**/fault/*.go", "**/record/*.go", "**/connector/*.go", "**/connector/*/*.go", "!$test"]
+          allow:
+            - $gostd
+            - github.com/penstock-io/penstock/fault
+            - github.com/penstock-io/penstock/record
+            - github.com/penstock-io/penstock/connector
+        connectors-know-neither-the-engine-nor-each-other:
+          files: ["**/internal/connectors/*/*.go", "**/internal/format/**", "**/internal/transform/**", "**/internal/expression/**", "**/internal/sqltable/**", "!$test"]
+          deny:
+            - pkg: github.com/penstock-io/penstock/internal/connectors
+            - pkg: github.com/penstock-io/penstock/internal/engine
+            - pkg: github.com/penstock-io/penstock/internal/spec
+            - pkg: github.com/penstock-io/penstock/internal/store
+            - pkg: github.com/penstock-io/penstock/internal/op
+            - pkg: github.com/penstock-io/penstock/internal/api
+        the-core-knows-no-connector:
+          files: ["**/internal/engine/**", "**/internal/spec/**", "**/internal/store/**", "**/internal/supervisor/**", "!$test"]
+          deny:
+            - pkg: github.com/penstock-io/penstock/internal/connectors
+            - pkg: github.com/penstock-io/penstock/internal/format
+            - pkg: github.com/penstock-io/penstock/internal/op
+            - pkg: github.com/penstock-io/penstock/internal/api
+        the-registry-and-front-doors-know-no-pipeline:
+          files: ["**/internal/op/**", "**/internal/cli/**", "**/internal/mcp/**", "!$test"]
+          deny:
+            - pkg: github.com/penstock-io/penstock/internal/api
+            - pkg: github.com/penstock-io/penstock/internal/connectors
+            - pkg: github.com/penstock-io/penstock/internal/engine
+            - pkg: github.com/penstock-io/penstock/internal/spec
+            - pkg: github.com/penstock-io/penstock/internal/store
+            - pkg: github.com/penstock-io/penstock/internal/supervisor
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt, goimports]

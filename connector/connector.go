@@ -1,0 +1,118 @@
+// Package connector holds the contracts between the engine and its sources, transforms and sinks.
+//
+// Every method returns coded errors (package fault) that hold no secret. A
+// ConfigPath in them is relative to the connector's own settings.
+package connector
+
+import (
+	"context"
+
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
+)
+
+// Source reads streams of rows. Reading changes nothing in the system that is read.
+type Source interface {
+	// Streams names what Read would send, from the settings alone. A pattern stands for its matches.
+	Streams() []string
+	// Read sends every row to out, in order within each stream, and returns nil
+	// only if it sent them all. It sends at least one batch for each stream, even
+	// if empty. It stops soon after ctx ends or out fails, and returns that error.
+	Read(ctx context.Context, request ReadRequest, out Output) error
+}
+
+// ReadRequest says what to read.
+type ReadRequest struct {
+	// Stream, if set, is the only stream wanted. A source with several returns fault.NotFound if it is not among them.
+	Stream string
+	// Preview says that the reader will stop early, so the first rows should come soon.
+	Preview bool
+}
+
+// Output takes what a source reads. Emit is called by one goroutine at a time.
+type Output interface {
+	// Emit hands a batch on for good. It blocks while the pipeline is full.
+	Emit(batch *record.Batch) error
+	// Progress estimates the share of the read that is done, from 0 to 1.
+	Progress(share float64)
+	// Warn tells the user of something that does not stop the run.
+	Warn(warning *fault.Error)
+}
+
+// Reject refuses a row of the batch in hand, during the call that was given the
+// batch. If it returns nil, carry on without the row; otherwise return its error.
+// It adds the row's origin to the cause itself.
+type Reject func(row int, cause *fault.Error) error
+
+// Transform changes rows. It holds no state from one batch to the next.
+type Transform interface {
+	// Bind prepares for a stream's batches of one schema. The engine calls it again when the schema changes.
+	Bind(stream string, input *record.Schema) (*Binding, error)
+}
+
+// Binding is a transform, prepared for one schema.
+type Binding struct {
+	// Schema is the output for a batch without rows. Where the values decide the
+	// columns, as in flatten, each output batch has a schema of its own.
+	Schema *record.Schema
+	// Inputs names the input columns that feed an output column.
+	Inputs func(column string) []string
+	// Apply transforms a batch, which may be empty, without changing it. Several goroutines call it at once.
+	Apply func(batch *record.Batch, reject Reject) (Applied, error)
+}
+
+// Applied is a transformed batch.
+type Applied struct {
+	Batch *record.Batch
+	// From holds the input row that each output row came from, in ascending order.
+	// It is nil only if every row came out, once.
+	From []int
+}
+
+// Sink is where rows go.
+type Sink interface {
+	// Mode is what Open's writer will do with rows, the default filled in.
+	Mode() WriteMode
+	// Open returns one writer for all of a run's streams. Nothing that a reader can see has changed when it returns.
+	Open(ctx context.Context, request OpenRequest) (Writer, error)
+}
+
+// OpenRequest describes the run that opens a sink.
+type OpenRequest struct {
+	// Notes is what this pipeline's sink remembers between runs.
+	Notes Notes
+	// Warn tells the user of something that does not stop the run.
+	Warn func(warning *fault.Error)
+}
+
+// Notes is a small durable map.
+type Notes interface {
+	// Get returns "" for a key that was never put.
+	Get(ctx context.Context, key string) (string, error)
+	// Put returns once the value is durable.
+	Put(ctx context.Context, key, value string) error
+}
+
+// Writer takes one run's rows. One goroutine calls Write any number of times,
+// then Commit if all went well, and always Close. Every call gets the run's ctx.
+type Writer interface {
+	// Write stages a batch, which it may keep. Streams may interleave, and a
+	// stream's schema may change from one batch to the next: columns come, go and
+	// widen. An empty batch still makes its target exist.
+	Write(ctx context.Context, batch *record.Batch, reject Reject) error
+	// Commit makes what was staged visible, each target at once, and durable before it returns.
+	Commit(ctx context.Context) error
+	// Close discards what was not committed and frees everything, even after ctx has ended.
+	Close() error
+}
+
+// WriteMode is what a sink does with the rows that it is given.
+type WriteMode string
+
+// The write modes.
+const (
+	Append    WriteMode = "append"
+	Overwrite WriteMode = "overwrite"
+	Upsert    WriteMode = "upsert"
+	Delete    WriteMode = "delete"
+)

@@ -1,0 +1,109 @@
+package setting
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/penstock-io/penstock/fault"
+)
+
+// MaxDepth is the deepest that a config's maps and lists may nest.
+const MaxDepth = 64
+
+// TooDeep is the error for a config that nests past MaxDepth.
+func TooDeep() *fault.Error {
+	return fault.New(fault.ConfigTooLarge, "maps and lists nest more than %d deep", MaxDepth).Suggest("No setting needs this depth; check the brackets.")
+}
+
+// DuplicateKey is the error for a key that a map has twice.
+func DuplicateKey(key string) *fault.Error {
+	return fault.New(fault.ConfigParse, "the key %s is given twice", fault.Quote(key)).Suggest("Keep one of them.")
+}
+
+// ParseJSON reads one JSON value, keeping its keys' order, its numbers' text and every position.
+func ParseJSON(text []byte) (*Value, *fault.Error) {
+	p := jsonParser{text: text, tokens: json.NewDecoder(bytes.NewReader(text)), at: Position{1, 1}}
+	p.tokens.UseNumber()
+	if err := json.Unmarshal(text, new(json.RawMessage)); err != nil {
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			p.advance(max(int(syntax.Offset)-1, 0))
+		}
+		return nil, p.at.Mark(fault.New(fault.ConfigParse, "invalid JSON: %w", err))
+	}
+	return p.value(0)
+}
+
+// jsonParser walks text that is known to be valid, so its tokens cannot fail.
+type jsonParser struct {
+	text   []byte
+	tokens *json.Decoder
+	offset int
+	at     Position
+}
+
+func (p *jsonParser) advance(to int) {
+	for ; p.offset < to; p.offset++ {
+		if c := p.text[p.offset]; c == '\n' {
+			p.at = Position{p.at.Line + 1, 1}
+		} else if utf8.RuneStart(c) {
+			p.at.Column++
+		}
+	}
+}
+
+func (p *jsonParser) next() (json.Token, Position) {
+	p.advance(len(p.text) - len(bytes.TrimLeft(p.text[p.tokens.InputOffset():], " \t\r\n,:")))
+	token, _ := p.tokens.Token()
+	return token, p.at
+}
+
+func (p *jsonParser) value(depth int) (*Value, *fault.Error) {
+	token, at := p.next()
+	v := &Value{Position: at}
+	switch token := token.(type) {
+	case string:
+		v.Shape, v.Text = Text, token
+	case json.Number:
+		v.Shape, v.Text = Number, token.String()
+	case bool:
+		v.Shape, v.Text = Bool, strconv.FormatBool(token)
+	case json.Delim:
+		if depth >= MaxDepth {
+			return nil, at.Mark(TooDeep())
+		}
+		if v.Shape = List; token == '{' {
+			v.Shape = Map
+		}
+		return v, p.members(v, depth+1)
+	}
+	return v, nil
+}
+
+func (p *jsonParser) members(v *Value, depth int) *fault.Error {
+	seen := map[string]bool{}
+	for p.tokens.More() {
+		var entry Entry
+		if v.Shape == Map {
+			key, at := p.next()
+			entry.Key, _ = key.(string)
+			if entry.Position = at; seen[entry.Key] {
+				return at.Mark(DuplicateKey(entry.Key))
+			}
+			seen[entry.Key] = true
+		}
+		var err *fault.Error
+		if entry.Value, err = p.value(depth); err != nil {
+			return err
+		}
+		if v.Shape == Map {
+			v.Entries = append(v.Entries, entry)
+		} else {
+			v.Items = append(v.Items, entry.Value)
+		}
+	}
+	p.next()
+	return nil
+}

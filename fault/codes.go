@@ -1,0 +1,145 @@
+package fault
+
+import "slices"
+
+// Code names a kind of failure. Programs may rely on it; messages may change.
+type Code string
+
+// The codes. Catalog describes each.
+const (
+	Unavailable     Code = "common.unavailable"
+	InvalidArgument Code = "common.invalid_argument"
+	NotFound        Code = "common.not_found"
+	Cancelled       Code = "common.cancelled"
+	Internal        Code = "common.internal"
+
+	ConfigParse      Code = "config.parse_error"
+	ConfigTooLarge   Code = "config.too_large"
+	ConfigUnresolved Code = "config.unresolved"
+	FieldUnknown     Code = "config.field_unknown"
+	FieldRequired    Code = "config.field_required"
+	FieldInvalid     Code = "config.field_invalid"
+	FieldRenamed     Code = "config.field_renamed"
+	FieldTooLong     Code = "config.field_too_long"
+
+	SourceUnreachable Code = "source.unreachable"
+	SourceDenied      Code = "source.denied"
+	SourceNotFound    Code = "source.not_found"
+	SourceQuery       Code = "source.query_invalid"
+	SourceFailed      Code = "source.failed"
+
+	DataMalformed   Code = "data.malformed"
+	DataEncoding    Code = "data.encoding"
+	DataAmbiguous   Code = "data.ambiguous"
+	DataMismatch    Code = "data.type_mismatch"
+	DataTooLarge    Code = "data.too_large"
+	DataUnsupported Code = "data.unsupported"
+	DataSkipped     Code = "data.skipped"
+	ColumnUnknown   Code = "data.column_unknown"
+	ColumnConflict  Code = "data.column_conflict"
+
+	TransformFailed Code = "transform.failed"
+
+	SinkUnreachable Code = "sink.unreachable"
+	SinkDenied      Code = "sink.denied"
+	SinkBusy        Code = "sink.busy"
+	SinkNotEmpty    Code = "sink.not_empty"
+	SinkEmpty       Code = "sink.empty_overwrite"
+	SinkKey         Code = "sink.key_required"
+	SinkDrift       Code = "sink.schema_drift"
+	SinkRejected    Code = "sink.row_rejected"
+	SinkFailed      Code = "sink.failed"
+
+	RunInterrupted Code = "run.interrupted"
+
+	StoreFailed Code = "store.failed"
+	StoreNewer  Code = "store.too_new"
+
+	TrustDirective Code = "trust.directive_refused"
+	TrustPath      Code = "trust.path_refused"
+	TrustReadOnly  Code = "trust.read_only"
+)
+
+// Exit is the status that a command ends with.
+type Exit int
+
+// The exit statuses.
+const (
+	ExitFailed      Exit = 1
+	ExitInvalid     Exit = 2
+	ExitUnavailable Exit = 3
+)
+
+// Description is a code's entry in the catalog.
+type Description struct {
+	Code    Code   `json:"code"`
+	Exit    Exit   `json:"exit"`
+	Meaning string `json:"meaning"`
+	// Remedy is the suggestion for an error that has no better one.
+	Remedy string `json:"remedy"`
+}
+
+var catalog = []Description{
+	{Unavailable, ExitUnavailable, "Something that the operation needs cannot be reached.", "Check that it is running, then try again."},
+	{InvalidArgument, ExitInvalid, "An argument or flag is missing, unknown or of the wrong type.", "Compare the call with the tool's input schema or the command's --help."},
+	{NotFound, ExitInvalid, "The named run, connector, stream or file does not exist.", "List what exists and use one of those names."},
+	{Cancelled, ExitFailed, "The work was stopped on request.", "Run it again when ready; uncommitted rows were discarded."},
+	{Internal, ExitFailed, "A defect in Penstock.", "Report it, with the log from stderr."},
+
+	{ConfigParse, ExitInvalid, "The pipeline file is not valid YAML or JSON.", "Mend the syntax at the given line."},
+	{ConfigTooLarge, ExitInvalid, "The pipeline file is past a limit on size, nesting or aliases.", "Split it into smaller pipelines."},
+	{ConfigUnresolved, ExitInvalid, "A directive names a variable, file or param that has no value.", "Give it a value, or remove the directive."},
+	{FieldUnknown, ExitInvalid, "A key is not known at this place.", "Remove the key, or look it up with get_connector_schema."},
+	{FieldRequired, ExitInvalid, "A required key is missing.", "Add the key."},
+	{FieldInvalid, ExitInvalid, "A value has the wrong type or is not allowed.", "Look the setting up with get_connector_schema."},
+	{FieldRenamed, ExitInvalid, "A key goes by another name in Penstock.", "Rename the key."},
+	{FieldTooLong, ExitInvalid, "A value is longer than its limit.", "Shorten it."},
+
+	{SourceUnreachable, ExitUnavailable, "The source did not answer, or the connection broke.", "Check the address and that the server is up."},
+	{SourceDenied, ExitUnavailable, "The source refused the login or the read.", "Check the credentials and their permissions."},
+	{SourceNotFound, ExitUnavailable, "The source's file, database, table or sheet does not exist.", "Check the name; relative paths start at the workspace."},
+	{SourceQuery, ExitInvalid, "The query is not one valid, read-only statement.", "Give a single SELECT."},
+	{SourceFailed, ExitFailed, "Reading failed part way.", "Mend the cause in the message and run again."},
+
+	{DataMalformed, ExitFailed, "The input breaks its format's rules.", "Mend the input at the given place, or set format if it is of another kind."},
+	{DataEncoding, ExitFailed, "The input is not text in the expected encoding.", "Set encoding on the source, such as windows-1252."},
+	{DataAmbiguous, ExitFailed, "The input can be read in more than one way.", "Add the setting that says which is meant."},
+	{DataMismatch, ExitFailed, "A value does not fit its column's type.", "Mend the value, or declare a wider type."},
+	{DataTooLarge, ExitFailed, "A row, a value or the number of columns is past its limit.", "Check that the input is what you meant to read."},
+	{DataUnsupported, ExitFailed, "The input uses a feature or type that cannot be carried faithfully.", "Convert or leave out that part."},
+	{DataSkipped, ExitFailed, "A warning: part of the input was not taken as rows, such as a title or empty lines.", "Nothing, if that was meant."},
+	{ColumnUnknown, ExitInvalid, "A setting names a column that the rows do not have.", "Preview the source to see its columns."},
+	{ColumnConflict, ExitFailed, "Two columns would get the same name.", "Rename or drop one of them."},
+
+	{TransformFailed, ExitFailed, "A transform could not handle a row.", "Mend the row, or guard the transform with when."},
+
+	{SinkUnreachable, ExitUnavailable, "The sink did not answer, or the connection broke.", "Check the address and that the server is up."},
+	{SinkDenied, ExitUnavailable, "The sink refused the login or the write.", "Check the credentials and their permissions."},
+	{SinkBusy, ExitUnavailable, "Another run or program is writing to the same target.", "Wait for it to end, then run again."},
+	{SinkNotEmpty, ExitInvalid, "The target holds data, and no write mode says what to do with it.", "Set write to overwrite, append or upsert."},
+	{SinkEmpty, ExitFailed, "An overwrite would replace rows with none.", "Set allow_empty on the sink if that is meant."},
+	{SinkKey, ExitInvalid, "The write mode needs a key, and there is none that it can use.", "Set key on the sink."},
+	{SinkDrift, ExitFailed, "The rows' columns differ from the target's. As a warning: the target was changed to fit, or columns were left out.", "Set on_drift to evolve, or change the target."},
+	{SinkRejected, ExitFailed, "The sink cannot store a row.", "Mend or filter out the row."},
+	{SinkFailed, ExitFailed, "Writing failed part way.", "Mend the cause in the message and run again."},
+
+	{RunInterrupted, ExitFailed, "The process ended before its run did.", "Run it again; uncommitted rows were discarded."},
+
+	{StoreFailed, ExitUnavailable, "The store cannot be opened, read or written.", "Check --store and the workspace's permissions."},
+	{StoreNewer, ExitUnavailable, "The store was written by a later release.", "Use that release, or another store."},
+
+	{TrustDirective, ExitUnavailable, "An untrusted config may not read variables or files.", "Ask the operator to start the server with --allow-mutations."},
+	{TrustPath, ExitUnavailable, "The config may not use this local path.", "Ask the operator to start the server with --allow-mutations."},
+	{TrustReadOnly, ExitUnavailable, "The operation writes, and this caller may only read.", "Ask the operator to start the server with --allow-mutations."},
+}
+
+// Catalog lists every code.
+func Catalog() []Description { return slices.Clone(catalog) }
+
+// Describe returns the code's entry. A plugin's own code counts as a failure while running.
+func (c Code) Describe() Description {
+	if i := slices.IndexFunc(catalog, func(d Description) bool { return d.Code == c }); i >= 0 {
+		return catalog[i]
+	}
+	return Description{Code: c, Exit: ExitFailed}
+}

@@ -1,0 +1,72 @@
+// Package format holds the contracts for turning files into batches and back,
+// and what the formats share. It knows nothing of where the bytes are kept.
+package format
+
+import (
+	"context"
+	"io"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/record"
+)
+
+// Format is a file format.
+type Format struct {
+	Name       string
+	Extensions []string
+	// Read sends the rows of all the inputs, in order, as one stream. All batches
+	// have the same schema: the inputs' columns, merged. Each batch's Origin names
+	// its input. At least one batch is sent, even if empty.
+	Read func(ctx context.Context, inputs []Input, request ReadRequest, out connector.Output) error
+	// NewEncoder starts a file. It is nil for a format that is only read.
+	NewEncoder func(ctx context.Context, w io.Writer, request WriteRequest) (Encoder, error)
+	// Layout is set if a file has one schema for all its rows. It returns the schema
+	// that a file needs for its rows so far (have; nil at first) and this batch:
+	// have itself if the batch fits. Read must give back exactly what was encoded in
+	// a layout, because rows are encoded again when it changes.
+	Layout func(have *record.Schema, batch *record.Batch) (*record.Schema, error)
+}
+
+// Input is one file, already decompressed. It can be opened any number of times.
+type Input interface {
+	// Name is how the user knows the file.
+	Name() string
+	// Open reads it from the start.
+	Open() (io.ReadCloser, error)
+	// OpenAt gives random access.
+	OpenAt() (RandomAccess, error)
+}
+
+// RandomAccess is an open file of a known size.
+type RandomAccess interface {
+	io.ReaderAt
+	io.Closer
+	Size() int64
+}
+
+// ReadRequest says how to read.
+type ReadRequest struct {
+	Stream string
+	// Preview says that only the first rows are wanted, so types may be inferred from those alone.
+	Preview bool
+	ReadSettings
+}
+
+// WriteRequest says how to write.
+type WriteRequest struct {
+	// Layout is the file's schema, if the format has a Layout. Every batch is conformed to it.
+	Layout *record.Schema
+	// Continues says that the file already has rows, and so a header.
+	Continues bool
+	WriteSettings
+}
+
+// Encoder writes one file. One goroutine calls Encode any number of times, then Finish or Abort.
+type Encoder interface {
+	// Encode adds the batch's rows. It may keep the batch and write later.
+	Encode(batch *record.Batch, reject connector.Reject) error
+	// Finish writes all that is left. It does not close the underlying writer.
+	Finish() error
+	// Abort frees everything and writes no more. After Finish it does nothing.
+	Abort()
+}
