@@ -27,6 +27,15 @@ linters:
         - (io.Closer).Close
         - (io.ReadCloser).Close
         - (*database/sql.Rows).Close
+        # These return the error that they were given, for chaining.
+        - (*github.com/penstock-io/penstock/fault.Error).Suggest
+        - (*github.com/penstock-io/penstock/fault.Error).At
+        - (*github.com/penstock-io/penstock/fault.Error).InField
+        - (*github.com/penstock-io/penstock/fault.Error).InFile
+        - (*github.com/penstock-io/penstock/fault.Error).WithFix
+        - (*github.com/penstock-io/penstock/fault.Error).Under
+        - (github.com/penstock-io/penstock/connector/setting.Position).Mark
+        - github.com/penstock-io/penstock/connector/connectortest.WantCode
     misspell:
       ignore-rules: [spelt, misspelt]
     depguard:

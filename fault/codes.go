@@ -35,6 +35,7 @@ const (
 	DataTooLarge    Code = "data.too_large"
 	DataUnsupported Code = "data.unsupported"
 	DataSkipped     Code = "data.skipped"
+	DataFormula     Code = "data.formula"
 	ColumnUnknown   Code = "data.column_unknown"
 	ColumnConflict  Code = "data.column_conflict"
 
@@ -108,6 +109,7 @@ var catalog = []Description{
 	{DataTooLarge, ExitFailed, "A row, a value or the number of columns is past its limit.", "Check that the input is what you meant to read."},
 	{DataUnsupported, ExitFailed, "The input uses a feature or type that cannot be carried faithfully.", "Convert or leave out that part."},
 	{DataSkipped, ExitFailed, "A warning: part of the input was not taken as rows, such as a title or empty lines.", "Nothing, if that was meant."},
+	{DataFormula, ExitFailed, "A warning: a CSV cell holds text that a spreadsheet would run as a formula.", "Set formulas on the sink."},
 	{ColumnUnknown, ExitInvalid, "A setting names a column that the rows do not have.", "Preview the source to see its columns."},
 	{ColumnConflict, ExitFailed, "Two columns would get the same name.", "Rename or drop one of them."},
 

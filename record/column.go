@@ -1,5 +1,7 @@
 package record
 
+import "slices"
+
 // Column is one field's values for every row of a batch. Type says which slice
 // holds them; a row without a value has a zero there.
 //
@@ -128,7 +130,7 @@ func (c *Column) AppendFrom(from *Column, row int) {
 func (c *Column) Take(rows []int) Column {
 	return Column{
 		Type: c.Type, Ints: take(c.Ints, rows), Floats: take(c.Floats, rows),
-		Spans: take(c.Spans, rows), Data: c.Data[:len(c.Data):len(c.Data)],
+		Spans: take(c.Spans, rows), Data: slices.Clip(c.Data),
 		Nulls: c.Nulls.take(rows), Absent: c.Absent.take(rows),
 	}
 }

@@ -86,6 +86,9 @@ func (c *Column) Convert(to Type) (converted Column, row int, err *fault.Error) 
 	if c.Type == to {
 		return *c, 0, nil
 	}
+	if to == String && c.Type != Bytes && len(c.Spans) > 0 {
+		return Column{Spans: c.Spans, Data: slices.Clip(c.Data), Nulls: c.Nulls, Absent: c.Absent}, 0, nil
+	}
 	converted = NewColumn(to, c.Len())
 	for row := range c.Len() {
 		if err := converted.AppendConverted(c, row); err != nil {

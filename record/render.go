@@ -114,3 +114,20 @@ func needsEscape(word uint64) bool {
 	const each = 0x0101010101010101
 	return ((word-0x20*each)|((word^'"'*each)-each)|((word^'\\'*each)-each))&^word&(0x80*each) != 0
 }
+
+// AppendObject appends a row as a JSON object without its absent cells. value
+// appends each cell, as Column.AppendJSON does.
+func (b *Batch) AppendObject(dst []byte, row int, value func(c *Column, dst []byte, row int) []byte) []byte {
+	dst = append(dst, '{')
+	empty := len(dst)
+	for i := range b.Columns {
+		if b.Columns[i].IsAbsent(row) {
+			continue
+		}
+		if len(dst) > empty {
+			dst = append(dst, ',')
+		}
+		dst = value(&b.Columns[i], append(AppendJSONString(dst, []byte(b.Schema.Fields[i].Name)), ':'), row)
+	}
+	return append(dst, '}')
+}

@@ -89,13 +89,7 @@ func Lines(batches ...*record.Batch) []string {
 	var lines []string
 	for _, batch := range batches {
 		for row := range batch.Rows {
-			var members []string
-			for i, field := range batch.Schema.Fields {
-				if column := &batch.Columns[i]; !column.IsAbsent(row) {
-					members = append(members, string(column.AppendJSON(append(record.AppendJSONString(nil, []byte(field.Name)), ':'), row)))
-				}
-			}
-			lines = append(lines, "{"+strings.Join(members, ",")+"}")
+			lines = append(lines, string(batch.AppendObject(nil, row, (*record.Column).AppendJSON)))
 		}
 	}
 	return lines

@@ -36,10 +36,8 @@ type decoding struct {
 	findings fault.List
 }
 
-func (d *decoding) report(path string, at Position, err *fault.Error) *fault.Error {
-	err.ConfigPath = path
-	d.findings = append(d.findings, at.Mark(err))
-	return err
+func (d *decoding) report(path string, at Position, err *fault.Error) {
+	d.findings = append(d.findings, at.Mark(err.Under(path)))
 }
 
 // label names the setting at path in a message.
@@ -80,13 +78,10 @@ func (d *decoding) decode(f *Field, v *Value, target reflect.Value, path string)
 	case scalar && f.shape() <= Bool && (!d.Strict || f.shape() == v.Shape):
 		if err := d.scalar(f, v, target, label(path)); err != nil {
 			d.report(path, v.Position, err)
-			if err.Fix != nil {
-				err.Fix.ConfigPath = path
-			}
 		}
 	default:
-		d.report(path, v.Position, fault.New(fault.FieldInvalid, "%s must be %s, not %s", label(path), f.shape(), v.Shape)).
-			Suggest("%s", f.advice())
+		d.report(path, v.Position, fault.New(fault.FieldInvalid, "%s must be %s, not %s", label(path), f.shape(), v.Shape).
+			Suggest("%s", f.advice()))
 	}
 }
 
@@ -137,7 +132,7 @@ func (d *decoding) object(f *Field, v *Value, target reflect.Value, path string)
 			d.decode(member, entry.Value, slot, path+fault.Pointer(entry.Key))
 		case member.Required:
 			at := path + fault.Pointer(member.Name)
-			d.report(at, v.Position, fault.New(fault.FieldRequired, "%s is required", label(at))).Suggest("Add %s. %s", member.Name, member.advice())
+			d.report(at, v.Position, fault.New(fault.FieldRequired, "%s is required", label(at)).Suggest("Add %s. %s", member.Name, member.advice()))
 		case member.Default != "":
 			defaults := decoding{}
 			defaults.decode(member, member.defaultValue(), slot, "")

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -25,6 +26,9 @@ type Format struct {
 	// have itself if the batch fits. Read must give back exactly what was encoded in
 	// a layout, because rows are encoded again when it changes.
 	Layout func(have *record.Schema, batch *record.Batch) (*record.Schema, error)
+	// Continue is set if rows can be added to the end of a file. It returns the
+	// request that encodes more rows in the manner of the existing ones.
+	Continue func(existing Input, request WriteRequest) (WriteRequest, error)
 }
 
 // Input is one file, already decompressed. It can be opened any number of times.
@@ -49,6 +53,8 @@ type ReadRequest struct {
 	Stream string
 	// Preview says that only the first rows are wanted, so types may be inferred from those alone.
 	Preview bool
+	// Written is set when a sink reads back its own file, which needs no guessing.
+	Written *WriteRequest
 	ReadSettings
 }
 
@@ -56,8 +62,11 @@ type ReadRequest struct {
 type WriteRequest struct {
 	// Layout is the file's schema, if the format has a Layout. Every batch is conformed to it.
 	Layout *record.Schema
-	// Continues says that the file already has rows, and so a header.
+	// Continues says that the file has been started, and Preamble how many of its bytes stand above the rows.
 	Continues bool
+	Preamble  int
+	// Warn, if set, tells the user of something that does not stop the run.
+	Warn func(*fault.Error)
 	WriteSettings
 }
 

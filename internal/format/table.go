@@ -18,23 +18,32 @@ type SampleRow struct {
 }
 
 // FindHeader returns the index of the row that names the columns; those above it are a title.
-// sure is false if the first row could as well be the header of a narrower table.
+// sure is false if the first row could as well be the header of a table of one column.
 func FindHeader(rows []SampleRow) (index int, sure bool) {
-	const mostTitleRows = 10
-	width := UsualWidth(rows)
-	// In a table of one column a title looks like any other row, but for the gap below it.
-	for index < min(len(rows), mostTitleRows) && width > 1 && (filled(rows[index]) == 1 || len(rows[index].Cells) < width) {
+	const mostTitleRows = 20
+	width, reach := UsualWidth(rows), 0
+	for _, row := range rows {
+		if len(row.Cells) == width {
+			reach = max(reach, used(row))
+		}
+	}
+	for index < min(len(rows), mostTitleRows) && (filled(rows[index]) == 1 || used(rows[index]) < reach) {
 		index++
 	}
-	if index == 0 || index == len(rows) || len(rows[index].Cells) != width || !namesColumns(rows[index]) {
+	if index == 0 || index == len(rows) || len(rows[index].Cells) != width || reach < 2 {
 		return 0, true
 	}
-	padded := len(rows[0].Cells) == width
-	if rows[index].AfterGap || hasTypedColumn(rows[index+1:]) || (padded && width > 2) {
+	first, header := rows[0], rows[index]
+	lone, padded := filled(first) == 1, len(first.Cells) == width
+	switch {
+	case lone && header.AfterGap && !looksTyped(header.Cells[0]) && filled(header) >= reach-1:
 		return index, true
-	}
-	if !padded && filled(rows[0]) == 1 && strings.Contains(rows[0].Cells[0], " ") {
-		return index, false
+	case !namesColumns(header):
+		return 0, true
+	case header.AfterGap || hasTypedColumn(rows[index+1:]) || (lone && padded && reach > 2):
+		return index, true
+	case lone && !padded && strings.Contains(first.Cells[0], " "):
+		return index, reach > 2
 	}
 	return 0, true
 }
@@ -65,14 +74,23 @@ func filled(row SampleRow) int {
 	return count
 }
 
-// namesColumns allows one cell without a name, for an index column or a trailing separator.
+// used counts the cells up to the last one with a value.
+func used(row SampleRow) int {
+	count := len(row.Cells)
+	for count > 0 && row.Cells[count-1] == "" {
+		count--
+	}
+	return count
+}
+
+// namesColumns allows one cell without a name, for an index column.
 func namesColumns(row SampleRow) bool {
 	for _, cell := range row.Cells {
 		if looksTyped(cell) || strings.HasPrefix(cell, " ") {
 			return false
 		}
 	}
-	return filled(row) >= max(len(row.Cells)-1, 2)
+	return filled(row) >= max(used(row)-1, 2)
 }
 
 func hasTypedColumn(rows []SampleRow) bool {

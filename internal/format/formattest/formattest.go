@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"io"
 
-	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/internal/format"
 )
 
@@ -13,11 +12,7 @@ import (
 func Input(name string, data []byte) format.Input { return input{name, data} }
 
 // Settings returns the defaults.
-func Settings() format.ReadSettings {
-	var settings format.ReadSettings
-	setting.Decoder{}.Decode(new(setting.Describe[format.ReadSettings]()), &setting.Value{}, &settings)
-	return settings
-}
+func Settings() format.ReadSettings { return format.DefaultReadSettings() }
 
 type input struct {
 	name string

@@ -1,0 +1,161 @@
+package file
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/format"
+	"github.com/penstock-io/penstock/internal/format/formats"
+)
+
+// input is a file as it was when the run found it. What is appended later is left for the next run.
+type input struct {
+	ctx         context.Context
+	name, path  string
+	info        fs.FileInfo
+	compression formats.Compression
+	// temporary marks a copy of ours, and unpacked holds one for random access to a compressed file.
+	temporary bool
+	unpacked  *input
+}
+
+func newInput(ctx context.Context, name, path string, info fs.FileInfo, compression formats.Compression) *input {
+	return &input{ctx: ctx, name: name, path: path, info: info, compression: compression.For(name)}
+}
+
+func (in *input) Name() string { return in.name }
+
+// opened is a file, cut to its size when it was found.
+type opened struct {
+	*io.SectionReader
+	io.Closer
+}
+
+func (in *input) openRaw() (opened, error) {
+	file, err := os.Open(in.path)
+	if err != nil {
+		return opened{}, readFailure(in.name, err)
+	}
+	if now, err := file.Stat(); err != nil || !os.SameFile(now, in.info) || now.Size() < in.info.Size() {
+		_ = file.Close()
+		return opened{}, in.changed()
+	}
+	return opened{io.NewSectionReader(whole{file, in}, 0, in.info.Size()), file}, nil
+}
+
+func (in *input) changed() error {
+	return fault.New(fault.SourceFailed, "the file was replaced or cut short while it was being read").
+		Suggest("Run again once it is no longer being written.").InFile(in.name, 0, 0)
+}
+
+// whole makes a file that shrinks an error instead of an early end.
+type whole struct {
+	file *os.File
+	in   *input
+}
+
+func (w whole) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := w.file.ReadAt(p, offset)
+	if errors.Is(err, io.EOF) {
+		err = w.in.changed()
+	}
+	return n, err
+}
+
+func (in *input) Open() (io.ReadCloser, error) {
+	raw, err := in.openRaw()
+	if err != nil {
+		return nil, err
+	}
+	text, err := in.compression.Reader(bufio.NewReaderSize(raw, 64<<10))
+	if err != nil {
+		_ = raw.Close()
+		return nil, format.ReadFailure(in.name, err)
+	}
+	return layered{text, raw}, nil
+}
+
+type layered struct {
+	io.ReadCloser
+	under io.Closer
+}
+
+func (l layered) Close() error { return errors.Join(l.ReadCloser.Close(), l.under.Close()) }
+
+func (in *input) OpenAt() (format.RandomAccess, error) {
+	if in.compression == formats.None {
+		return in.openRaw()
+	}
+	if in.unpacked == nil {
+		packed, err := in.Open()
+		if err != nil {
+			return nil, err
+		}
+		defer packed.Close()
+		if in.unpacked, err = spool(in.ctx, in.name, packed, formats.None); err != nil {
+			return nil, err
+		}
+	}
+	return in.unpacked.openRaw()
+}
+
+// discard removes the copies that reading made.
+func (in *input) discard() {
+	if in.unpacked != nil {
+		in.unpacked.discard()
+	}
+	if in.temporary {
+		_ = os.Remove(in.path)
+	}
+}
+
+// spool copies a stream into a temporary file.
+func spool(ctx context.Context, name string, from io.Reader, compression formats.Compression) (*input, error) {
+	file, err := os.CreateTemp("", "penstock-*")
+	if err != nil {
+		return nil, fault.New(fault.SourceFailed, "cannot keep a copy of %s: %w", name, err).Suggest("Point TMPDIR at a folder with room for it.")
+	}
+	// A read from a pipe cannot be interrupted, so it is left behind when ctx ends.
+	copied := make(chan error, 1)
+	go func() {
+		_, err := io.Copy(file, from)
+		copied <- err
+	}()
+	select {
+	case err = <-copied:
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	info, statErr := file.Stat()
+	if err = errors.Join(err, statErr, file.Close()); err != nil {
+		_ = os.Remove(file.Name())
+		return nil, format.ReadFailure(name, err)
+	}
+	in := newInput(ctx, name, file.Name(), info, compression)
+	in.temporary = true
+	return in, nil
+}
+
+func readFailure(name string, err error) error {
+	code := fault.SourceFailed
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		code = fault.SourceNotFound
+	case errors.Is(err, fs.ErrPermission):
+		code = fault.SourceDenied
+	}
+	return fault.New(code, "cannot read %s: %w", name, withoutPath(err)).At("path")
+}
+
+// withoutPath drops the absolute path, which the user did not write, from a system error.
+func withoutPath(err error) error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return failure.Err
+	}
+	return err
+}

@@ -1,0 +1,148 @@
+package file
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
+)
+
+// replacement is a target that is staged beside its file and renamed over it.
+type replacement struct {
+	stage
+	writer *writer
+	path   string
+	lock   *flock.Flock
+	// before is the file when the run began, or nil.
+	before     fs.FileInfo
+	newFolders []string
+	staged     string
+}
+
+func (w *writer) newReplacement(encoding encoding, path string) (_ target, err error) {
+	// A link is written through, not replaced.
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	}
+	r := &replacement{writer: w, path: path, stage: stage{encoding: encoding}}
+	name := sha256.Sum256([]byte(strings.ToLower(filepath.Base(path))))
+	r.prefix = filepath.Join(filepath.Dir(path), fmt.Sprintf(".penstock-%x-", name[:8]))
+	defer func() {
+		if err != nil {
+			_ = r.close() // the first error is the one that matters
+		}
+	}()
+	if r.newFolders, err = makeFolders(filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	if r.lock, err = tryLock(r.prefix + "lock"); err != nil {
+		return nil, err
+	} else if r.lock == nil {
+		return nil, fault.New(fault.SinkBusy, "another run, or a stream whose name differs only in case, is writing %s", r.name).At("path")
+	}
+	if err := r.discard(); err != nil {
+		return nil, err
+	}
+	return r, r.meetExisting()
+}
+
+func (r *replacement) meetExisting() error {
+	info, err := os.Stat(r.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	r.before, r.mode = info, info.Mode().Perm()
+	switch {
+	case info.Size() == 0 || r.writer.sink.Write == connector.Overwrite:
+		return nil
+	case r.writer.sink.Write == connector.Append:
+		return r.carry(newInput(r.ctx, r.name, r.path, info, r.compression))
+	}
+	ours, err := r.writer.Notes.Get(r.ctx, r.noteKey())
+	if err != nil || slices.Contains(strings.Fields(ours), fingerprint(info)) {
+		return err
+	}
+	return fault.New(fault.SinkNotEmpty, "%s exists, and this pipeline did not write what is in it", r.name).At("path").
+		Suggest("Set write to overwrite to replace it, or to append to add to it.")
+}
+
+// noteKey is relative to the workspace, so that moving that keeps its files ours.
+func (r *replacement) noteKey() string { return "file/v1/" + filepath.ToSlash(filepath.Clean(r.name)) }
+
+// fingerprint survives a rename, and changes when anyone else writes the file.
+func fingerprint(info fs.FileInfo) string {
+	if info == nil {
+		return "none"
+	}
+	return fmt.Sprintf("%d@%d", info.Size(), info.ModTime().UnixNano())
+}
+
+func (r *replacement) prepare() (err error) {
+	if r.rows == 0 && r.writer.Mode() == connector.Overwrite && !r.writer.AllowEmpty && r.hasRows() {
+		return fault.New(fault.SinkEmpty, "the run has no rows, and would replace those in %s", r.name).At("allow_empty")
+	}
+	if r.staged, err = r.finish(); err != nil {
+		return err
+	}
+	staged, err := os.Stat(r.staged)
+	if err != nil {
+		return err
+	}
+	// Both versions are noted before the rename, so that a crash on either side of it leaves the file ours.
+	if err := r.writer.Notes.Put(r.ctx, r.noteKey(), fingerprint(r.before)+" "+fingerprint(staged)); err != nil {
+		return err
+	}
+	if now, _ := os.Stat(r.path); r.writer.sink.Write != connector.Overwrite && fingerprint(now) != fingerprint(r.before) {
+		return fault.New(fault.SinkBusy, "something else wrote %s during the run", r.name).At("path")
+	}
+	return nil
+}
+
+// hasRows takes a file that cannot be read to have some.
+func (r *replacement) hasRows() bool {
+	if r.before == nil || r.before.Size() == 0 {
+		return false
+	}
+	errFound := errors.New("found a row")
+	return r.reread(part{path: r.path}, func(batch *record.Batch) error {
+		if batch.Rows > 0 {
+			return errFound
+		}
+		return nil
+	}) != nil
+}
+
+func (r *replacement) publish() error {
+	if err := os.Rename(r.staged, r.path); err != nil {
+		return err
+	}
+	for _, changed := range append([]string{r.path}, r.newFolders...) {
+		if err := syncFolder(filepath.Dir(changed)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *replacement) close() (err error) {
+	if r.lock != nil {
+		err = errors.Join(r.discard(), unlock(r.lock))
+		r.lock = nil
+	}
+	for _, folder := range r.newFolders {
+		_ = os.Remove(folder) // fails, as it should, once something is in it
+	}
+	return err
+}

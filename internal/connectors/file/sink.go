@@ -1,0 +1,180 @@
+package file
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/connector/setting"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/format"
+	"github.com/penstock-io/penstock/internal/format/formats"
+	"github.com/penstock-io/penstock/record"
+)
+
+type sinkSettings struct {
+	Path        setting.Template    `json:"path" required:"true" role:"path" example:"out/${stream}.jsonl" doc:"The file to write. With ${stream} in it, or ending in /, each stream gets its own. On the command line, - is stdout."`
+	Format      formats.Writable    `json:"format" doc:"By default, what the extension says; jsonl for a folder or stdout."`
+	Compression formats.Compression `json:"compression" doc:"By default, what the extension says: .gz or .zst."`
+	Write       connector.WriteMode `json:"write" enum:"overwrite,append" doc:"By default overwrite, but only a file that this pipeline wrote."`
+	AllowEmpty  bool                `json:"allow_empty" default:"false" doc:"Lets an overwrite replace rows with none."`
+	format.WriteSettings
+}
+
+// Sink writes files.
+func Sink() connector.Definition[connector.Sink] {
+	info := connector.Info{Name: "file", Tier: connector.Certified,
+		Description: "Writes CSV, TSV, JSON Lines, JSON or Parquet, also gzip or zstd. A file appears whole or not at all."}
+	return connector.Define(info, func(settings sinkSettings, env *connector.Env) (connector.Sink, error) {
+		findings := settings.Check()
+		s := &sink{sinkSettings: settings, env: env}
+		path := settings.Path.For("stream")
+		s.folder = strings.HasSuffix(filepath.ToSlash(path), "/")
+		if path == standardStream || s.folder || path == os.DevNull {
+			s.Format = cmp.Or(s.Format, "jsonl")
+		}
+		var known bool
+		if s.format, known = formats.For(string(s.Format), path); !known || s.format.NewEncoder == nil {
+			findings = append(findings, fault.New(fault.FieldInvalid, "the path's extension is not that of a format that can be written").At("path").
+				Suggest("Change the extension, end a folder's path with /, or set format. %s", fault.Choose("", formats.Writable("").Choices())))
+		}
+		return s, findings.Err()
+	})
+}
+
+type sink struct {
+	sinkSettings
+	env    *connector.Env
+	format format.Format
+	folder bool
+}
+
+func (s *sink) Mode() connector.WriteMode { return cmp.Or(s.Write, connector.Overwrite) }
+
+func (s *sink) Open(ctx context.Context, request connector.OpenRequest) (connector.Writer, error) {
+	w := &writer{sink: s, OpenRequest: request, byName: map[string]target{}}
+	// A target that is known already is opened now, to refuse it before anything is read.
+	if !s.folder && !s.Path.PerStream() {
+		if _, err := w.target(ctx, ""); err != nil {
+			return nil, errors.Join(err, w.Close())
+		}
+	}
+	return w, nil
+}
+
+// nameFor keeps a stream's name from reaching into another folder.
+func (s *sink) nameFor(stream string) string {
+	var safe strings.Builder
+	for i, c := range []byte(stream) {
+		if c < ' ' || strings.IndexByte(`/\%`, c) >= 0 || (i == 0 && c == '.') {
+			fmt.Fprintf(&safe, "%%%02X", c)
+		} else {
+			safe.WriteByte(c)
+		}
+	}
+	if s.folder {
+		return s.Path.For(safe.String()) + safe.String() + s.format.Extensions[0] + s.Compression.Extension()
+	}
+	return s.Path.For(safe.String())
+}
+
+// target is one place that rows go. Every target is prepared before any is published.
+type target interface {
+	write(batch *record.Batch, reject connector.Reject) error
+	prepare() error
+	publish() error
+	close() error
+}
+
+type writer struct {
+	*sink
+	connector.OpenRequest
+	byName map[string]target
+	names  []string
+}
+
+func (w *writer) target(ctx context.Context, stream string) (target, error) {
+	name := w.nameFor(stream)
+	if t, open := w.byName[name]; open {
+		return t, nil
+	}
+	t, err := w.open(ctx, name)
+	if err != nil {
+		return nil, writeFailure(name, err)
+	}
+	w.byName[name], w.names = t, append(w.names, name)
+	return t, nil
+}
+
+func (w *writer) open(ctx context.Context, name string) (target, error) {
+	encoding := encoding{ctx: ctx, name: name, format: w.format, compression: w.Compression.For(name),
+		request: format.WriteRequest{WriteSettings: w.WriteSettings, Warn: w.Warn}}
+	if name == standardStream {
+		if w.env.Stdout == nil {
+			return nil, needsCommand("stdout")
+		}
+		return newPipe(encoding, w.env.Stdout, nil)
+	}
+	path, err := w.env.Path(name)
+	if err != nil {
+		return nil, err
+	}
+	switch info, err := os.Stat(path); {
+	case err != nil || info.Mode().IsRegular():
+		return w.newReplacement(encoding, path)
+	case info.IsDir():
+		return nil, fault.New(fault.FieldInvalid, "%s is a folder", name).At("path").Suggest("End the path with / to write a file for each stream into it.")
+	case w.env.Stdout == nil && path != os.DevNull:
+		return nil, needsCommand("a pipe or device")
+	}
+	device, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return nil, err
+	}
+	return newPipe(encoding, device, device)
+}
+
+func (w *writer) Write(ctx context.Context, batch *record.Batch, reject connector.Reject) error {
+	t, err := w.target(ctx, batch.Stream)
+	if err != nil {
+		return err
+	}
+	return writeFailure(w.nameFor(batch.Stream), t.write(batch, reject))
+}
+
+func (w *writer) Commit(context.Context) error {
+	for _, step := range []func(target) error{target.prepare, target.publish} {
+		for _, name := range w.names {
+			if err := step(w.byName[name]); err != nil {
+				return writeFailure(name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (w *writer) Close() (err error) {
+	// In reverse, so that a folder is empty when the target that made it is closed.
+	for i := len(w.names) - 1; i >= 0; i-- {
+		err = errors.Join(err, writeFailure(w.names[i], w.byName[w.names[i]].close()))
+	}
+	return err
+}
+
+func writeFailure(name string, err error) error {
+	if _, coded := errors.AsType[*fault.Error](err); err == nil || coded || errors.Is(err, context.Canceled) {
+		return err
+	}
+	code := fault.SinkFailed
+	if errors.Is(err, fs.ErrPermission) {
+		code = fault.SinkDenied
+	}
+	return fault.New(code, "cannot write %s: %w", name, withoutPath(err)).At("path").
+		Suggest("Check that the folder can be written to and its disk has room.")
+}

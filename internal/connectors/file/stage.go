@@ -1,0 +1,277 @@
+package file
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"strconv"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/format"
+	"github.com/penstock-io/penstock/internal/format/formats"
+	"github.com/penstock-io/penstock/record"
+)
+
+// encoding is how a target's rows become bytes.
+type encoding struct {
+	ctx         context.Context
+	name        string
+	format      format.Format
+	compression formats.Compression
+	request     format.WriteRequest
+}
+
+// output is an encoder with its compressor.
+type output struct {
+	format.Encoder
+	compressor io.WriteCloser
+}
+
+// start begins to encode into w, after lead.
+func (e *encoding) start(w io.Writer, lead string) (*output, error) {
+	compressor, err := e.compression.Writer(w)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := io.WriteString(compressor, lead); err != nil {
+		return nil, err
+	}
+	encoder, err := e.format.NewEncoder(e.ctx, compressor, e.request)
+	if err != nil {
+		return nil, err
+	}
+	return &output{encoder, compressor}, nil
+}
+
+func (o *output) finish() error {
+	if err := o.Finish(); err != nil {
+		return err
+	}
+	return o.compressor.Close()
+}
+
+// stage builds one file out of sight. If the file's layout has to change, the
+// rows go on in a new part, and at the end all parts are encoded again as one.
+type stage struct {
+	encoding
+	// prefix and a number name each part.
+	prefix string
+	mode   fs.FileMode
+	made   int
+	done   []part
+	file   *syncingFile
+	out    *output
+	// lead goes between a carried file and the new rows.
+	lead string
+	rows int64
+}
+
+// part is a finished file. One that this run did not encode has no request.
+type part struct {
+	path    string
+	request *format.WriteRequest
+}
+
+func (s *stage) partPath(n int) string { return s.prefix + strconv.Itoa(n) + ".tmp" }
+
+func (s *stage) create() (err error) {
+	s.file, err = createSyncing(s.partPath(s.made), s.mode)
+	s.made++
+	return err
+}
+
+// carry starts the file with the rows of an existing one.
+func (s *stage) carry(existing *input) (err error) {
+	if s.format.Continue == nil {
+		s.done = append(s.done, part{path: existing.path})
+		return s.reread(s.done[0], s.widen)
+	}
+	if s.lead, err = missingLineEnd(existing); err != nil {
+		return err
+	}
+	if s.request, err = s.format.Continue(existing, s.request); err != nil {
+		return err
+	}
+	raw, err := existing.openRaw()
+	if err != nil {
+		return err
+	}
+	defer raw.Close()
+	if err := s.create(); err != nil {
+		return err
+	}
+	if _, err := io.Copy(s.file, raw); err != nil {
+		return err
+	}
+	if s.format.Layout != nil && s.request.Layout == nil {
+		// The file names no columns, so the first batch does.
+		return nil
+	}
+	return s.ensurePart()
+}
+
+// missingLineEnd returns what must come between a text file and more rows.
+func missingLineEnd(existing *input) (string, error) {
+	text, err := existing.Open()
+	if err != nil {
+		return "", err
+	}
+	defer text.Close()
+	var ends edges
+	if _, err := io.Copy(&ends, text); err != nil {
+		return "", format.ReadFailure(existing.name, err)
+	}
+	if ends.first >= 0xFE {
+		return "", fault.New(fault.DataEncoding, "rows cannot be added to %s, which is not UTF-8", existing.name).Suggest("Convert it, or write to another file.")
+	}
+	if ends.seen && ends.last != '\n' {
+		return "\n", nil
+	}
+	return "", nil
+}
+
+// edges keeps the first and last byte written to it.
+type edges struct {
+	seen        bool
+	first, last byte
+}
+
+func (e *edges) Write(p []byte) (int, error) {
+	if len(p) > 0 {
+		if !e.seen {
+			e.seen, e.first = true, p[0]
+		}
+		e.last = p[len(p)-1]
+	}
+	return len(p), nil
+}
+
+// widen makes the layout fit the batch, and ends the current part if that changes it.
+func (s *stage) widen(batch *record.Batch) error {
+	if s.format.Layout == nil {
+		return nil
+	}
+	layout, err := s.format.Layout(s.request.Layout, batch)
+	if err != nil || layout == s.request.Layout {
+		return err
+	}
+	if s.out != nil {
+		if err := s.endPart(); err != nil {
+			return err
+		}
+	}
+	s.request.Layout = layout
+	return nil
+}
+
+func (s *stage) write(batch *record.Batch, reject connector.Reject) error {
+	if err := s.widen(batch); err != nil {
+		return err
+	}
+	s.rows += int64(batch.Rows)
+	return s.encode(batch, reject)
+}
+
+func (s *stage) encode(batch *record.Batch, reject connector.Reject) (err error) {
+	if err := s.ensurePart(); err != nil {
+		return err
+	}
+	if s.format.Layout != nil {
+		if batch, err = batch.Conform(s.request.Layout); err != nil {
+			return err
+		}
+	}
+	return s.out.Encode(batch, reject)
+}
+
+func (s *stage) ensurePart() (err error) {
+	if s.out != nil {
+		return nil
+	}
+	if s.file == nil {
+		if err := s.create(); err != nil {
+			return err
+		}
+	}
+	if s.format.Layout != nil && s.request.Layout == nil {
+		s.request.Layout = &record.Schema{}
+	}
+	s.out, err = s.start(s.file, s.lead)
+	return err
+}
+
+func (s *stage) endPart() error {
+	if err := s.out.finish(); err != nil {
+		return err
+	}
+	s.done = append(s.done, part{s.file.Name(), new(s.request)})
+	err := s.file.Close()
+	s.file, s.out, s.lead, s.request.Continues, s.request.Preamble = nil, nil, "", false, 0
+	return err
+}
+
+// finish returns the path of the whole file, which is on disk.
+func (s *stage) finish() (string, error) {
+	if err := s.ensurePart(); err != nil {
+		return "", err
+	}
+	if err := s.endPart(); err != nil {
+		return "", err
+	}
+	if parts := s.done; len(parts) > 1 {
+		s.request.Formulas = "keep" // any escaping has been done
+		for _, p := range parts {
+			err := s.reread(p, func(batch *record.Batch) error {
+				return s.encode(batch, func(row int, cause *fault.Error) error { return batch.Blame(row, cause) })
+			})
+			if err != nil {
+				return "", err
+			}
+		}
+		if err := s.endPart(); err != nil {
+			return "", err
+		}
+	}
+	return s.done[len(s.done)-1].path, nil
+}
+
+func (e *encoding) reread(p part, emit func(*record.Batch) error) error {
+	info, err := os.Stat(p.path)
+	if err != nil {
+		return err
+	}
+	in := newInput(e.ctx, e.name, p.path, info, e.compression)
+	defer in.discard()
+	request := format.ReadRequest{Written: p.request, ReadSettings: format.DefaultReadSettings()}
+	request.Infer, request.MaxRowBytes = false, record.MaxRowBytes
+	request.Header, request.Delimiter = e.request.Header, e.request.Delimiter
+	return e.format.Read(e.ctx, []format.Input{in}, request, emitter(emit))
+}
+
+type emitter func(*record.Batch) error
+
+func (e emitter) Emit(batch *record.Batch) error { return e(batch) }
+func (emitter) Progress(float64)                 {}
+func (emitter) Warn(*fault.Error)                {}
+
+// discard removes the parts, this run's and any that a killed run left.
+func (s *stage) discard() error {
+	if s.out != nil {
+		s.out.Abort()
+	}
+	if s.file != nil {
+		s.file.abandon()
+	}
+	s.out, s.file = nil, nil
+	for n := 0; ; n++ {
+		switch err := os.Remove(s.partPath(n)); {
+		case errors.Is(err, fs.ErrNotExist) && n >= s.made:
+			return nil
+		case err != nil && !errors.Is(err, fs.ErrNotExist):
+			return err
+		}
+	}
+}

@@ -1,0 +1,42 @@
+// Package log shows rows to the operator and keeps nothing.
+package log
+
+import (
+	"context"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/record"
+)
+
+type settings struct {
+	Limit int64 `json:"limit" default:"1000" min:"0" doc:"How many rows of a run to show. The rest are only counted."`
+}
+
+// Sink writes rows to the log.
+func Sink() connector.Definition[connector.Sink] {
+	info := connector.Info{Name: "log", Tier: connector.Tested, Description: "Shows rows on stderr and keeps nothing."}
+	return connector.Define(info, func(s settings, env *connector.Env) (connector.Sink, error) { return sink{env, s.Limit}, nil })
+}
+
+type sink struct {
+	env  *connector.Env
+	left int64
+}
+
+func (sink) Mode() connector.WriteMode { return connector.Append }
+
+func (s sink) Open(context.Context, connector.OpenRequest) (connector.Writer, error) { return &s, nil }
+
+func (s *sink) Write(_ context.Context, batch *record.Batch, _ connector.Reject) error {
+	var lines []byte
+	for row := 0; row < batch.Rows && s.left > 0; row, s.left = row+1, s.left-1 {
+		lines = append(record.AppendJSONString(lines, []byte(batch.Stream)), ' ')
+		lines = append(batch.AppendObject(lines, row, (*record.Column).AppendJSON), '\n')
+	}
+	_, err := s.env.Log.Write(lines)
+	return err
+}
+
+func (*sink) Commit(context.Context) error { return nil }
+
+func (*sink) Close() error { return nil }

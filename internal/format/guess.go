@@ -1,0 +1,75 @@
+package format
+
+import "github.com/penstock-io/penstock/record"
+
+// Guess is what a column's values could all be. The zero value is a column without any.
+type Guess struct {
+	// Seen says that there is a value other than NULL.
+	Seen bool
+	// Fits is the types that hold every value seen.
+	Fits Types
+	// Nested says that some value is not a scalar.
+	Nested bool
+
+	wholeDigits, scale int
+}
+
+// Types is a set of types.
+type Types uint16
+
+// Only returns the set of one type.
+func Only(t record.Type) Types { return 1 << t }
+
+// Add notes a value that fits these types.
+func (g *Guess) Add(fits Types) {
+	if !g.Seen {
+		g.Seen, g.Fits = true, fits
+	}
+	g.Fits &= fits
+}
+
+// NumberTypes returns the types that hold a number literal, and notes its digits.
+func (g *Guess) NumberTypes(text []byte) Types {
+	if value, ok := record.ParseInt(text); ok {
+		digits := len(text)
+		if value <= 0 {
+			digits--
+		}
+		g.wholeDigits = max(g.wholeDigits, digits)
+		return Only(record.Int) | Only(record.Decimal)
+	}
+	number, ok := record.SplitNumber(text)
+	if !ok {
+		return 0
+	}
+	g.wholeDigits, g.scale = max(g.wholeDigits, number.WholeDigits()), max(g.scale, number.Scale())
+	return Only(record.Decimal)
+}
+
+func (g Guess) merge(other Guess) Guess {
+	if other.Seen {
+		g.Add(other.Fits)
+	}
+	g.Nested, g.wholeDigits, g.scale = g.Nested || other.Nested, max(g.wholeDigits, other.wholeDigits), max(g.scale, other.scale)
+	return g
+}
+
+var narrowestFirst = [...]record.Type{
+	record.Bool, record.Int, record.Decimal, record.Date, record.Time, record.Timestamp, record.TimestampTZ, record.UUID, record.String,
+}
+
+func (g Guess) field(name string) record.Field {
+	if !g.Seen {
+		return record.Field{Name: name, Untyped: true}
+	}
+	for _, t := range narrowestFirst {
+		if g.Fits&Only(t) == 0 {
+			continue
+		}
+		if t == record.Decimal {
+			return record.Field{Name: name, Type: t, Precision: max(g.wholeDigits+g.scale, 1), Scale: g.scale}
+		}
+		return record.Field{Name: name, Type: t}
+	}
+	return record.Field{Name: name, Type: record.JSON, Mixed: !g.Nested}
+}

@@ -1,0 +1,92 @@
+package json
+
+import (
+	"bytes"
+
+	"github.com/penstock-io/penstock/internal/format"
+	"github.com/penstock-io/penstock/record"
+)
+
+// observe takes JSON's types as they are: a string stays one, whatever it spells.
+// A column whose values differ in type, or that no other type holds exactly, is JSON.
+func observe(raw *record.Column) (guess format.Guess) {
+	for row := range raw.Spans {
+		switch value := raw.Bytes(row); value[0] {
+		case 'n':
+		case 't', 'f':
+			guess.Add(format.Only(record.Bool))
+		case '{', '[':
+			guess.Add(0)
+			guess.Nested = true
+		case '"':
+			fits := format.Only(record.String)
+			if bytes.Contains(value, []byte(`\u`)) {
+				if _, whole := record.AppendUnquoted(nil, value); !whole {
+					fits, guess.Nested = 0, true
+				}
+			}
+			guess.Add(fits)
+		default:
+			guess.Add(guess.NumberTypes(value))
+		}
+	}
+	return guess
+}
+
+func convert(raw *record.Column, to record.Type) (record.Column, bool) {
+	column := record.NewColumn(to, raw.Len())
+	column.Nulls, column.Absent = raw.Nulls, raw.Absent
+	for row := range raw.Spans {
+		switch {
+		case !raw.IsNull(row):
+			if !appendValue(&column, raw.Bytes(row)) {
+				return column, false
+			}
+		case to.InInts():
+			column.AppendInt(0)
+		default:
+			column.AppendBytes(nil)
+		}
+	}
+	return column, true
+}
+
+func appendValue(column *record.Column, value []byte) (ok bool) {
+	switch column.Type {
+	case record.Bool:
+		column.AppendBool(value[0] == 't')
+		return value[0] == 't' || value[0] == 'f'
+	case record.Int:
+		number, ok := record.ParseInt(value)
+		column.AppendInt(number)
+		return ok
+	case record.Decimal:
+		_, ok = record.SplitNumber(value)
+		column.AppendBytes(value)
+	case record.String:
+		if value[0] == '"' {
+			var data []byte
+			data, ok = record.AppendUnquoted(column.Data, value)
+			column.AppendBuilt(data)
+		}
+	default:
+		column.AppendBuilt(appendCompact(column.Data, value))
+		return true
+	}
+	return ok
+}
+
+// appendCompact drops the white space of valid JSON, so that an indented file gives the same rows.
+func appendCompact(dst, value []byte) []byte {
+	inText := false
+	for i := 0; i < len(value); i++ {
+		switch c := value[i]; {
+		case c == '\\':
+			dst = append(dst, c, value[i+1])
+			i++
+		case inText || c > ' ':
+			dst, inText = append(dst, c), inText != (c == '"')
+		}
+	}
+	return dst
+}

@@ -1,0 +1,82 @@
+// Package json reads and writes rows as JSON objects: one to a line, or in one array.
+package json
+
+import (
+	"context"
+	"io"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/internal/format"
+	"github.com/penstock-io/penstock/record"
+)
+
+// Lines is JSON Lines.
+func Lines() format.Format {
+	return format.Format{
+		Name: "jsonl", Extensions: []string{".jsonl", ".ndjson"}, Read: reader(onePerLine),
+		NewEncoder: func(ctx context.Context, w io.Writer, _ format.WriteRequest) (format.Encoder, error) {
+			return format.NewTextEncoder(ctx, w, nil, nil, func(dst []byte, batch *record.Batch, _ bool) []byte {
+				return appendObjects(dst, batch, "", "", "\n")
+			})
+		},
+		Continue: func(_ format.Input, request format.WriteRequest) (format.WriteRequest, error) {
+			request.Continues = true
+			return request, nil
+		},
+	}
+}
+
+// Array is a JSON array of objects.
+func Array() format.Format {
+	return format.Format{
+		Name: "json", Extensions: []string{".json"}, Read: reader(oneAfterAnother),
+		NewEncoder: func(ctx context.Context, w io.Writer, _ format.WriteRequest) (format.Encoder, error) {
+			return format.NewTextEncoder(ctx, w, []byte("["), []byte("\n]\n"), func(dst []byte, batch *record.Batch, first bool) []byte {
+				if first {
+					return appendObjects(dst, batch, "\n", ",\n", "")
+				}
+				return appendObjects(dst, batch, ",\n", ",\n", "")
+			})
+		},
+	}
+}
+
+// reader reads a file that starts with a bracket as an array whatever its name, and any other as usual.
+func reader(usual framing) func(context.Context, []format.Input, format.ReadRequest, connector.Output) error {
+	return func(ctx context.Context, inputs []format.Input, request format.ReadRequest, out connector.Output) error {
+		return format.Text{
+			Start: usual.start,
+			Observe: func(name string, raw *record.Column) format.Guess {
+				if declared, _ := request.Columns.Get(name); declared == record.JSON {
+					return format.Guess{Seen: true, Nested: true}
+				}
+				return observe(raw)
+			},
+			Convert: convert,
+		}.Read(ctx, inputs, request, out)
+	}
+}
+
+// appendObjects leaves out absent cells, so that a missing key stays missing.
+func appendObjects(dst []byte, batch *record.Batch, beforeFirst, beforeOthers, after string) []byte {
+	keys := make([][]byte, len(batch.Columns))
+	for i, field := range batch.Schema.Fields {
+		keys[i] = append(record.AppendJSONString([]byte{','}, []byte(field.Name)), ':')
+	}
+	before := beforeFirst
+	for row := range batch.Rows {
+		dst = append(dst, before...)
+		open := len(dst)
+		for i := range batch.Columns {
+			if column := &batch.Columns[i]; !column.IsAbsent(row) {
+				dst = column.AppendJSON(append(dst, keys[i]...), row)
+			}
+		}
+		if len(dst) == open {
+			dst = append(dst, ',')
+		}
+		dst[open] = '{' // in place of the first comma
+		dst, before = append(append(dst, '}'), after...), beforeOthers
+	}
+	return dst
+}

@@ -1,0 +1,212 @@
+package json
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/format"
+	"github.com/penstock-io/penstock/record"
+)
+
+// framing is how a file separates its objects.
+type framing int
+
+const (
+	onePerLine framing = iota
+	oneAfterAnother
+	inArray
+)
+
+type parser struct {
+	framing framing
+	skip    int
+}
+
+func (usual framing) start(name string, text io.Reader) (format.Parser, error) {
+	const mostLeadingSpace = 4096
+	head, err := bufio.NewReaderSize(text, mostLeadingSpace).Peek(mostLeadingSpace)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, format.ReadFailure(name, err)
+	}
+	if s := (scanner{data: head}); s.take('[') {
+		return parser{inArray, s.at}, nil
+	}
+	return parser{framing: usual}, nil
+}
+
+func (p parser) Skip() int { return p.skip }
+
+func (p parser) Cut(data []byte) (end int) {
+	if p.framing == onePerLine {
+		return bytes.LastIndexAny(data, "\r\n") + 1
+	}
+	depth := 0
+	for at := 0; at < len(data) && depth >= 0; at++ {
+		switch data[at] {
+		case '"':
+			for at++; at < len(data) && data[at] != '"'; at++ {
+				if data[at] == '\\' {
+					at++
+				}
+			}
+		case '{', '[':
+			depth++
+		case '}', ']':
+			if depth--; depth == 0 {
+				end = at + 1
+			}
+		case ',':
+			if depth == 0 && at > 0 && end == 0 {
+				end = at
+			}
+		}
+	}
+	return end
+}
+
+// table collects a chunk's objects into columns.
+type table struct {
+	scanner
+	format.Cells
+	chunk *format.Chunk
+	index map[string]int
+	// keys holds the last row's keys as they were written, and places their columns: the next row's are usually the same.
+	keys   [][]byte
+	places []int
+	// lines counts the line ends before counted.
+	lines, counted int
+}
+
+func (p parser) Parse(chunk *format.Chunk) (*format.Cells, error) {
+	t := &table{scanner: scanner{data: chunk.Data}, chunk: chunk, index: map[string]int{}}
+	t.Origin = record.Origin{File: chunk.File, Lines: true, First: chunk.Line}
+	var ok bool
+	advice := "Mend the JSON here, or check that the file is complete."
+	switch p.framing {
+	case onePerLine:
+		ok, advice = t.readLines(), "Each line must be one whole JSON object. For objects over several lines, set format to json."
+	case oneAfterAnother:
+		for ok = true; ok && !t.ended(); {
+			ok = t.object()
+		}
+	case inArray:
+		ok = t.readElements()
+	}
+	if ok {
+		return &t.Cells, nil
+	}
+	if t.err.Suggestion == "" {
+		t.err.Suggestion = advice
+	}
+	return nil, chunk.Blame(t.at, t.err)
+}
+
+func (t *table) ended() bool { return t.peek() == 0 && t.at == len(t.data) }
+
+func (t *table) readLines() bool {
+	for !t.ended() {
+		// A short line is then reported where it ends, not on the next one.
+		if end := bytes.IndexByte(t.data[t.at:], '\n'); end >= 0 {
+			t.data = t.data[:t.at+end]
+		}
+		for !t.ended() {
+			if !t.object() {
+				return false
+			}
+		}
+		t.data = t.chunk.Data
+	}
+	return true
+}
+
+// readElements reads part of an array. Every chunk but the first starts after an element.
+func (t *table) readElements() bool {
+	for first := t.chunk.First; !t.ended() || t.chunk.Last; first = false {
+		if t.take(']') {
+			return (t.ended() && t.chunk.Last) || t.expected("nothing after the array")
+		}
+		if !first && !t.take(',') {
+			return t.expected(`"," or "]"`)
+		}
+		if !t.object() {
+			return false
+		}
+	}
+	return true
+}
+
+func (t *table) object() bool {
+	if !t.take('{') {
+		return t.expected("an object, one for each row")
+	}
+	t.lines, t.counted = t.lines+bytes.Count(t.data[t.counted:t.at], []byte{'\n'}), t.at
+	t.Origin.Steps = append(t.Origin.Steps, int32(t.lines))
+	if !t.take('}') {
+		for member := 0; member == 0 || t.take(','); member++ {
+			if !t.member(member) {
+				return false
+			}
+		}
+		if !t.take('}') {
+			return t.expected(`"," or "}"`)
+		}
+	}
+	t.Rows++
+	return true
+}
+
+func (t *table) member(position int) bool {
+	t.peek()
+	keyAt, key := t.at, t.key()
+	if key == nil {
+		return false
+	}
+	if position == len(t.keys) {
+		t.keys, t.places = append(t.keys, nil), append(t.places, 0)
+	}
+	if !bytes.Equal(key, t.keys[position]) {
+		if t.places[position], t.err = t.place(key); t.err != nil {
+			t.at = keyAt
+			return false
+		}
+		t.keys[position] = key
+	}
+	column := &t.Columns[t.places[position]]
+	if n := len(column.Rows); n > 0 && column.Rows[n-1] == int32(t.Rows) {
+		t.at, t.err = keyAt, fault.New(fault.DataAmbiguous, "the key %s is in this object twice", fault.Quote(column.Name)).
+			InField(column.Name).Suggest("Keep one of them, or rename the other.")
+		return false
+	}
+	first := t.peek()
+	start := t.at
+	if !t.value(0) {
+		t.err.InField(column.Name)
+		return false
+	}
+	if first == 'n' {
+		column.Nulls.Set(len(column.Spans))
+	}
+	column.Spans = append(column.Spans, record.Span{Start: uint32(start), End: uint32(t.at)})
+	column.Rows = append(column.Rows, int32(t.Rows))
+	return true
+}
+
+// place returns the column for a key, adding one if the key is new.
+func (t *table) place(key []byte) (int, *fault.Error) {
+	name, ok := record.AppendUnquoted(nil, key)
+	if !ok {
+		return 0, fault.New(fault.DataEncoding, "the key %s has half of a surrogate pair", fault.Quote(key)).Suggest("Rename the key.")
+	}
+	if i, known := t.index[string(name)]; known {
+		return i, nil
+	}
+	if len(t.Columns) == record.MaxColumns {
+		return 0, format.TooManyColumns()
+	}
+	t.index[string(name)] = len(t.Columns)
+	t.Columns = append(t.Columns, format.RawColumn{Name: string(name), Column: record.Column{Type: record.JSON, Data: t.chunk.Data}})
+	return len(t.Columns) - 1, nil
+}

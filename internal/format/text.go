@@ -1,0 +1,299 @@
+package format
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/ordered"
+	"github.com/penstock-io/penstock/record"
+)
+
+// previewSurveyBytes is how much text decides the types of a preview.
+const previewSurveyBytes = 32 << 20
+
+// Text is a format that spells its values, so that their types must be inferred.
+//
+// It is read twice. The first pass surveys every value, which gives each column
+// one type that holds them all, wherever the odd one stands. Widening in a
+// single pass would leave the rows before it written in the narrower type.
+type Text struct {
+	// Start looks at the top of a file.
+	Start func(name string, text io.Reader) (Parser, error)
+	// Observe says what a column's raw values could be.
+	Observe func(name string, raw *record.Column) Guess
+	// Convert turns raw values into the type that was guessed, and reports whether all of them fit.
+	Convert func(raw *record.Column, to record.Type) (record.Column, bool)
+}
+
+// Parser splits one file into cells. Several goroutines call Parse at once.
+type Parser interface {
+	// Skip is the number of bytes above the first row.
+	Skip() int
+	// Cut returns the length of the whole rows that data starts with.
+	Cut(data []byte) int
+	// Parse may change the chunk's Data, and its cells may point into it.
+	Parse(chunk *Chunk) (*Cells, error)
+}
+
+// Cells is a chunk's rows, not yet typed.
+type Cells struct {
+	Columns []RawColumn
+	Rows    int
+	Origin  record.Origin
+	// EmptyRows counts the skipped rows that could have been rows of NULLs.
+	EmptyRows int
+}
+
+// RawColumn is a column's values as they were written.
+type RawColumn struct {
+	Name string
+	record.Column
+	// Rows holds each value's row, if some rows have none.
+	Rows []int32
+	// Unnamed marks a column that is dropped if it has no value, as one made by a trailing separator.
+	Unnamed bool
+}
+
+// Read is a Format's Read.
+func (t Text) Read(ctx context.Context, inputs []Input, request ReadRequest, out connector.Output) error {
+	r := &textReader{Text: t, ctx: ctx, inputs: inputs, request: request, parsers: make([]Parser, len(inputs))}
+	found, whole, err := r.survey()
+	if err != nil {
+		return err
+	}
+	if found.emptyRows > 0 {
+		out.Warn(fault.New(fault.DataSkipped, "rows without any value were skipped: %d", found.emptyRows).
+			Suggest("Set keep_empty_rows on the source if they are rows of NULLs."))
+	}
+	schema, err := found.schema()
+	if err != nil {
+		return err
+	}
+	type decoded struct {
+		batch *record.Batch
+		bytes int
+	}
+	done := 0
+	return eachChunk(r, found.chunkSize(), func(cells *Cells, bytes int) (decoded, error) {
+		schema := schema
+		if !whole {
+			var err error
+			if schema, err = found.widened(r.observe(cells, bytes)); err != nil {
+				return decoded{}, err
+			}
+		}
+		batch, err := r.batch(cells, schema)
+		return decoded{batch, bytes}, err
+	}, func(d decoded) error {
+		if done += d.bytes; whole && done > 0 {
+			out.Progress(float64(done) / float64(found.bytes))
+		}
+		return out.Emit(d.batch)
+	})
+}
+
+type textReader struct {
+	Text
+	ctx     context.Context
+	inputs  []Input
+	request ReadRequest
+	parsers []Parser
+}
+
+var errSurveyed = errors.New("enough is surveyed")
+
+func (r *textReader) survey() (found *survey, whole bool, err error) {
+	found = &survey{index: map[string]int{}}
+	err = eachChunk(r, record.BatchBytes, func(cells *Cells, bytes int) (*survey, error) { return r.observe(cells, bytes), nil },
+		func(part *survey) error {
+			if found.add(part); len(found.columns) > record.MaxColumns {
+				return TooManyColumns().InFile(part.origin.File, part.origin.First, 0)
+			}
+			if r.request.Preview && found.bytes >= previewSurveyBytes {
+				return errSurveyed
+			}
+			return nil
+		})
+	if errors.Is(err, errSurveyed) {
+		return found, false, nil
+	}
+	return found, true, err
+}
+
+// TooManyColumns is the error for a file with more than record.MaxColumns.
+func TooManyColumns() *fault.Error {
+	return fault.New(fault.DataTooLarge, "there are more than %d columns", record.MaxColumns).
+		Suggest("Check the format and delimiter. Keys that are really data belong inside one JSON column.")
+}
+
+// eachChunk parses all inputs on every core, and delivers what work makes of each chunk in order.
+func eachChunk[T any](r *textReader, size int, work func(cells *Cells, bytes int) (T, error), deliver func(T) error) error {
+	pipe := ordered.New(r.ctx, deliver)
+	defer pipe.Abort()
+	var err error
+	for i := 0; i < len(r.inputs) && err == nil; i++ {
+		err = r.chunks(i, size, func(parser Parser, chunk *Chunk) error {
+			return pipe.Submit(max(len(chunk.Data), record.BatchBytes), func() (result T, err error) {
+				if err := chunk.CheckText(r.request.Encoding); err != nil {
+					return result, err
+				}
+				cells, err := parser.Parse(chunk)
+				if err != nil {
+					return result, err
+				}
+				return work(cells, len(chunk.Data))
+			})
+		})
+	}
+	// A fault in an earlier chunk comes first: it may be the cause.
+	if earlier := pipe.Wait(); earlier != nil {
+		return earlier
+	}
+	return err
+}
+
+func (r *textReader) chunks(i, size int, submit func(Parser, *Chunk) error) error {
+	input := r.inputs[i]
+	if r.parsers[i] == nil {
+		err := WithText(input, r.request.Encoding, func(text io.Reader) (err error) {
+			r.parsers[i], err = r.Start(input.Name(), text)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	parser := r.parsers[i]
+	return WithText(input, r.request.Encoding, func(text io.Reader) error {
+		source := chunker{text: text, cut: parser.Cut, size: size, maxRow: r.request.MaxRowBytes,
+			next: Chunk{File: input.Name(), Line: 1, Column: 1, First: true}}
+		if err := source.skip(parser.Skip()); err != nil {
+			return err
+		}
+		for {
+			chunk, err := source.read()
+			if err != nil {
+				return err
+			}
+			if err := submit(parser, chunk); err != nil || chunk.Last {
+				return err
+			}
+		}
+	})
+}
+
+func (r *textReader) observe(cells *Cells, bytes int) *survey {
+	part := &survey{bytes: bytes, emptyRows: cells.EmptyRows, origin: cells.Origin, rowsPerByte: float64(cells.Rows) / float64(bytes+1)}
+	for i := range cells.Columns {
+		raw := &cells.Columns[i]
+		part.columns = append(part.columns, surveyed{raw.Name, raw.Unnamed, r.Observe(raw.Name, &raw.Column)})
+	}
+	return part
+}
+
+func (r *textReader) batch(cells *Cells, schema *record.Schema) (*record.Batch, error) {
+	batch := &record.Batch{Stream: r.request.Stream, Schema: schema, Rows: cells.Rows, Origin: cells.Origin}
+	batch.Columns = make([]record.Column, len(schema.Fields))
+	for i := range cells.Columns {
+		raw := &cells.Columns[i]
+		place := schema.Index(raw.Name)
+		if place < 0 && raw.Unnamed && !r.Observe(raw.Name, &raw.Column).Seen {
+			continue
+		}
+		fits := place >= 0
+		if fits {
+			batch.Columns[place], fits = r.Convert(raw.spread(cells.Rows), schema.Fields[place].Type)
+		}
+		if !fits {
+			return nil, fault.New(fault.SourceFailed, "the file changed while it was being read").
+				Suggest("Run again once it is no longer being written.").InFile(cells.Origin.File, cells.Origin.First, 0)
+		}
+	}
+	for i, field := range schema.Fields {
+		if batch.Columns[i].Len() == 0 {
+			batch.Columns[i] = record.AbsentColumn(field.Type, cells.Rows)
+		}
+	}
+	return batch, nil
+}
+
+// spread returns the column with a value, or an absence, for every row.
+func (c *RawColumn) spread(rows int) *record.Column {
+	if c.Len() == rows {
+		return &c.Column
+	}
+	dense := record.NewColumn(c.Type, rows)
+	dense.Data = c.Data
+	for i, row := range c.Rows {
+		for dense.Len() < int(row) {
+			dense.AppendAbsent()
+		}
+		if c.IsNull(i) {
+			dense.AppendNull()
+		} else {
+			dense.Spans = append(dense.Spans, c.Spans[i])
+		}
+	}
+	for dense.Len() < rows {
+		dense.AppendAbsent()
+	}
+	return &dense
+}
+
+// survey is what the first pass learns.
+type survey struct {
+	columns     []surveyed
+	index       map[string]int
+	origin      record.Origin
+	bytes       int
+	emptyRows   int
+	rowsPerByte float64
+}
+
+type surveyed struct {
+	name    string
+	unnamed bool
+	guess   Guess
+}
+
+func (s *survey) add(part *survey) {
+	s.bytes, s.emptyRows, s.rowsPerByte = s.bytes+part.bytes, s.emptyRows+part.emptyRows, max(s.rowsPerByte, part.rowsPerByte)
+	for _, column := range part.columns {
+		if i, known := s.index[column.name]; known {
+			s.columns[i].guess = s.columns[i].guess.merge(column.guess)
+			s.columns[i].unnamed = s.columns[i].unnamed && column.unnamed
+		} else {
+			s.index[column.name] = len(s.columns)
+			s.columns = append(s.columns, column)
+		}
+	}
+}
+
+func (s *survey) schema() (*record.Schema, error) {
+	var fields []record.Field
+	for _, column := range s.columns {
+		if column.guess.Seen || !column.unnamed {
+			fields = append(fields, column.guess.field(column.name))
+		}
+	}
+	return record.NewSchema(fields)
+}
+
+// widened returns the schema for a chunk that a preview's survey did not reach.
+func (s *survey) widened(part *survey) (*record.Schema, error) {
+	both := survey{columns: slices.Clone(s.columns), index: maps.Clone(s.index)}
+	both.add(part)
+	return both.schema()
+}
+
+// chunkSize keeps a batch small when its rows have few of very many columns.
+func (s *survey) chunkSize() int {
+	const mostCells, smallest = 256 << 10, 512
+	cellsPerByte := max(s.rowsPerByte*float64(len(s.columns)), 1)
+	return min(max(int(mostCells/cellsPerByte), smallest), record.BatchBytes)
+}
