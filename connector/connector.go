@@ -57,6 +57,9 @@ type Binding struct {
 	Schema *record.Schema
 	// Inputs names the input columns that feed an output column.
 	Inputs func(column string) []string
+	// Missing has an error for each column that the settings name and an Open
+	// input lacks. Another batch may have it, so the verdict waits: see Unmatched.
+	Missing fault.List
 	// Apply transforms a batch, which may be empty, without changing it. Several goroutines call it at once.
 	Apply func(batch *record.Batch, reject Reject) (Applied, error)
 }

@@ -38,6 +38,9 @@ type Schema struct {
 	Fields []Field
 	// Key names the columns that identify a row, if the source knows them.
 	Key []string
+	// Open says that the values decided these columns, so the stream's other
+	// batches may have more of them, or the same ones in other types.
+	Open bool
 
 	index map[string]int
 }
@@ -85,9 +88,9 @@ func (s *Schema) Unknown(name string) *fault.Error {
 		InField(name).Suggest("%s", fault.Choose(name, s.Names()))
 }
 
-// Equal reports whether both have the same fields, in the same order, and the same key.
+// Equal reports whether both have the same fields, in the same order, the same key and the same openness.
 func (s *Schema) Equal(other *Schema) bool {
-	return s == other || (s != nil && other != nil && slices.Equal(s.Fields, other.Fields) && slices.Equal(s.Key, other.Key))
+	return s == other || (s != nil && other != nil && s.Open == other.Open && slices.Equal(s.Fields, other.Fields) && slices.Equal(s.Key, other.Key))
 }
 
 // Merge returns a schema that holds the rows of both: s's columns, widened, then
