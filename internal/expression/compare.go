@@ -1,0 +1,217 @@
+package expression
+
+import (
+	"bytes"
+	"cmp"
+
+	"github.com/expr-lang/expr/ast"
+
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/expression/rawjson"
+	"github.com/penstock-io/penstock/record"
+)
+
+func (c *compiler) comparison(at site, op string, left, right *node) *node {
+	left, right = c.comparands(at, left, right)
+	at = among(at, left, right)
+	// holds is the answer for less, equal and greater.
+	holds := [3]bool{op[0] == '<' || op == "!=", op != "!=" && len(op) == 2, op[0] == '>' || op == "!="}
+	equality, first, second := op == "==" || op == "!=", left.eval, right.eval
+	return c.derive(at, kindBool, func(s *state) value {
+		a, b := first(s), second(s)
+		if a.isNull() || b.isNull() {
+			return boolValue(equality && holds[1] == (a.kind == b.kind))
+		}
+		if order, ok := s.order(a, b); ok {
+			return boolValue(holds[order+1])
+		}
+		if equality && a.kind == kindJSON && b.kind == kindJSON {
+			return boolValue(holds[1] == s.sameJSON(a, b))
+		}
+		return c.placed(s, at, s.fail(incomparable(a.kind, b.kind)))
+	}, left, right)
+}
+
+// comparands reads each side as what the other is, and reports kinds that can never be compared.
+func (c *compiler) comparands(at site, left, right *node) (*node, *node) {
+	left, right = c.meet(left, right.kind), c.meet(right, left.kind)
+	a, b := left.kind, right.kind
+	mayBeISO := func(n *node) bool { return n.kind == kindText && n.constant == nil }
+	switch {
+	case a == b, a.unsure(), b.unsure(), a.numeric() && b.numeric(), a.textual() && b.textual(), a.moment() && b.moment():
+	case a.temporal() && mayBeISO(right), b.temporal() && mayBeISO(left):
+	default:
+		c.mismatch(among(at, left, right), incomparable(a, b))
+	}
+	return left, right
+}
+
+func incomparable(a, b kind) *fault.Error {
+	err := mismatch("cannot compare %s with %s", a, b)
+	switch {
+	case a.temporal() || b.temporal():
+		return err.Suggest(`Write dates and times in ISO 8601 and in quotes, as in "2031-02-03" or "2031-02-03T04:05:06Z".`)
+	case a == kindJSON || b == kindJSON:
+		return err.Suggest(`Compare a member or an element, as in attributes.tier or tags[0], or search with "a" in tags.`)
+	case a == kindDuration || b == kindDuration:
+		return err.Suggest(`Compare it with a duration, such as duration("24h").`)
+	}
+	return err.Suggest(`Give both sides one type: cast the column with a cast transform, convert with decimal(x), bool(x) or string(x), or write the value as the column's type is written.`)
+}
+
+// order returns -1, 0 or 1 for two values that are not NULL, if they have an order.
+func (s *state) order(a, b value) (int, bool) {
+	switch {
+	case a.kind.numeric() && b.kind.numeric():
+		return s.orderNumbers(a, b), true
+	case a.kind == b.kind && (a.kind.textual() || a.kind == kindBytes):
+		return bytes.Compare(a.b, b.b), true
+	case a.kind == b.kind:
+		return cmp.Compare(a.n, b.n), a.kind != kindJSON
+	case a.kind.textual() && b.kind.textual():
+		return bytes.Compare(s.mapCase(a.b, false), s.mapCase(b.b, false)), true
+	case a.kind.moment() && b.kind.moment():
+		return cmp.Compare(s.micros(a), s.micros(b)), true
+	}
+	if x, y := a.toward(b.kind), b.toward(a.kind); x.kind != a.kind || y.kind != b.kind {
+		return s.order(x, y)
+	}
+	return 0, false
+}
+
+// orderNumbers is exact. A float counts as its shortest text, so the float 0.1 equals 0.1.
+func (s *state) orderNumbers(a, b value) int {
+	if a.kind == kindInt && b.kind == kindInt {
+		return cmp.Compare(a.n, b.n)
+	}
+	if a.kind == kindFloat || b.kind == kindFloat {
+		// Rounding keeps order, so only a tie needs the digits.
+		switch x, y := s.float(a), s.float(b); {
+		case x < y:
+			return -1
+		case x > y:
+			return 1
+		case x == y && a.kind == b.kind:
+			return 0
+		}
+	} else if x, y, _, ok := aligned(a, b); ok {
+		return cmp.Compare(x, y)
+	}
+	return record.CompareDecimals(s.text(a), s.text(b))
+}
+
+// same is equality without an error: comparable is false for kinds that == refuses.
+func (s *state) same(a, b value) (equal, comparable bool) {
+	switch {
+	case a.isNull() || b.isNull():
+		return a.kind == b.kind, true
+	case a.kind == kindJSON && b.kind == kindJSON:
+		return s.sameJSON(a, b), true
+	}
+	order, ok := s.order(a, b)
+	return ok && order == 0, ok
+}
+
+// sameJSON ignores space and the order of an object's members.
+func (s *state) sameJSON(a, b value) bool {
+	if !s.charge(len(a.b)+len(b.b)) || a.b[0] != b.b[0] || rawjson.Count(a.b) != rawjson.Count(b.b) {
+		return false
+	}
+	for ours, theirs := rawjson.Open(a.b), rawjson.Open(b.b); ours.Next() && theirs.Next(); {
+		other := theirs.Value
+		if !bytes.Equal(ours.Key, theirs.Key) {
+			if other = s.lookUp(b.b, s.fromJSON(ours.Key).b); other == nil {
+				return false
+			}
+		}
+		if equal, _ := s.same(s.fromJSON(ours.Value), s.fromJSON(other)); !equal {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *compiler) in(at site, needle *node, haystack ast.Node) *node {
+	if list, ok := haystack.(*ast.ArrayNode); ok {
+		return c.inList(at, needle, c.compileAll(list.Nodes))
+	}
+	if span, ok := haystack.(*ast.BinaryNode); ok && span.Operator == ".." {
+		inRange := function{params: []class{number, whole, whole}, result: always(kindBool), test: true, run: func(s *state, args []value) value {
+			n, ok := s.whole(args[0])
+			return boolValue(ok && args[1].n <= n && n <= args[2].n)
+		}}
+		return c.apply(at, "in", inRange, needle, c.compile(span.Left), c.compile(span.Right))
+	}
+	container := c.compile(haystack)
+	if at = among(at, needle, container); !container.kind.unsure() {
+		c.mismatch(at, notContainer(container.kind))
+	}
+	return c.derive(at, kindBool, func(s *state) value {
+		wanted, all := needle.eval(s), container.eval(s)
+		return c.placed(s, at, s.within(wanted, all))
+	}, needle, container)
+}
+
+func notContainer(k kind) *fault.Error {
+	return mismatch("in needs an array or object, not %s", k).Suggest(`Write x in ["a", "b"], with square brackets. To search text, write text contains "a".`)
+}
+
+func (s *state) within(wanted, all value) value {
+	switch {
+	case all.isNull() || (all.isObject() && wanted.isNull()):
+		return boolValue(false)
+	case all.isObject() && wanted.kind.textual():
+		return boolValue(s.lookUp(all.b, wanted.b) != nil)
+	case all.isObject():
+		return s.fail(incomparable(wanted.kind, kindText))
+	case !all.isArray():
+		return s.fail(notContainer(all.kind))
+	}
+	base := s.pushElements(all)
+	return s.popSearch(wanted, base)
+}
+
+// popSearch looks for a value on the stack above base. A miss is an error if some candidate could not be compared.
+func (s *state) popSearch(wanted value, base int) value {
+	candidates, odd := s.stack[base:], kindNull
+	s.stack = s.stack[:base]
+	for _, candidate := range candidates {
+		equal, comparable := s.same(s.charged(wanted), candidate)
+		if equal {
+			return boolValue(true)
+		}
+		if !comparable {
+			odd = candidate.kind
+		}
+	}
+	if odd != kindNull {
+		return s.fail(incomparable(wanted.kind, odd))
+	}
+	return boolValue(false)
+}
+
+func (c *compiler) inList(at site, needle *node, items []*node) *node {
+	texts, ints := map[string]bool{}, map[int64]bool{}
+	allTexts, allInts := true, true
+	for i := range items {
+		_, items[i] = c.comparands(at, needle, items[i])
+		v := items[i].constant
+		if allTexts = allTexts && v != nil && v.kind == kindText; allTexts {
+			texts[string(v.b)] = true
+		}
+		if allInts = allInts && v != nil && v.kind == kindInt; allInts {
+			ints[v.n] = true
+		}
+	}
+	at = among(at, needle)
+	return c.derive(at, kindBool, func(s *state) value {
+		switch wanted := needle.eval(s); {
+		case allTexts && wanted.kind == kindText:
+			return boolValue(texts[string(wanted.b)])
+		case allInts && wanted.kind == kindInt:
+			return boolValue(ints[wanted.n])
+		default:
+			return c.placed(s, at, s.popSearch(wanted, s.push(items)))
+		}
+	}, append([]*node{needle}, items...)...)
+}

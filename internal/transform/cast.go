@@ -1,0 +1,113 @@
+package transform
+
+import (
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/connector/setting"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/expression/rawjson"
+	"github.com/penstock-io/penstock/record"
+)
+
+// Fallible is the setting of the transforms that convert values.
+type Fallible struct {
+	OnError string `json:"on_error" default:"fail" enum:"fail,null" doc:"What becomes of a value that does not fit: fail rejects its row, and \"null\" (in quotes) replaces it with NULL."`
+}
+
+type castSettings struct {
+	Columns setting.Pairs[record.Type] `json:"columns" required:"true" example:"{amount: decimal}" formerly:"fields,types,mapping" doc:"Each column's name and its new type. Nothing is rounded, except to the nearest float."`
+	Fallible
+	Lenient
+}
+
+func newCast(settings castSettings) (connector.Transform, error) {
+	refs, findings := settings.keyed(settings.Columns.Keys())
+	return rewrite{references: refs, nullOnError: settings.OnError == "null", plan: func(i int, field record.Field) *rewriter {
+		to := settings.Columns[i].Value
+		if field.Type == to && !field.Untyped && !field.Mixed {
+			return nil
+		}
+		return caster(to)
+	}}, findings.Err()
+}
+
+func caster(t record.Type) *rewriter {
+	return &rewriter{to: t, start: func() cellWriter {
+		var text []byte
+		return func(to, from *record.Column, row int) *fault.Error {
+			if t == record.JSON && !holdsText(from, row) {
+				to.AppendBuilt(from.AppendJSON(to.Data, row))
+				return nil
+			}
+			var isNull bool
+			if text, isNull = plainText(text[:0], from, row); isNull {
+				to.AppendNull()
+				return nil
+			}
+			if truth, is := truthAt(from, row, text); is && t.Numeric() {
+				text = append(text[:0], '0'+truth)
+			}
+			if err := to.AppendParsed(text); err != nil {
+				return err.Suggest("%s", castAdvice(t))
+			}
+			return nil
+		}
+	}}
+}
+
+func holdsText(column *record.Column, row int) bool {
+	return column.Type == record.String || (column.Type == record.JSON && rawjson.Trim(column.Bytes(row))[0] == '"')
+}
+
+// truthAt returns 1 or 0 for a cell that is true or false, given its text.
+func truthAt(column *record.Column, row int, text []byte) (truth byte, ok bool) {
+	switch {
+	case column.Type == record.Bool:
+		return byte(column.Ints[row]), true
+	case column.Type != record.JSON || holdsText(column, row):
+		return 0, false
+	case text[0] == 't':
+		return 1, true
+	}
+	return 0, text[0] == 'f'
+}
+
+func castAdvice(t record.Type) string {
+	const general = `Mend the value, or set on_error: "null" to put NULL in its place.`
+	switch t {
+	case record.Int:
+		return general + " To drop a fraction, use set with int(x) or round(x)."
+	case record.Date, record.Timestamp, record.TimestampTZ:
+		return general + " To read another layout, drop the time of day or assume UTC, use set with " + t.String() + "(x)."
+	default:
+		return general
+	}
+}
+
+type jsonParseSettings struct {
+	Columns []string `json:"columns" required:"true" example:"[payload]" formerly:"fields,field,column" doc:"The columns whose text is JSON."`
+	Fallible
+	Lenient
+}
+
+func newJSONParse(settings jsonParseSettings) (connector.Transform, error) {
+	refs, findings := settings.listed(settings.Columns)
+	return rewrite{references: refs, nullOnError: settings.OnError == "null", plan: func(int, record.Field) *rewriter {
+		return caster(record.JSON)
+	}}, findings.Err()
+}
+
+type jsonEncodeSettings struct {
+	Columns []string `json:"columns" required:"true" example:"[attributes]" formerly:"fields,field,column" doc:"The columns to write as JSON text."`
+	Lenient
+}
+
+func newJSONEncode(settings jsonEncodeSettings) (connector.Transform, error) {
+	refs, findings := settings.listed(settings.Columns)
+	encode := func(to, from *record.Column, row int) *fault.Error {
+		to.AppendBuilt(from.AppendJSON(to.Data, row))
+		return nil
+	}
+	return rewrite{references: refs, plan: func(int, record.Field) *rewriter {
+		return &rewriter{to: record.String, start: func() cellWriter { return encode }}
+	}}, findings.Err()
+}

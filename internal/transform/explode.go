@@ -1,0 +1,110 @@
+package transform
+
+import (
+	"slices"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/expression/rawjson"
+	"github.com/penstock-io/penstock/record"
+)
+
+type explodeSettings struct {
+	Column  string `json:"column" required:"true" example:"items" formerly:"field,path,columns" doc:"The JSON column whose arrays are spread over rows. A value that is not an array stays as it is."`
+	OnEmpty string `json:"on_empty" default:"keep" enum:"keep,drop" formerly:"on_missing" doc:"What becomes of a row with an empty array or NULL: keep gives one row with NULL, and drop gives none."`
+	Lenient
+}
+
+type explode struct {
+	references
+	dropEmpty bool
+}
+
+func newExplode(settings explodeSettings) (connector.Transform, error) {
+	return explode{references{[]reference{{settings.Column, []string{"column"}}}, settings.Lenient}, settings.OnEmpty == "drop"}, nil
+}
+
+func (e explode) Bind(stream string, input *record.Schema) (*connector.Binding, error) {
+	positions, missing, err := e.find(input)
+	if err != nil {
+		return nil, err
+	}
+	position := positions[0]
+	if position >= 0 {
+		if err := needJSON(input, position, e.list[0]); err != nil {
+			return nil, err
+		}
+	}
+	apply := func(batch *record.Batch, _ connector.Reject) (connector.Applied, error) {
+		// A stream without the column is not this transform's concern, but a batch without it has only absent values.
+		if position < 0 && !input.Open {
+			return connector.Applied{Batch: batch}, nil
+		}
+		return e.apply(batch, position)
+	}
+	empty, err := apply(record.NewBatch(stream, input, 0), nil)
+	if err != nil {
+		return nil, err
+	}
+	return &connector.Binding{Schema: empty.Batch.Schema, Inputs: namesakes(input, input), Missing: missing, Apply: apply}, nil
+}
+
+func (e explode) apply(batch *record.Batch, position int) (connector.Applied, error) {
+	name, fields := e.list[0].name, slices.Clone(batch.Schema.Fields)
+	column := record.AbsentColumn(record.JSON, batch.Rows)
+	if position >= 0 {
+		column = batch.Columns[position]
+	}
+	from, cells := make([]int, 0, batch.Rows), make([]cell, 0, batch.Rows)
+	emit := func(row int, raw []byte) {
+		if raw != nil {
+			cells = append(cells, cell{len(from), raw})
+		}
+		from = append(from, row)
+	}
+	for row := range batch.Rows {
+		raw := jsonAt(&column, row)
+		count := 1
+		if raw == nil || raw[0] == 'n' {
+			count = 0
+		} else if raw[0] == '[' {
+			count = rawjson.Count(raw)
+		}
+		// A row costs about four cells beside its columns.
+		switch {
+		case (len(from)+count)*(len(fields)+4) > maxCells:
+			return connector.Applied{}, batch.Blame(row, fault.New(fault.DataTooLarge, "exploding %s makes too many cells at once", fault.Quote(name)).
+				InField(name).Suggest("Drop the columns that are not needed first."))
+		case count == 0 && e.dropEmpty:
+		case raw == nil || raw[0] != '[':
+			emit(row, raw)
+		case count == 0:
+			emit(row, []byte("null"))
+		default:
+			for elements := rawjson.Open(raw); elements.Next(); {
+				emit(row, elements.Value)
+			}
+		}
+	}
+	out := batch.Take(from)
+	if column.Type == record.JSON && position >= 0 {
+		fields[position], out.Columns[position] = inferColumn(name, cells, len(from))
+	}
+	var err error
+	if out.Schema, err = record.NewSchema(fields); err != nil {
+		return connector.Applied{}, err
+	}
+	out.Schema.Open = true
+	return connector.Applied{Batch: out, From: from}, nil
+}
+
+// jsonAt returns a cell as JSON, or nil if it is absent.
+func jsonAt(column *record.Column, row int) []byte {
+	switch {
+	case column.IsAbsent(row):
+		return nil
+	case column.Type != record.JSON || column.IsNull(row):
+		return column.AppendJSON(nil, row)
+	}
+	return rawjson.Trim(column.Bytes(row))
+}
