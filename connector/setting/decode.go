@@ -120,6 +120,10 @@ func (d *decoding) object(f *Field, v *Value, target reflect.Value, path string)
 		if f.Member(name) == nil {
 			name = d.unknownKey(f, v, entry, path)
 		}
+		// YAML reads the choice in "on_error: null" as no value.
+		if member := f.Member(name); member != nil && entry.Value.Shape == Null && slices.Contains(member.Choices, entry.Value.Text) {
+			entry.Value = &Value{Shape: Text, Text: entry.Value.Text, Position: entry.Value.Position}
+		}
 		if name != "" && entry.Value.Shape != Null {
 			meant[name] = entry
 		}
@@ -189,7 +193,7 @@ func (d *decoding) scalar(f *Field, v *Value, target reflect.Value, name string)
 		}
 	}
 	switch {
-	case f.Required && template.Empty():
+	case f.Required && template.Empty() && !d.Strict:
 		return fault.New(fault.FieldRequired, "%s is empty", name).Suggest("%s", f.advice())
 	case target.Type() == templateType:
 		target.Set(reflect.ValueOf(template))
