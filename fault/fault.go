@@ -3,7 +3,10 @@
 package fault
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -171,4 +174,18 @@ func Pointer(keys ...string) string {
 		pointer.WriteString("/" + pointerEscaper.Replace(key))
 	}
 	return pointer.String()
+}
+
+// MarshalJSON gives an error without a suggestion its code's remedy, and cuts a message that quotes too much.
+func (e *Error) MarshalJSON() ([]byte, error) {
+	const longest = 2000
+	type plain Error
+	shown := plain(*e)
+	shown.Message, shown.Suggestion = Cut(e.Message, longest), Cut(cmp.Or(e.Suggestion, e.Code.Describe().Remedy), longest)
+	shown.ConfigPath, shown.Field = Cut(e.ConfigPath, longest), Cut(e.Field, longest)
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(shown)
+	return text.Bytes(), err
 }

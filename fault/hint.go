@@ -48,14 +48,18 @@ func Choose(name string, choices []string) string {
 // Quote shows a user's value in a message, cut to a readable length.
 func Quote[T string | []byte](value T) string {
 	const longest = 60
-	if len(value) <= longest {
-		return strconv.Quote(string(value))
+	return strconv.Quote(Cut(string(value[:min(len(value), longest+1)]), longest))
+}
+
+// Cut shortens text to about so many bytes, and marks that with an ellipsis.
+func Cut(text string, length int) string {
+	if len(text) <= length {
+		return text
 	}
-	end := longest
-	for end > 0 && !utf8.RuneStart(value[end]) {
-		end--
+	for length > 0 && !utf8.RuneStart(text[length]) {
+		length--
 	}
-	return strconv.Quote(string(value[:end])) + "…"
+	return text[:length] + "…"
 }
 
 var separators = strings.NewReplacer("_", "", "-", "", " ", "")

@@ -12,7 +12,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestSuite(t *testing.T) {
-	for _, name := range []string{"t.csv", "t.tsv.gz", "t.jsonl", "t.jsonl.zst", "t.json"} {
+	for _, name := range []string{"t.csv", "t.tsv.gz", "t.jsonl", "t.jsonl.zst", "t.json", "t.parquet"} {
 		t.Run(name, func(t *testing.T) {
 			connectortest.Suite{Source: Source(), Sink: Sink(), Target: func(*testing.T, *connector.Env) string {
 				return `"path":"new/` + name + `"`

@@ -9,11 +9,13 @@ import (
 	"github.com/penstock-io/penstock/internal/format"
 	"github.com/penstock-io/penstock/internal/format/csv"
 	"github.com/penstock-io/penstock/internal/format/json"
+	"github.com/penstock-io/penstock/internal/format/parquet"
+	"github.com/penstock-io/penstock/internal/format/xlsx"
 )
 
 // All lists the formats.
 func All() []format.Format {
-	return []format.Format{csv.Format(), csv.TSV(), json.Lines(), json.Array()}
+	return []format.Format{csv.Format(), csv.TSV(), json.Lines(), json.Array(), parquet.Format(), xlsx.Format()}
 }
 
 // Readable is the name of any format, as a setting.

@@ -1,0 +1,96 @@
+package api
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"time"
+
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/op"
+	"github.com/penstock-io/penstock/internal/spec"
+	"github.com/penstock-io/penstock/internal/store"
+	"github.com/penstock-io/penstock/internal/supervisor"
+)
+
+type runArguments struct {
+	resolvedArguments
+	Wait           *float64 `json:"wait" min:"0" max:"86400" doc:"Seconds to wait for the end before answering with the state so far. A command always waits."`
+	IdempotencyKey string   `json:"idempotency_key" maxbytes:"256" doc:"A call that repeats a key gets the first call's run."`
+}
+
+func (s *Service) runPipeline() *op.Operation {
+	return op.New(op.About{
+		Name: "run_pipeline", Command: "run", Title: "Run a pipeline", Writes: true, Destroys: true, Reaches: true,
+		Description: "Moves the rows that are there now, and commits all or none. If the state is still running, follow it with get_run.",
+		Positional:  []string{"config"}, Example: "penstock run orders.yaml --param floor=100",
+	}, func(ctx context.Context, call *op.Call, in runArguments) (*runResult, error) {
+		pipeline, findings := s.load(call, in.resolvedArguments)
+		if len(findings) > 0 {
+			return &runResult{reported: report(findings, op.ResultBytes)}, findings
+		}
+		patience := call.Patience
+		if in.Wait != nil && !call.Attached {
+			patience = seconds(*in.Wait)
+		}
+		return runToEnd(ctx, call, s.runs, pipeline, in.request(pipeline), patience)
+	})
+}
+
+func seconds(count float64) time.Duration { return time.Duration(count * float64(time.Second)) }
+
+// request hashes the arguments without their secrets, which a stored hash would let someone guess.
+func (in *runArguments) request(pipeline *spec.Pipeline) supervisor.Request {
+	if in.IdempotencyKey == "" {
+		return supervisor.Request{}
+	}
+	params := map[string]string{}
+	for _, param := range in.Params {
+		params[param.Key] = pipeline.Secrets.Redact(param.Value.Text)
+	}
+	hash := sha256.Sum256(append(op.Marshal(params), pipeline.Secrets.Redact(in.Config)...))
+	return supervisor.Request{IdempotencyKey: in.IdempotencyKey, Hash: fmt.Sprintf("%x", hash)}
+}
+
+// runToEnd starts a run and waits for it. A caller who gives up on the call cancels the run.
+func runToEnd(ctx context.Context, call *op.Call, runs *supervisor.Supervisor, pipeline *spec.Pipeline, request supervisor.Request, patience time.Duration) (*runResult, error) {
+	id, err := runs.Start(ctx, pipeline, request)
+	if err != nil {
+		return nil, err
+	}
+	run, err := runs.Wait(ctx, id, patience, progressTo(call))
+	if err != nil && ctx.Err() != nil {
+		run, err = cancelAndWait(context.WithoutCancel(ctx), runs, id)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if run.Error != nil {
+		return resultOf(run, 0), run.Error
+	}
+	return resultOf(run, 0), nil
+}
+
+func cancelAndWait(ctx context.Context, runs *supervisor.Supervisor, id string) (*store.Run, error) {
+	const patience = 20 * time.Second
+	if err := runs.Cancel(ctx, id); err != nil {
+		return nil, err
+	}
+	return runs.Wait(ctx, id, patience, func(*store.Run) {})
+}
+
+func progressTo(call *op.Call) func(*store.Run) {
+	return func(run *store.Run) {
+		if call.Progress != nil {
+			call.Progress(op.Progress{Rows: run.Totals().Read, Share: run.Share, Elapsed: time.Since(run.StartedAt)})
+		}
+	}
+}
+
+// failure is the error that makes a failed run's envelope not ok.
+func failure(run *store.Run) error {
+	if run.State != store.Failed {
+		return nil
+	}
+	return fault.From(run.Error, fault.Internal)
+}

@@ -1,0 +1,213 @@
+package api
+
+import (
+	"context"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/engine"
+	"github.com/penstock-io/penstock/internal/op"
+	"github.com/penstock-io/penstock/internal/store"
+)
+
+// runResult is a run or, without an id, the findings that kept one from starting.
+type runResult struct {
+	*RunView
+	reported
+}
+
+// RunView is a run as callers see it. It is exported so that JSON can fill it in where it is embedded.
+type RunView struct {
+	RunID      string         `json:"run_id"`
+	Pipeline   string         `json:"pipeline"`
+	State      store.RunState `json:"state"`
+	StartedAt  time.Time      `json:"started_at"`
+	FinishedAt time.Time      `json:"finished_at,omitzero"`
+	Totals     engine.Counts  `json:"summary"`
+	Streams    []store.Stream `json:"streams"`
+	Error      *fault.Error   `json:"error"`
+	// Cursor is where get_run goes on with the streams that did not fit.
+	Cursor string `json:"cursor,omitempty"`
+}
+
+func viewOf(run *store.Run, firstStream, budget int) *RunView {
+	view := &RunView{RunID: run.ID, Pipeline: run.Pipeline, State: run.State, StartedAt: run.StartedAt, Totals: run.Totals(), Error: run.Error}
+	if run.State.Ended() {
+		view.FinishedAt = run.UpdatedAt
+	}
+	var more bool
+	if view.Streams, more = op.Fit(run.Streams[min(firstStream, len(run.Streams)):], budget); more {
+		view.Cursor = strconv.Itoa(firstStream + len(view.Streams))
+	}
+	return view
+}
+
+func resultOf(run *store.Run, firstStream int) *runResult {
+	result := &runResult{viewOf(run, firstStream, op.ResultBytes/2), report(run.Findings, op.ResultBytes/4)}
+	result.Truncated = result.Truncated || result.Cursor != ""
+	return result
+}
+
+func (r *runResult) Summary() any {
+	if r.RunView == nil {
+		return engine.Counts{}
+	}
+	return r.Totals
+}
+
+func (r *runResult) Show(screen *op.Screen) {
+	if r.show(screen); r.RunView == nil {
+		return
+	}
+	if len(r.Streams) > 0 {
+		rows := [][]string{{"STREAM", "READ", "WRITTEN", "FILTERED", "WRITE", "GUARANTEE"}}
+		for _, s := range r.Streams {
+			rows = append(rows, []string{s.Name, op.Number(s.Read), op.Number(s.Written), op.Number(s.Filtered), string(s.Write), string(s.Guarantee)})
+		}
+		screen.Table(rows)
+	}
+	if r.Cursor != "" {
+		screen.Line("More streams: penstock runs get %s --cursor %s", r.RunID, r.Cursor)
+	}
+	if !r.State.Ended() {
+		screen.Line("%s is %s: %s read so far", r.RunID, r.State, plural(r.Totals.Read, "row"))
+		return
+	}
+	screen.Line("%s %s in %s: %s written", r.RunID, r.State, r.took(), plural(r.Totals.Written, "row"))
+}
+
+func (v *RunView) took() string {
+	if !v.State.Ended() {
+		return ""
+	}
+	return v.FinishedAt.Sub(v.StartedAt).Round(time.Millisecond).String()
+}
+
+// position reads a cursor; without one it returns start.
+func position(cursor string, start int64) (int64, error) {
+	if cursor == "" {
+		return start, nil
+	}
+	at, err := strconv.ParseUint(cursor, 10, 31)
+	if err != nil {
+		return 0, fault.New(fault.InvalidArgument, "%s is not a cursor", fault.Quote(cursor)).Suggest("Pass the cursor of the previous page as it was given.")
+	}
+	return int64(at), nil
+}
+
+type runIDArgument struct {
+	RunID string `json:"run_id" required:"true" doc:"From run_pipeline or list_runs."`
+}
+
+type getRunArguments struct {
+	runIDArgument
+	Wait   *float64 `json:"wait" min:"0" max:"86400" doc:"Seconds to wait for the end."`
+	Cursor string   `json:"cursor" doc:"From a result whose streams were truncated."`
+}
+
+func (s *Service) getRun() *op.Operation {
+	return op.New(op.About{
+		Name: "get_run", Command: "runs get", Title: "Show a run",
+		Description: "Gives a run's state, counts and error, after waiting a while for it to end.",
+		Positional:  []string{"run_id"}, Example: "penstock runs get run_abc --wait 60",
+	}, func(ctx context.Context, call *op.Call, in getRunArguments) (*runResult, error) {
+		first, err := position(in.Cursor, 0)
+		if err != nil {
+			return nil, err
+		}
+		patience := call.Patience
+		if in.Wait != nil {
+			patience = seconds(*in.Wait)
+		} else if call.Attached {
+			patience = 0
+		}
+		run, err := s.runs.Wait(ctx, in.RunID, patience, progressTo(call))
+		if err != nil {
+			return nil, err
+		}
+		return resultOf(run, int(first)), failure(run)
+	})
+}
+
+func (s *Service) cancelRun() *op.Operation {
+	return op.New(op.About{
+		Name: "cancel_run", Command: "runs cancel", Title: "Cancel a run", Writes: true, Idempotent: true,
+		Description: "Stops a run and discards what it has not committed. A run that has ended is left as it is.",
+		Positional:  []string{"run_id"}, Example: "penstock runs cancel run_abc",
+	}, func(ctx context.Context, _ *op.Call, in runIDArgument) (*runResult, error) {
+		run, err := cancelAndWait(ctx, s.runs, in.RunID)
+		if err != nil {
+			return nil, err
+		}
+		return resultOf(run, 0), nil
+	})
+}
+
+type listRunsArguments struct {
+	Pipeline string         `json:"pipeline" doc:"Only this pipeline's runs."`
+	State    store.RunState `json:"state" doc:"Only runs in this state."`
+	Cursor   string         `json:"cursor" doc:"From the previous page."`
+}
+
+type runList struct {
+	Runs      []*RunView `json:"runs"`
+	Truncated bool       `json:"truncated,omitempty"`
+	Cursor    string     `json:"cursor,omitempty"`
+}
+
+func (s *Service) listRuns() *op.Operation {
+	return op.New(op.About{
+		Name: "list_runs", Command: "runs list", Title: "List runs",
+		Description: "Lists runs, newest first, a page at a time.",
+		Positional:  []string{"pipeline"}, Example: "penstock runs list --state failed",
+	}, func(ctx context.Context, _ *op.Call, in listRunsArguments) (*runList, error) {
+		const streamBytes = 1000
+		before, err := position(in.Cursor, math.MaxInt64)
+		if err != nil {
+			return nil, err
+		}
+		list, budget := &runList{Runs: []*RunView{}}, op.ResultBytes
+		err = s.runs.EachRun(ctx, in.Pipeline, before, func(run *store.Run) bool {
+			if in.State != "" && run.State != in.State {
+				return true
+			}
+			view := viewOf(run, 0, streamBytes)
+			if budget -= len(op.Marshal(view)); budget < 0 && len(list.Runs) > 0 {
+				list.Truncated, list.Cursor = true, strconv.FormatInt(run.Seq+1, 10)
+				return false
+			}
+			list.Runs = append(list.Runs, view)
+			return true
+		})
+		if err != nil {
+			return nil, err
+		}
+		return list, nil
+	})
+}
+
+func (l *runList) Summary() any {
+	return struct {
+		Runs int `json:"runs"`
+	}{len(l.Runs)}
+}
+
+func (l *runList) Show(screen *op.Screen) {
+	if len(l.Runs) == 0 {
+		screen.Line("No runs.")
+		return
+	}
+	rows := [][]string{{"RUN", "PIPELINE", "STATE", "STARTED", "TOOK", "WRITTEN", "ERROR"}}
+	for _, run := range l.Runs {
+		code := ""
+		if run.Error != nil {
+			code = string(run.Error.Code)
+		}
+		rows = append(rows, []string{run.RunID, run.Pipeline, string(run.State), run.StartedAt.Local().Format(time.DateTime), run.took(), op.Number(run.Totals.Written), code})
+	}
+	if screen.Table(rows); l.Truncated {
+		screen.Line("More: add --cursor %s", l.Cursor)
+	}
+}

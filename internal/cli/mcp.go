@@ -1,0 +1,31 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/mcp"
+	"github.com/penstock-io/penstock/internal/op"
+)
+
+func (a *App) mcpCommand() *cobra.Command {
+	var allowMutations bool
+	command := &cobra.Command{
+		Use: "mcp", Short: "Serve the operations to an agent, over MCP on stdin and stdout", Args: cobra.NoArgs,
+		Example: "  penstock mcp --allow-mutations --dir ~/data", ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, _ []string) error {
+			// Stdout is the protocol's, whatever goes wrong.
+			a.json = false
+			if err := a.open(command, "allow-mutations"); err != nil {
+				return err
+			}
+			caller := op.Caller{MayWrite: allowMutations, Trusted: allowMutations, Patience: mcp.Patience}
+			if err := mcp.ServeStdio(command.Context(), mcp.NewServer(a.registry, caller, a.Version), a.Stdin, a.Stdout); err != nil {
+				return fault.New(fault.Unavailable, "the connection to the client broke: %w", err)
+			}
+			return nil
+		},
+	}
+	command.Flags().BoolVar(&allowMutations, "allow-mutations", false, "Offer the tools that write, and let configs use local files and environment variables")
+	return command
+}

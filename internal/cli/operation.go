@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/spf13/cobra"
+
+	"github.com/penstock-io/penstock/internal/op"
+)
+
+// operationCommand makes one command of an operation and its other forms.
+func (a *App) operationCommand(word string, forms []*op.Operation) *cobra.Command {
+	main := forms[0]
+	command := &cobra.Command{Use: word, Short: main.Title, Args: cobra.ArbitraryArgs, ValidArgsFunction: completeArguments(main)}
+	for _, name := range main.Positional {
+		if field := main.Arguments().Member(name); field.Required {
+			command.Use += " " + placeholder(name)
+		} else {
+			command.Use += " [" + placeholder(name) + "]"
+		}
+	}
+	var descriptions, examples []string
+	for _, form := range forms {
+		descriptions, examples = append(descriptions, a.registry.InCommandWords(form.Description)), append(examples, "  "+form.Example)
+		a.addFlags(command, form)
+	}
+	command.Long, command.Example = strings.Join(descriptions, "\n"), strings.Join(examples, "\n")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		form := main
+		if i := slices.IndexFunc(forms[1:], func(o *op.Operation) bool { return hasFlagOf(command, o) }); i >= 0 {
+			if form = forms[1+i]; hasFlagOf(command, main) || len(args) > 0 {
+				return mixedForms(form)
+			}
+		}
+		return a.invoke(command, form, args)
+	}
+	return command
+}
+
+func (a *App) invoke(command *cobra.Command, operation *op.Operation, args []string) error {
+	screen := &op.Screen{Out: a.Stdout, Err: a.Stderr, Registry: a.registry}
+	arguments, err := gather(command, operation, args)
+	if err != nil {
+		return err
+	}
+	if config := arguments.Get(configArgument); config != nil {
+		screen.File = config.Text
+		if config.Text, err = a.readConfig(screen.File); err != nil {
+			return err
+		}
+		screen.Config = config.Text
+	}
+	if err := a.open(command); err != nil {
+		return err
+	}
+	stdout := &watchedWriter{Writer: a.Stdout}
+	caller := op.Caller{MayWrite: true, Trusted: true, Attached: true, Patience: math.MaxInt64, Stdin: a.Stdin, Stdout: stdout}
+	if screen.File == "-" {
+		caller.Stdin = nil
+	}
+	bar := newProgressBar(a.Stderr)
+	if bar != nil {
+		caller.Progress = bar.draw
+	}
+	envelope := operation.Invoke(command.Context(), caller, arguments)
+	bar.erase()
+	// Stdout belongs to the rows once a sink has written there.
+	if stdout.used.Load() {
+		screen.Out = a.Stderr
+	}
+	a.print(operation, envelope, screen)
+	return nil
+}
+
+type watchedWriter struct {
+	io.Writer
+	used atomic.Bool
+}
+
+func (w *watchedWriter) Write(p []byte) (int, error) {
+	w.used.Store(true)
+	return w.Writer.Write(p)
+}

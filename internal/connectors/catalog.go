@@ -1,0 +1,19 @@
+// Package connectors lists what the binary can read, do and write.
+package connectors
+
+import (
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/internal/connectors/file"
+	"github.com/penstock-io/penstock/internal/connectors/generator"
+	"github.com/penstock-io/penstock/internal/connectors/log"
+	"github.com/penstock-io/penstock/internal/transform"
+)
+
+// Catalog returns the built-in connectors and transforms.
+func Catalog() *connector.Catalog {
+	return &connector.Catalog{
+		Sources:    []connector.Definition[connector.Source]{file.Source(), generator.Source()},
+		Transforms: transform.All(),
+		Sinks:      []connector.Definition[connector.Sink]{file.Sink(), log.Sink()},
+	}
+}

@@ -1,0 +1,156 @@
+// Package engine carries out one run: read, transform, write, commit.
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
+)
+
+// Plan is a pipeline, ready to run.
+type Plan struct {
+	Source connector.Source
+	Steps  []Step
+	Sink   connector.Sink
+}
+
+// Step is a transform in its place.
+type Step struct {
+	connector.Transform
+	Type, ID string
+	// Path is its place in the pipeline file.
+	Path string
+	// Workers bounds the batches that it works on at once; 0 is no bound.
+	Workers int
+}
+
+// Guarantee says what running again after a failure can do to the sink's rows.
+type Guarantee string
+
+// The guarantees.
+const (
+	ExactlyOnce Guarantee = "exactly_once"
+	Converging  Guarantee = "converging"
+	AtLeastOnce Guarantee = "at_least_once"
+)
+
+// Guarantee follows from the write mode. An append commits whole or not at
+// all, but one whose reply was lost and that is run again adds its rows twice.
+func (p *Plan) Guarantee() Guarantee {
+	switch p.Sink.Mode() {
+	case connector.Overwrite:
+		return ExactlyOnce
+	case connector.Upsert, connector.Delete:
+		return Converging
+	default:
+		return AtLeastOnce
+	}
+}
+
+// Run moves every row and commits once, after the source has ended cleanly. With an error, nothing was committed
+// unless the error came from the commit itself.
+func (p *Plan) Run(ctx context.Context, notes connector.Notes, meter *Meter) error {
+	err := fault.Guard(func() error { return p.run(ctx, notes, meter) })
+	if err != nil && ctx.Err() != nil {
+		// However a connector words a broken read, the cause is the cancellation.
+		return fault.From(context.Cause(ctx), fault.Cancelled)
+	}
+	return err
+}
+
+func (p *Plan) run(ctx context.Context, notes connector.Notes, meter *Meter) error {
+	warn := func(warning *fault.Error) { meter.warn(place(warning, "/sink")) }
+	writer, err := p.Sink.Open(ctx, connector.OpenRequest{Notes: notes, Warn: warn})
+	if err != nil {
+		return sinkError(err)
+	}
+	defer func() {
+		if err := writer.Close(); err != nil {
+			warn(fault.From(err, fault.SinkFailed))
+		}
+	}()
+	err = p.flow(ctx, connector.ReadRequest{}, meter, func(batch *record.Batch) error {
+		if err := writer.Write(ctx, batch, failing(batch)); err != nil {
+			return sinkError(err)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if err := writer.Commit(ctx); err != nil {
+		return sinkError(err)
+	}
+	meter.commit()
+	return nil
+}
+
+// failing is the Reject under which the first bad row ends the run.
+func failing(batch *record.Batch) connector.Reject {
+	return func(row int, cause *fault.Error) error { return batch.Blame(row, cause) }
+}
+
+func sinkError(err error) error { return place(fault.From(err, fault.SinkFailed), "/sink") }
+
+// place points a copy of the error at the block that it came from, unless it points into a data file.
+func place(err *fault.Error, block string) *fault.Error {
+	placed := *err
+	if placed.Fix != nil {
+		placed.Fix = new(*placed.Fix)
+	}
+	if placed.File != "" && placed.ConfigPath == "" {
+		return &placed
+	}
+	return placed.Under(block)
+}
+
+// Sample is the first rows that would reach the sink.
+type Sample struct {
+	Stream string
+	// Batches has at least one batch, perhaps empty, unless the time ran out first.
+	Batches  []*record.Batch
+	TimedOut bool
+}
+
+var errEnough = errors.New("enough rows")
+
+// Preview reads and transforms the named stream, or else the first, up to limit rows. It never opens the sink.
+// When ctx's deadline passes it returns what it has.
+func (p *Plan) Preview(ctx context.Context, stream string, limit int, meter *Meter) (*Sample, error) {
+	sample := &Sample{Stream: stream}
+	var others []string
+	err := fault.Guard(func() error {
+		return p.flow(ctx, connector.ReadRequest{Stream: stream, Preview: true}, meter, func(batch *record.Batch) error {
+			switch {
+			case sample.Stream == "":
+				sample.Stream = batch.Stream
+			case batch.Stream != sample.Stream:
+				others = append(others, batch.Stream)
+				return errEnough
+			}
+			if taken := min(batch.Rows, limit); taken > 0 || len(sample.Batches) == 0 {
+				sample.Batches, limit = append(sample.Batches, batch.Slice(0, taken)), limit-taken
+			}
+			if limit == 0 {
+				return errEnough
+			}
+			return nil
+		})
+	})
+	switch {
+	case err == nil || errors.Is(err, errEnough):
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		sample.TimedOut = true
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	default:
+		return nil, err
+	}
+	if len(sample.Batches) == 0 && len(others) > 0 {
+		return nil, fault.New(fault.NotFound, "the source has no stream %s", fault.Quote(stream)).Suggest("%s", fault.Choose(stream, others))
+	}
+	return sample, nil
+}

@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/penstock-io/penstock/fault"
+)
+
+// Counts says what became of the rows. Written counts only rows that were committed.
+type Counts struct {
+	Read         int64 `json:"read"`
+	Written      int64 `json:"written"`
+	Filtered     int64 `json:"filtered"`
+	DeadLettered int64 `json:"dead_lettered"`
+}
+
+// Add adds other's counts.
+func (c *Counts) Add(other Counts) {
+	c.Read += other.Read
+	c.Written += other.Written
+	c.Filtered += other.Filtered
+	c.DeadLettered += other.DeadLettered
+}
+
+// StreamCounts is one stream's Counts.
+type StreamCounts struct {
+	Name string
+	Counts
+
+	staged int64
+}
+
+// Reading is a Meter at one moment.
+type Reading struct {
+	Streams  []StreamCounts
+	Warnings fault.List
+	// Share is how much of the source has been read, or 0 if it cannot tell.
+	Share float64
+}
+
+// Meter lets others watch a run. Its zero value is ready.
+type Meter struct {
+	mu    sync.Mutex
+	now   Reading
+	index map[string]int
+}
+
+// Reading returns a copy of the figures so far.
+func (m *Meter) Reading() Reading {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return Reading{Streams: slices.Clone(m.now.Streams), Warnings: slices.Clone(m.now.Warnings), Share: m.now.Share}
+}
+
+func (m *Meter) update(stream string, change func(*StreamCounts)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	i, known := m.index[stream]
+	if !known {
+		if i = len(m.now.Streams); i == 0 {
+			m.index = map[string]int{}
+		}
+		m.index[stream], m.now.Streams = i, append(m.now.Streams, StreamCounts{Name: stream})
+	}
+	change(&m.now.Streams[i])
+}
+
+func (m *Meter) read(stream string, rows int) {
+	m.update(stream, func(s *StreamCounts) { s.Read += int64(rows) })
+}
+
+func (m *Meter) pass(stream string, staged, filtered int) {
+	m.update(stream, func(s *StreamCounts) { s.staged, s.Filtered = s.staged+int64(staged), s.Filtered+int64(filtered) })
+}
+
+func (m *Meter) commit() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for i := range m.now.Streams {
+		stream := &m.now.Streams[i]
+		stream.Written, stream.staged = stream.Written+stream.staged, 0
+	}
+}
+
+func (m *Meter) progress(share float64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.now.Share = min(max(share, m.now.Share), 1)
+}
+
+func (m *Meter) warn(warning *fault.Error) {
+	const mostWarnings = 100
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	warning.Severity = fault.SeverityWarning
+	repeated := slices.ContainsFunc(m.now.Warnings, func(w *fault.Error) bool { return w.Message == warning.Message })
+	if !repeated && len(m.now.Warnings) < mostWarnings {
+		m.now.Warnings = append(m.now.Warnings, warning)
+	}
+}

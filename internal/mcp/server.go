@@ -1,0 +1,113 @@
+// Package mcp offers the registry's operations as Model Context Protocol tools.
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/penstock-io/penstock/connector/setting"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/op"
+)
+
+// Patience is how long a tool waits for a run by default. Clients give up near 60 seconds.
+const Patience = 45 * time.Second
+
+// NewServer offers what the caller may use; the other tools are absent.
+func NewServer(registry *op.Registry, caller op.Caller, version string) *sdk.Server {
+	server := sdk.NewServer(&sdk.Implementation{Name: "penstock", Title: "Penstock", Version: version}, &sdk.ServerOptions{
+		Instructions: registry.Instructions(caller.MayWrite),
+		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}, Resources: &sdk.ResourceCapabilities{}},
+		// What is listed depends on who asks.
+		SetCacheable: func(_ context.Context, _ sdk.Request, c *sdk.Cacheable) { c.CacheScope = "private" },
+	})
+	server.AddReceivingMiddleware(guard)
+	for _, operation := range registry.Operations {
+		if !operation.CommandOnly && (caller.MayWrite || !operation.Writes) {
+			server.AddTool(tool(operation), handler(operation, caller))
+		}
+	}
+	for _, resource := range registry.Resources {
+		server.AddResource(&sdk.Resource{URI: resource.URI, Name: resource.Name, Description: resource.Description, MIMEType: resource.MediaType},
+			func(context.Context, *sdk.ReadResourceRequest) (*sdk.ReadResourceResult, error) {
+				return &sdk.ReadResourceResult{Contents: []*sdk.ResourceContents{{URI: resource.URI, MIMEType: resource.MediaType, Text: resource.Text()}}}, nil
+			})
+	}
+	return server
+}
+
+// guard keeps a panic in any handler from ending the process.
+func guard(next sdk.MethodHandler) sdk.MethodHandler {
+	return func(ctx context.Context, method string, request sdk.Request) (result sdk.Result, err error) {
+		// A client that names no version is taken to know only the first.
+		if params, ok := request.GetParams().(*sdk.InitializeParams); ok && params != nil && params.ProtocolVersion == "" {
+			params.ProtocolVersion = "2024-11-05"
+		}
+		err = fault.Guard(func() (err error) {
+			result, err = next(ctx, method, request)
+			return err
+		})
+		return result, err
+	}
+}
+
+// tool has no output schema: clients check failures against it too, and it would double the catalog.
+func tool(operation *op.Operation) *sdk.Tool {
+	annotations := &sdk.ToolAnnotations{
+		Title: operation.Title, ReadOnlyHint: !operation.Writes, IdempotentHint: operation.Idempotent || !operation.Writes, OpenWorldHint: &operation.Reaches,
+	}
+	if operation.Writes {
+		annotations.DestructiveHint = &operation.Destroys
+	}
+	return &sdk.Tool{Name: operation.Name, Description: operation.Description, InputSchema: op.Marshal(operation.Arguments().Schema()), Annotations: annotations}
+}
+
+func handler(operation *op.Operation, caller op.Caller) sdk.ToolHandler {
+	return func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		caller := caller
+		if token := request.Params.GetProgressToken(); token != nil {
+			caller.Progress = notifier(ctx, request.Session, token)
+		}
+		envelope := invoke(ctx, operation, caller, request.Params.Arguments)
+		text := envelope.JSON()
+		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: string(text)}}, StructuredContent: json.RawMessage(text), IsError: !envelope.OK}, nil
+	}
+}
+
+func invoke(ctx context.Context, operation *op.Operation, caller op.Caller, raw json.RawMessage) *op.Envelope {
+	arguments := &setting.Value{}
+	if len(raw) > 0 {
+		var err *fault.Error
+		if arguments, err = setting.ParseJSON(raw); err != nil {
+			return op.Failure(fault.New(fault.InvalidArgument, "the arguments cannot be read: %s", err.Message))
+		}
+	}
+	return operation.Invoke(ctx, caller, arguments)
+}
+
+// notifier sends a few notifications a second. The protocol wants each figure above the last, so
+// while no rows come it creeps up by a fraction, which also keeps the client from timing out.
+func notifier(ctx context.Context, session *sdk.ServerSession, token any) func(op.Progress) {
+	const often, whenIdle, creep = 250 * time.Millisecond, 5 * time.Second, 0.001
+	var mu sync.Mutex
+	var sent time.Time
+	last := -1.0
+	return func(p op.Progress) {
+		mu.Lock()
+		defer mu.Unlock()
+		if since := time.Since(sent); since < often || (float64(p.Rows) <= last && since < whenIdle) {
+			return
+		}
+		sent, last = time.Now(), max(float64(p.Rows), last+creep)
+		params := &sdk.ProgressNotificationParams{ProgressToken: token, Progress: last, Message: fmt.Sprintf("%d rows read", p.Rows)}
+		if p.Share > 0 {
+			params.Total = max(last, float64(int64(last/p.Share)))
+		}
+		_ = session.NotifyProgress(ctx, params) // if the client has gone, the reply fails too
+	}
+}

@@ -1,0 +1,115 @@
+package op
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"strings"
+
+	"github.com/penstock-io/penstock/connector/setting"
+	"github.com/penstock-io/penstock/fault"
+)
+
+// Envelope is every operation's answer, the same through every front door.
+type Envelope struct {
+	OK      bool            `json:"ok"`
+	Summary json.RawMessage `json:"summary"`
+	Result  json.RawMessage `json:"result"`
+	Error   *fault.Error    `json:"error"`
+}
+
+var nothing = json.RawMessage("{}")
+
+// Failure is the envelope of a call that got no further than err.
+func Failure(err error) *Envelope {
+	first := *fault.From(err, fault.Internal)
+	first.Severity = ""
+	return &Envelope{Summary: nothing, Result: nothing, Error: &first}
+}
+
+// JSON returns the envelope on one line.
+func (e *Envelope) JSON() []byte { return Marshal(e) }
+
+// Marshal is JSON without HTML's escapes. It is for values that cannot fail to marshal.
+func Marshal(value any) json.RawMessage {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		panic(err)
+	}
+	return bytes.TrimSpace(text.Bytes())
+}
+
+// Invoke authorizes, decodes strictly, runs and redacts. It never panics.
+func (o *Operation) Invoke(ctx context.Context, caller Caller, arguments *setting.Value) *Envelope {
+	if o.Writes && !caller.MayWrite {
+		return Failure(fault.New(fault.TrustReadOnly, "%s writes, and this caller may only read", o.Name))
+	}
+	call := &Call{Caller: caller}
+	envelope := &Envelope{OK: true, Summary: nothing, Result: nothing}
+	err := fault.Guard(func() error {
+		result, err := o.call(ctx, call, arguments)
+		if result != nil {
+			envelope.Summary, envelope.Result = Marshal(result.Summary()), Marshal(result)
+		}
+		return err
+	})
+	if err != nil {
+		envelope.OK, envelope.Error = false, Failure(err).Error
+	}
+	if call.redact != nil {
+		envelope.Summary, envelope.Result = redactJSON(envelope.Summary, call.redact), redactJSON(envelope.Result, call.redact)
+		if e := envelope.Error; e != nil {
+			e.Message, e.Suggestion, e.File, e.Stream = call.redact(e.Message), call.redact(e.Suggestion), call.redact(e.File), call.redact(e.Stream)
+		}
+	}
+	return envelope
+}
+
+// Show writes an envelope's result for a person.
+func (o *Operation) Show(screen *Screen, envelope *Envelope) error {
+	if bytes.Equal(envelope.Result, nothing) {
+		return nil
+	}
+	return o.show(screen, envelope.Result)
+}
+
+func invalidArguments(findings fault.List) error {
+	err := fault.New(fault.InvalidArgument, "%s", strings.ReplaceAll(findings.Error(), "unknown key", "unknown argument"))
+	err.Suggestion = findings[0].Suggestion
+	return err
+}
+
+// ownWords are the keys whose values Penstock chooses, which programs rely on and redaction must not touch
+// when a password happens to be spelt the same.
+var ownWords = map[string]bool{
+	`"code"`: true, `"severity"`: true, `"state"`: true, `"run_id"`: true, `"write"`: true, `"guarantee"`: true, `"mode"`: true,
+	`"type"`: true, `"configPath"`: true, `"op"`: true, `"started_at"`: true, `"finished_at"`: true, `"cursor"`: true,
+}
+
+// redactJSON redacts the strings that are values in compact JSON, and keeps everything else byte for byte.
+func redactJSON(compact json.RawMessage, redact func(string) string) json.RawMessage {
+	var out, key []byte
+	for {
+		open := bytes.IndexByte(compact, '"')
+		if open < 0 {
+			return append(out, compact...)
+		}
+		end := open + 1
+		for ; compact[end] != '"'; end++ {
+			if compact[end] == '\\' {
+				end++
+			}
+		}
+		quoted, isOwn := compact[open:end+1], open == 1 && ownWords[string(key)]
+		out, compact, key = append(out, compact[:open]...), compact[end+1:], nil
+		var text string
+		if len(compact) > 0 && compact[0] == ':' {
+			key = quoted
+		} else if !isOwn && json.Unmarshal(quoted, &text) == nil && redact(text) != text {
+			quoted = Marshal(redact(text))
+		}
+		out = append(out, quoted...)
+	}
+}

@@ -1,0 +1,119 @@
+package op
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/penstock-io/penstock/fault"
+)
+
+// Screen shows results to a person. It keeps what came from their data or config from acting on the terminal.
+type Screen struct {
+	// Out takes the result, and Err what is wrong.
+	Out, Err io.Writer
+	// File and Config are the name and text of the pipeline file, if the command read one.
+	File, Config string
+	// Registry lets suggestions name commands where they name tools.
+	Registry *Registry
+
+	shown map[string]bool
+}
+
+// Printable spells out control characters, and those that reorder text.
+func Printable(text string) string {
+	var shown strings.Builder
+	for _, r := range text {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			shown.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			shown.WriteRune(r)
+		}
+	}
+	return shown.String()
+}
+
+// Line writes one line.
+func (s *Screen) Line(format string, args ...any) {
+	fmt.Fprintln(s.Out, Printable(fmt.Sprintf(format, args...)))
+}
+
+// Document writes text of Penstock's own as it is.
+func (s *Screen) Document(text string) { fmt.Fprint(s.Out, text) }
+
+// Table writes rows in aligned columns.
+func (s *Screen) Table(rows [][]string) {
+	table := tabwriter.NewWriter(s.Out, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = Printable(cell)
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	_ = table.Flush() // like any other terminal output
+}
+
+// Problem writes a finding or an error, with the line of the pipeline file that it is about. It writes each only once.
+func (s *Screen) Problem(e *fault.Error) {
+	identity := fmt.Sprint(e.Code, e.ConfigPath, e.Line, fault.Cut(e.Message, 200))
+	if s.shown[identity] {
+		return
+	}
+	if s.shown == nil {
+		s.shown = map[string]bool{}
+	}
+	s.shown[identity] = true
+	fmt.Fprintf(s.Err, "%s: %s [%s]\n", cmp.Or(e.Severity, fault.SeverityError), Printable(e.Message), e.Code)
+	if lines := strings.Split(s.Config, "\n"); e.File == "" && s.File != "" && e.Line > 0 && e.Line <= int64(len(lines)) {
+		number := strconv.FormatInt(e.Line, 10)
+		margin := strings.Repeat(" ", len(number))
+		line, before := excerpt(lines[e.Line-1], e.Column)
+		fmt.Fprintf(s.Err, " %s--> %s:%d:%d\n %s | %s\n %s | %s^\n", margin, Printable(s.File), e.Line, e.Column, number, line, margin, strings.Repeat(" ", before))
+	}
+	if advice := cmp.Or(e.Suggestion, e.Code.Describe().Remedy); advice != "" {
+		fmt.Fprintf(s.Err, "  %s\n", Printable(s.Registry.InCommandWords(advice)))
+	}
+}
+
+// excerpt returns the part of a line around a column, and how many characters stand before that column.
+func excerpt(line string, column int) (text string, before int) {
+	const reach = 60
+	runes := []rune(strings.NewReplacer("\t", " ", "\r", "").Replace(hideSecrets(line)))
+	at := min(max(column-1, 0), len(runes))
+	lead := Printable(string(runes[max(at-reach, 0):at]))
+	return lead + Printable(string(runes[at:min(at+reach, len(runes))])), len([]rune(lead))
+}
+
+// hideSecrets covers a URL's password, since errors are pasted into tickets and kept in logs.
+func hideSecrets(line string) string {
+	before, rest, _ := strings.Cut(line, "://")
+	start, end := strings.IndexByte(rest, ':')+1, strings.LastIndexByte(rest, '@')
+	if start == 0 || end < start || strings.HasPrefix(rest[start:], "${") {
+		return line
+	}
+	return before + "://" + rest[:start] + strings.Repeat("*", len([]rune(rest[start:end]))) + rest[end:]
+}
+
+// Number writes a count with its thousands set apart.
+func Number(count int64) string {
+	digits := strconv.FormatInt(count, 10)
+	for at := len(digits) - 3; at > 0; at -= 3 {
+		digits = digits[:at] + "," + digits[at:]
+	}
+	return digits
+}
+
+// InCommandWords turns the tools that a text names into their commands.
+func (r *Registry) InCommandWords(text string) string {
+	for _, operation := range r.Operations {
+		if strings.Contains(operation.Name, "_") {
+			text = strings.ReplaceAll(text, operation.Name, `"penstock `+operation.Command+`"`)
+		}
+	}
+	return text
+}

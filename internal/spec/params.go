@@ -1,0 +1,94 @@
+package spec
+
+import (
+	"regexp"
+	"slices"
+	"sync"
+
+	"github.com/penstock-io/penstock/connector/setting"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
+)
+
+var identifier = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z_][\w-]*$`) })
+
+// binding is a param, and its value if it has one.
+type binding struct {
+	kind  record.Type
+	text  string
+	given bool
+	// faulty says that a finding already explains the missing value.
+	faulty bool
+}
+
+// bindParams checks the declarations and, when resolving, what the run supplies.
+func (l *loader) bindParams(declared setting.Pairs[param]) {
+	l.params = map[string]binding{}
+	l.paramNames = declared.Keys()
+	for _, entry := range declared {
+		name, p := entry.Key, entry.Value
+		if !identifier().MatchString(name) {
+			l.report(fault.New(fault.FieldInvalid, "%s cannot name a param", fault.Quote(name)).At("params", name).
+				Suggest("Use letters, digits, _ and -, starting with a letter."))
+		}
+		var b binding
+		b.kind, _ = record.TypeNamed(p.Type)
+		if p.Default != nil {
+			b.set(l, name, p, p.Default, fault.FieldInvalid, "default")
+		}
+		if supplied, ok := l.Params.Get(name); ok && supplied.Shape != setting.Null {
+			b.set(l, name, p, supplied, fault.InvalidArgument)
+		} else if l.Resolve && p.Required && !b.given {
+			b.faulty = true
+			l.report(missingParam(name).At("params", name))
+		}
+		l.params[name] = b
+	}
+	for _, name := range l.Params.Keys() {
+		if _, known := l.params[name]; !known {
+			l.report(fault.New(fault.InvalidArgument, "the pipeline has no param %s", fault.Quote(name)).At("params").
+				Suggest("%s", fault.Choose(name, l.paramNames)))
+		}
+	}
+}
+
+func missingParam(name string) *fault.Error {
+	return fault.New(fault.ConfigUnresolved, "the param %s has no value", name).Suggest("Supply it in params (on the command line, --param %s=VALUE), or give it a default.", name)
+}
+
+func (b *binding) set(l *loader, name string, p param, value *setting.Value, code fault.Code, under ...string) {
+	shown := fault.Quote(value.Text)
+	if p.Secret {
+		shown = "its value"
+		l.secrets.Add(value.Text)
+	}
+	text, ok := b.spell(value)
+	allowed := slices.ContainsFunc(p.Values, func(choice string) bool {
+		spelt, _ := b.spell(&setting.Value{Shape: setting.Text, Text: choice})
+		return spelt == text
+	})
+	at := append([]string{"params", name}, under...)
+	switch {
+	case !ok:
+		l.report(fault.New(code, "the param %s must be of type %s, and %s is not", name, b.kind, shown).At(at...).Suggest("Give one value of type %s.", b.kind))
+	case p.Values != nil && !allowed:
+		l.report(fault.New(code, "the param %s cannot be %s", name, shown).At(at...).Suggest("%s", fault.Choose("", p.Values)))
+	default:
+		b.text, b.given = text, true
+		return
+	}
+	b.given, b.faulty = false, true
+}
+
+// spell returns the value's standard text. A float keeps its digits, so that it compares exactly with decimals.
+func (b *binding) spell(value *setting.Value) (string, bool) {
+	parsed := record.NewColumn(b.kind, 1)
+	if b.kind == record.Float {
+		parsed = record.NewColumn(record.Decimal, 1)
+	}
+	if value.Shape == setting.List || value.Shape == setting.Map || parsed.AppendParsed([]byte(value.Text)) != nil {
+		return "", false
+	}
+	_, finite := record.SplitNumber([]byte(parsed.Text(0)))
+	return parsed.Text(0), finite || b.kind != record.Float
+}

@@ -1,0 +1,40 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+)
+
+// Notes is what one pipeline's sink remembers between runs.
+type Notes struct {
+	store    *Store
+	pipeline string
+}
+
+// Notes returns the pipeline's notes.
+func (s *Store) Notes(pipeline string) Notes { return Notes{s, pipeline} }
+
+// Get returns "" for a key that was never put.
+func (n Notes) Get(ctx context.Context, key string) (value string, err error) {
+	err = n.store.read(ctx, func(db *sql.DB) error {
+		return unlessMissing(db.QueryRow(`SELECT value FROM notes WHERE pipeline = ? AND key = ?`, n.pipeline, key).Scan(&value))
+	})
+	return value, err
+}
+
+// Put returns once the value is durable.
+func (n Notes) Put(ctx context.Context, key, value string) error {
+	return n.store.write(ctx, func(db *sql.DB) error {
+		_, err := db.Exec(`INSERT INTO notes (pipeline, key, value) VALUES (?, ?, ?)
+			ON CONFLICT (pipeline, key) DO UPDATE SET value = excluded.value`, n.pipeline, key, value)
+		return err
+	})
+}
+
+func unlessMissing(err error) error {
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil
+	}
+	return err
+}

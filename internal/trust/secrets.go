@@ -1,0 +1,60 @@
+// Package trust keeps what a config must not reveal out of every output.
+package trust
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// Mask stands where a secret was.
+const Mask = "***"
+
+// Secrets is the values that one config resolved to. The zero value holds none.
+type Secrets struct {
+	mu       sync.Mutex
+	values   map[string]bool
+	replacer *strings.Replacer
+}
+
+// Add hides a value, in the forms that an error is likely to give it. Of a URL, the password is hidden on its own too.
+func (s *Secrets) Add(value string) {
+	// Shorter text turns up everywhere by chance, and hiding it would only show what it is.
+	const shortest = 4
+	if len(value) < shortest {
+		return
+	}
+	if address, err := url.Parse(value); err == nil && address.Scheme != "" {
+		password, _ := address.User.Password()
+		s.Add(password)
+		s.Add(address.Query().Get("password"))
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.values == nil {
+		s.values = map[string]bool{}
+	}
+	quoted := strconv.Quote(value)
+	for _, form := range []string{value, quoted[1 : len(quoted)-1], url.QueryEscape(value), url.PathEscape(value), strings.ReplaceAll(url.QueryEscape(value), "+", "%20")} {
+		s.values[form] = true
+	}
+	s.replacer = nil
+}
+
+// Redact masks every secret in text.
+func (s *Secrets) Redact(text string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.replacer == nil {
+		var pairs []string
+		for _, value := range slices.SortedFunc(maps.Keys(s.values), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
+			pairs = append(pairs, value, Mask)
+		}
+		s.replacer = strings.NewReplacer(pairs...)
+	}
+	return s.replacer.Replace(text)
+}
