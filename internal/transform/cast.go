@@ -10,7 +10,7 @@ import (
 
 // Fallible is the setting of the transforms that convert values.
 type Fallible struct {
-	OnError string `json:"on_error" default:"fail" enum:"fail,null" doc:"What becomes of a value that does not fit: fail rejects its row, and \"null\" (in quotes) replaces it with NULL."`
+	OnError string `json:"on_error" default:"fail" enum:"fail,null" doc:"What becomes of a value that does not fit: fail rejects its row, and null replaces it with NULL."`
 }
 
 type castSettings struct {
@@ -72,7 +72,7 @@ func truthAt(column *record.Column, row int, text []byte) (truth byte, ok bool) 
 }
 
 func castAdvice(t record.Type) string {
-	const general = `Mend the value, or set on_error: "null" to put NULL in its place.`
+	const general = `Mend the value, or set on_error: null to put NULL in its place.`
 	switch t {
 	case record.Int:
 		return general + " To drop a fraction, use set with int(x) or round(x)."
