@@ -26,7 +26,7 @@ func (l *leaf) newDecoder(encoding meta.Encoding, data []byte) (decoder, *fault.
 	case l.physical == meta.Boolean:
 	case encoding == meta.Plain:
 		return &plain{data, l.width}, nil
-	case encoding == meta.PlainDictionary || encoding == meta.RLEDictionary:
+	case encoding == meta.PlainDictionary || encoding == meta.RLEDictionary: //nolint:staticcheck // older files still have it
 		lookup := &lookups{dictionary: &l.dictionary}
 		if len(data) > 0 {
 			lookup.indexes = hybrid{width: uint(data[0]), data: data[1:]}

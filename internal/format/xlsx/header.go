@@ -38,13 +38,18 @@ func (w *workbook) findTop(ctx context.Context, from sheet, settings *format.Rea
 	return rows[index].number, title, nil
 }
 
-// firstWideRow returns the first that has more than half as many values as the fullest.
+// firstWideRow returns the first that has more than half as many values as the fullest,
+// and is not set apart from a fuller row below it.
 func firstWideRow(rows []row) int {
 	fullest := 0
 	for _, r := range rows {
 		fullest = max(fullest, len(r.cells))
 	}
-	return slices.IndexFunc(rows, func(r row) bool { return 2*len(r.cells) > fullest })
+	i := slices.IndexFunc(rows, func(r row) bool { return 2*len(r.cells) > fullest })
+	for i+1 < len(rows) && rows[i+1].number > rows[i].number+1 && len(rows[i+1].cells) > len(rows[i].cells) {
+		i++
+	}
+	return i
 }
 
 // sample lines the rows up under the values of the wide row. A sheet's rows have no length of

@@ -120,19 +120,11 @@ func (t *table) nameColumns() {
 		if c.header == "" && c.field.Untyped {
 			continue
 		}
-		if c.field.Name = name; !t.settings.Infer || t.declaredString(name) {
+		c.field.Name = name
+		if declared, ok := t.settings.Columns.Get(name); !t.settings.Infer || (ok && declared == record.String) {
 			c.field = record.Field{Name: name}
 		}
 	}
-}
-
-func (t *table) declaredString(name string) bool {
-	for _, declared := range t.settings.Columns {
-		if declared.Key == name {
-			return declared.Value == record.String
-		}
-	}
-	return false
 }
 
 func (t *table) fields() (fields []record.Field) {
