@@ -1,0 +1,51 @@
+// Package postgres reads and writes PostgreSQL tables.
+package postgres
+
+import (
+	"context"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/sqltable"
+)
+
+const system = "postgres"
+
+// Server is the setting that both ends have.
+type Server struct {
+	URL string `json:"url" required:"true" role:"url" secret:"true" example:"${env:DATABASE_URL}" formerly:"connection_url,dsn" doc:"The database, as postgres://user:password@host:5432/database?sslmode=require."`
+}
+
+type sourceSettings struct {
+	Server
+	sqltable.SourceSettings
+}
+
+type sinkSettings struct {
+	Server
+	sqltable.SinkSettings
+}
+
+// Source reads tables, or one query.
+func Source() connector.Definition[connector.Source] {
+	info := connector.Info{Name: system, Tier: connector.Certified, Description: "Reads PostgreSQL tables in one snapshot, or one read-only query."}
+	return connector.Define(info, func(settings sourceSettings, env *connector.Env) (connector.Source, error) {
+		selection, findings := settings.Select(sqltable.Syntax{Postgres: true})
+		address, err := parseAddress(settings.URL, env)
+		findings.Add(err, fault.FieldInvalid)
+		return &source{Selection: selection, address: address}, findings.Err()
+	})
+}
+
+// Sink writes tables, in one transaction for a run.
+func Sink() connector.Definition[connector.Sink] {
+	info := connector.Info{Name: system, Tier: connector.Certified, Description: "Appends to, overwrites, upserts into or deletes from PostgreSQL tables, creating and widening them as needed."}
+	return connector.Define(info, func(settings sinkSettings, env *connector.Env) (connector.Sink, error) {
+		address, err := parseAddress(settings.URL, env)
+		sink, findings := sqltable.NewSink(settings.SinkSettings, func(ctx context.Context, warn func(*fault.Error)) (sqltable.Session, error) {
+			return openSession(ctx, address, warn)
+		})
+		findings.Add(err, fault.FieldInvalid)
+		return sink, findings.Err()
+	})
+}

@@ -1,0 +1,215 @@
+package sqlite
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	lib "modernc.org/sqlite/lib"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/sqltable"
+)
+
+const (
+	// cellsPerInsert spreads the cost of running a statement over many rows.
+	cellsPerInsert = 512
+	// mostPrepared bounds the statements that are kept: sparse rows can need one each.
+	mostPrepared = 256
+)
+
+// loader writes one Load. Upserts go row by row, so the last of a key wins and SQLite alone compares keys.
+type loader struct {
+	*session
+	*sqltable.Load
+	target *target
+	types  []*columnType
+	// all and key are positions in Rows.
+	all, key []int
+	// abort overrides a table's ON CONFLICT clause, which would drop or replace rows without a word.
+	abort string
+
+	// given is the columns that the row before had, and insert and update are for those.
+	given, changed []int
+	insert, update *statement
+}
+
+func (s *session) Load(ctx context.Context, load *sqltable.Load) error {
+	l := &loader{session: s, Load: load, target: s.targets[load.Table.SQL]}
+	for i, place := range load.Places {
+		l.types, l.all = append(l.types, load.Table.Columns[place].Type.(*columnType)), append(l.all, i)
+		if slices.Contains(load.Key, place) {
+			l.key = append(l.key, i)
+		}
+	}
+	if strings.Contains(fold(l.target.definition), "conflict") {
+		l.abort = " OR ABORT"
+	}
+	return writing.explain(ctx, "write to "+load.Table.Name, l.write())
+}
+
+func (l *loader) write() error {
+	if l.Mode != connector.Append {
+		if err := l.provideIndex(); err != nil {
+			return err
+		}
+	}
+	// A trigger can fail part way through a statement and keep the rows before.
+	together := l.Mode == connector.Append && !l.target.triggered && !slices.ContainsFunc(l.all, func(i int) bool {
+		return len(l.Rows.Columns[i].Absent) > 0 && l.Table.Columns[l.Places[i]].Default != ""
+	})
+	group := max(cellsPerInsert/len(l.all), 1)
+	row := 0
+	if together {
+		many, err := l.cached(l.insertion(l.all, group))
+		for ; err == nil && row+group <= l.Rows.Rows; row += group {
+			for r := row; r < row+group; r++ {
+				l.bindRow(many, l.all, r)
+			}
+			if err = many.run(); l.refusedRow(err) {
+				// The statement was undone, and going on one by one finds the row.
+				err = nil
+				break
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return l.writeEach(row)
+}
+
+func (l *loader) refusedRow(err error) bool {
+	return hasCode(err, lib.SQLITE_CONSTRAINT, lib.SQLITE_MISMATCH, lib.SQLITE_TOOBIG)
+}
+
+func (l *loader) writeEach(from int) error {
+	var given []int
+	for row := from; row < l.Rows.Rows; row++ {
+		given = given[:0]
+		for i := range l.all {
+			if !l.Rows.Columns[i].IsAbsent(row) {
+				given = append(given, i)
+			}
+		}
+		if l.insert == nil || !slices.Equal(given, l.given) {
+			if err := l.prepareFor(given); err != nil {
+				return err
+			}
+		}
+		err := l.writeRow(row)
+		if l.refusedRow(err) {
+			cause := fault.New(fault.SinkRejected, "%s refused the row: %v", l.Table.Name, err).
+				Suggest("Mend or filter out the row. If it should replace a stored one, set write to upsert.")
+			if !l.inTransaction() {
+				// A trigger has rolled everything back, so there is no carrying on.
+				return l.Rows.Blame(row, cause)
+			}
+			err = l.Reject(row, cause)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *loader) writeRow(row int) error {
+	if l.update != nil {
+		l.bindRow(l.update, l.changed, row)
+		l.bindRow(l.update, l.key, row)
+		if err := l.update.run(); err != nil || l.Mode == connector.Delete || l.session.changed() > 0 {
+			return err
+		}
+	}
+	l.bindRow(l.insert, l.given, row)
+	return l.insert.run()
+}
+
+func (l *loader) bindRow(s *statement, columns []int, row int) {
+	for _, i := range columns {
+		l.types[i].bind(s, &l.Rows.Columns[i], row)
+	}
+}
+
+func (l *loader) prepareFor(given []int) (err error) {
+	if len(l.prepared) >= mostPrepared {
+		l.forget()
+	}
+	l.given = slices.Clone(given)
+	if l.insert, err = l.cached(l.insertion(given, 1)); err != nil {
+		return err
+	}
+	switch l.Mode {
+	case connector.Delete:
+		l.update, err = l.cached("DELETE FROM " + l.Table.SQL + l.matching())
+	case connector.Upsert:
+		l.changed = slices.DeleteFunc(slices.Clone(given), func(i int) bool { return slices.Contains(l.key, i) })
+		assignments := sqltable.List(l.changed, ", ", l.equals)
+		if assignments == "" {
+			assignments = l.quoted(l.key[0]) + " = " + l.quoted(l.key[0])
+		}
+		l.update, err = l.cached("UPDATE" + l.abort + " " + l.Table.SQL + " SET " + assignments + l.matching())
+	default:
+	}
+	return err
+}
+
+func (l *loader) quoted(i int) string { return l.Table.Quoted(l.Places[i]) }
+
+func (l *loader) equals(i int) string { return l.quoted(i) + " = ?" }
+
+func (l *loader) matching() string { return " WHERE " + sqltable.List(l.key, " AND ", l.equals) }
+
+func (l *loader) insertion(columns []int, rows int) string {
+	into := "INSERT" + l.abort + " INTO " + l.Table.SQL
+	if len(columns) == 0 {
+		return into + " DEFAULT VALUES"
+	}
+	row := "(?" + strings.Repeat(",?", len(columns)-1) + ")"
+	return into + " (" + sqltable.List(columns, ", ", l.quoted) + ") VALUES " + row + strings.Repeat(","+row, rows-1)
+}
+
+// provideIndex keeps each row's lookup from scanning the table. The index is dropped before the commit.
+func (l *loader) provideIndex() error {
+	if slices.Equal(l.target.key, l.Key) {
+		return nil
+	}
+	l.target.key = l.Key
+	if err := l.dropIndex(l.target); err != nil {
+		return err
+	}
+	plan, err := l.query("EXPLAIN QUERY PLAN SELECT 1 FROM " + l.Table.SQL + l.matching())
+	if err != nil || !strings.HasPrefix(plan[0][3], "SCAN") || strings.Contains(plan[0][3], "VIRTUAL TABLE") {
+		return err
+	}
+	l.target.index = sqltable.Quote("penstock lookup in " + l.Table.Name)
+	return l.exec("CREATE INDEX " + l.target.index + " ON " + l.Table.SQL + " (" + sqltable.List(l.key, ", ", l.quoted) + ")")
+}
+
+func (s *session) dropIndex(t *target) error {
+	index := t.index
+	if t.index = ""; index == "" {
+		return nil
+	}
+	return s.exec("DROP INDEX " + index)
+}
+
+func (s *session) cached(sql string) (*statement, error) {
+	if known := s.prepared[sql]; known != nil {
+		return known, nil
+	}
+	prepared, err := s.prepare(sql)
+	if err == nil {
+		s.prepared[sql] = prepared
+	}
+	return prepared, err
+}
+
+func (s *session) forget() {
+	for _, prepared := range s.prepared {
+		prepared.close()
+	}
+	clear(s.prepared)
+}

@@ -1,0 +1,158 @@
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	lib "modernc.org/sqlite/lib"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/sqltable"
+	"github.com/penstock-io/penstock/record"
+)
+
+type source struct {
+	*sqltable.Selection
+	File
+	env *connector.Env
+}
+
+func (s *source) Read(ctx context.Context, request connector.ReadRequest, out connector.Output) error {
+	c, err := s.open(ctx)
+	if err != nil {
+		return reading.explain(ctx, "open "+s.Path, err)
+	}
+	defer c.close()
+	if s.Query != nil {
+		return reading.explain(ctx, "run the query", s.readQuery(c, request, out))
+	}
+	tables, err := s.tables(c, request.Stream)
+	if err != nil {
+		return reading.explain(ctx, "list the tables of "+s.Path, err)
+	}
+	for i, table := range tables {
+		if err := readTable(c, table, request.Preview, out); err != nil {
+			return reading.explain(ctx, "read "+table, err)
+		}
+		out.Progress(float64(i+1) / float64(len(tables)))
+	}
+	return nil
+}
+
+// open returns a connection that holds its snapshot and cannot write.
+func (s *source) open(ctx context.Context) (*conn, error) {
+	path, err := s.env.Path(s.Path)
+	if err != nil {
+		return nil, fault.From(err, fault.TrustPath).At("path")
+	}
+	// A database's journal stands beside the file itself, not beside a link to it.
+	if path, err = filepath.EvalSymlinks(path); errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.New(fault.SourceNotFound, "there is no file %s", s.Path).At("path")
+	} else if err != nil {
+		return nil, fault.New(fault.SourceDenied, "could not open %s: %v", s.Path, err).At("path")
+	}
+	// A read-only connection to a WAL database leaves -wal and -shm files behind, which one that
+	// may write removes. That one would also fold an existing log into the file, so it is used only where there is none.
+	flags := int32(lib.SQLITE_OPEN_READWRITE)
+	if exists(path+"-wal") || exists(path+"-journal") {
+		flags = lib.SQLITE_OPEN_READONLY
+	}
+	c, err := open(ctx, path, flags)
+	if err != nil {
+		return nil, err
+	}
+	if err = c.exec("PRAGMA query_only = ON", "BEGIN"); err == nil {
+		err = c.execPatiently(ctx, "SELECT 1 FROM sqlite_schema LIMIT 1")
+	}
+	if err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+func (s *source) tables(c *conn, only string) ([]string, error) {
+	rows, err := c.query("SELECT name, type FROM pragma_table_list WHERE schema = 'main' AND name <> 'sqlite_schema' ORDER BY name")
+	if err != nil {
+		return nil, err
+	}
+	relations := make([]sqltable.Relation, len(rows))
+	for i, row := range rows {
+		relations[i] = sqltable.Relation{Stream: row[0], NamedOnly: row[1] == "view" || row[1] == "shadow" || strings.HasPrefix(row[0], "sqlite_")}
+	}
+	chosen, err := s.Resolve(relations, fold, only)
+	names := make([]string, len(chosen))
+	for n, i := range chosen {
+		names[n] = relations[i].Stream
+	}
+	return names, err
+}
+
+func readTable(c *conn, table string, preview bool, out connector.Output) error {
+	key, err := c.primaryKey(table)
+	if err != nil {
+		return err
+	}
+	statement, err := c.prepare("SELECT * FROM " + sqltable.Quote(table))
+	if err != nil {
+		return err
+	}
+	defer statement.close()
+	scanner, err := newScanner(statement, table, key, out)
+	if err != nil {
+		return err
+	}
+	return scanner.scan(preview)
+}
+
+func (c *conn) primaryKey(table string) ([]string, error) {
+	rows, err := c.query("SELECT name FROM pragma_table_info(?) WHERE pk > 0 ORDER BY pk", table)
+	var key []string
+	for _, row := range rows {
+		key = append(key, row[0])
+	}
+	return key, err
+}
+
+func (s *source) readQuery(c *conn, request connector.ReadRequest, out connector.Output) error {
+	if err := sqltable.CheckQueryStream(request.Stream); err != nil {
+		return err
+	}
+	if err := c.strictQuotes(); err != nil {
+		return err
+	}
+	statement, err := c.prepare(s.Query.SQL)
+	switch {
+	case hasCode(err, lib.SQLITE_ERROR):
+		return fault.New(fault.SourceQuery, "SQLite refused the query: %v", err).At("query").Suggest("Mend the query.")
+	case err != nil:
+		return err
+	case !statement.readOnly():
+		return fault.New(fault.SourceQuery, "the query would change the database").At("query")
+	case statement.parameters() != len(s.Query.Arguments):
+		return fault.New(fault.SourceQuery, "the query has a parameter that nothing gives a value").At("query").
+			Suggest("Write ${param.NAME} there, and declare it under params.")
+	}
+	for _, argument := range s.Query.Arguments {
+		value := record.Column{Type: argument.Type}
+		if err := value.AppendParsed([]byte(argument.Text)); err != nil {
+			return fault.New(fault.SourceQuery, "a directive's value is not a valid %s", argument.Type).At("query")
+		}
+		typeNamed("", false).bind(statement, &value, 0)
+	}
+	scanner, err := newScanner(statement, sqltable.QueryStream, nil, out)
+	if err != nil {
+		return err
+	}
+	return scanner.scan(request.Preview)
+}

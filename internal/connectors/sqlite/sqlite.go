@@ -1,0 +1,58 @@
+// Package sqlite reads and writes the tables of an SQLite file.
+package sqlite
+
+import (
+	"context"
+	"strings"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/sqltable"
+)
+
+const system = "sqlite"
+
+// File is the setting that both ends have.
+type File struct {
+	Path string `json:"path" required:"true" role:"path" example:"data.db" doc:"The database file. A sink creates it if it is missing."`
+}
+
+type sourceSettings struct {
+	File
+	sqltable.SourceSettings
+}
+
+type sinkSettings struct {
+	File
+	sqltable.SinkSettings
+}
+
+// Source reads tables, or one query.
+func Source() connector.Definition[connector.Source] {
+	info := connector.Info{Name: system, Tier: connector.Certified, Description: "Reads the tables of an SQLite file in one snapshot, or one read-only query."}
+	return connector.Define(info, func(settings sourceSettings, env *connector.Env) (connector.Source, error) {
+		selection, findings := settings.Select(sqltable.Syntax{})
+		return &source{Selection: selection, File: settings.File, env: env}, findings.Err()
+	})
+}
+
+// Sink writes tables, in one transaction for a run.
+func Sink() connector.Definition[connector.Sink] {
+	info := connector.Info{Name: system, Tier: connector.Certified, Description: "Appends to, overwrites, upserts into or deletes from the tables of an SQLite file, creating and widening them as needed."}
+	return connector.Define(info, func(settings sinkSettings, env *connector.Env) (connector.Sink, error) {
+		sink, findings := sqltable.NewSink(settings.SinkSettings, func(ctx context.Context, _ func(*fault.Error)) (sqltable.Session, error) {
+			return openSession(ctx, settings.File, env)
+		})
+		return sink, findings.Err()
+	})
+}
+
+// fold is how SQLite compares names: without case, in ASCII only.
+func fold(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r >= 'A' && r <= 'Z' {
+			return r | 0x20
+		}
+		return r
+	}, name)
+}

@@ -1,0 +1,135 @@
+package sqltable
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/penstock-io/penstock/fault"
+)
+
+// Syntax is how a database's SQL departs from the standard.
+type Syntax struct {
+	// Postgres has nested comments, E'…' and $tag$…$tag$ strings, typed literals and $1 for a parameter.
+	// Without it, a parameter is ?, and `…` and […] also quote names.
+	Postgres bool
+}
+
+// TokenKind says what a Token is.
+type TokenKind uint8
+
+// The kinds of token.
+const (
+	Symbol TokenKind = iota
+	Word
+	QuotedName
+	Text
+)
+
+// Token is a piece of a statement other than space or a comment.
+type Token struct {
+	Kind TokenKind
+	Text string
+	// Start is its offset in the statement.
+	Start int
+}
+
+// End is the offset just after the token.
+func (t Token) End() int { return t.Start + len(t.Text) }
+
+// Is reports whether the token is one of these keywords or symbols, given in lower case.
+func (t Token) Is(choices ...string) bool {
+	for _, choice := range choices {
+		if strings.EqualFold(t.Text, choice) {
+			return true
+		}
+	}
+	return false
+}
+
+// Lex cuts SQL into tokens.
+func (s Syntax) Lex(sql string) ([]Token, *fault.Error) {
+	var tokens []Token
+	dollarTag := regexp.MustCompile(`^\$([A-Za-z_[:^ascii:]][\w[:^ascii:]]*)?\$`)
+	for at := 0; at < len(sql); {
+		rest := sql[at:]
+		if skip := s.blank(rest); skip > 0 {
+			at += skip
+			continue
+		}
+		kind, size := Symbol, 1
+		switch c := rest[0]; {
+		case c == '\'':
+			kind, size = Text, quotedSize(rest, 0, false)
+		case c == '"' || (c == '`' && !s.Postgres):
+			kind, size = QuotedName, quotedSize(rest, 0, false)
+		case c == '[' && !s.Postgres:
+			kind, size = QuotedName, strings.IndexByte(rest, ']')+1
+		case s.Postgres && c|0x20 == 'e' && strings.HasPrefix(rest[1:], "'"):
+			kind, size = Text, quotedSize(rest, 1, true)
+		case s.Postgres && c == '$' && dollarTag.MatchString(rest):
+			tag := dollarTag.FindString(rest)
+			kind, size = Text, 0
+			if end := strings.Index(rest[len(tag):], tag); end >= 0 {
+				size = end + 2*len(tag)
+			}
+		case inWord(c):
+			for kind = Word; size < len(rest) && inWord(rest[size]); {
+				size++
+			}
+		case strings.HasPrefix(rest, "/*"):
+			size = 0
+		}
+		if size == 0 {
+			return nil, fault.New(fault.SourceQuery, "a quote or comment is never closed, at %s", fault.Quote(rest)).Suggest("Close it.")
+		}
+		tokens = append(tokens, Token{kind, rest[:size], at})
+		at += size
+	}
+	return tokens, nil
+}
+
+func inWord(c byte) bool {
+	return (c|0x20)-'a' < 26 || c-'0' < 10 || c == '_' || c == '$' || c >= 0x80
+}
+
+// blank measures the space or whole comment that text starts with.
+func (s Syntax) blank(text string) int {
+	switch {
+	case strings.IndexByte(" \t\r\n\f", text[0]) >= 0:
+		return 1
+	case strings.HasPrefix(text, "--"):
+		for i := range len(text) {
+			if text[i] == '\n' || (text[i] == '\r' && s.Postgres) {
+				return i
+			}
+		}
+		return len(text)
+	case strings.HasPrefix(text, "/*"):
+		for i, depth := 2, 1; i+1 < len(text); i++ {
+			if pair := text[i : i+2]; pair == "/*" && s.Postgres {
+				i, depth = i+1, depth+1
+			} else if pair == "*/" {
+				if i, depth = i+1, depth-1; depth == 0 {
+					return i + 1
+				}
+			}
+		}
+	}
+	return 0
+}
+
+// quotedSize measures up to the quote that closes the one at open. It is 0 if there is none.
+func quotedSize(text string, open int, backslashes bool) int {
+	for i := open + 1; i < len(text); i++ {
+		switch {
+		case text[i] == '\\' && backslashes:
+			i++
+		case text[i] != text[open]:
+		case i+1 < len(text) && text[i+1] == text[open]:
+			i++
+		default:
+			return i + 1
+		}
+	}
+	return 0
+}

@@ -1,0 +1,238 @@
+package sqltable
+
+import (
+	"slices"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
+)
+
+// target is a table, and what a run has done to it.
+type target struct {
+	settings *SinkSettings
+	dialect  Dialect
+	table    *Table
+	places   map[string]int // by folded name
+
+	created bool
+	// fresh holds the columns that this run made, by folded name. It is true of those that have had only NULLs of no type.
+	fresh map[string]bool
+	// replacing says that an overwrite has removed rows.
+	replacing bool
+	written   int
+}
+
+func (t *target) setTable(table *Table) {
+	t.table, t.places = table, make(map[string]int, len(table.Columns))
+	for place, column := range table.Columns {
+		t.places[t.dialect.Fold(column.Name)] = place
+	}
+}
+
+func (t *target) place(name string) (int, bool) {
+	place, found := t.places[t.dialect.Fold(name)]
+	return place, found
+}
+
+// drift is the policy in force. A table that this run created has no shape to
+// defend, and what it holds should not depend on where the first batch ended.
+func (t *target) drift() Drift {
+	switch {
+	case t.settings.Write == connector.Delete:
+		return Ignore
+	case t.created:
+		return Evolve
+	}
+	return t.settings.OnDrift
+}
+
+// plan is how a batch gets into its table. While there are changes, the rest
+// is incomplete: make them, then plan again. Planning does no I/O.
+type plan struct {
+	changes     []Change
+	columns     []record.Column
+	places, key []int
+	refusals    []refusal
+	warnings    []*fault.Error
+}
+
+type refusal struct {
+	row   int
+	cause *fault.Error
+}
+
+func (t *target) plan(batch *record.Batch) (*plan, error) {
+	fields, positions, err := t.fieldsOf(batch.Schema)
+	if err != nil {
+		return nil, err
+	}
+	key, err := t.keyOf(batch, positions)
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{}
+	if !t.table.Exists {
+		if len(fields) > 0 {
+			p.changes = []Change{{Kind: Create, Fields: fields, Key: fieldNames(fields, key)}}
+		}
+		return p, nil
+	}
+	for i, field := range fields {
+		inKey := slices.Contains(key, i)
+		if !inKey && t.settings.Write == connector.Delete {
+			continue
+		}
+		if err := t.planField(p, batch, field, &batch.Columns[i], inKey); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+func fieldNames(fields []record.Field, positions []int) []string {
+	var names []string
+	for _, i := range positions {
+		names = append(names, fields[i].Name)
+	}
+	return names
+}
+
+// fieldsOf returns the fields under their names in the table, and their positions by folded name.
+func (t *target) fieldsOf(schema *record.Schema) ([]record.Field, map[string]int, error) {
+	fields, positions := slices.Clone(schema.Fields), make(map[string]int, len(schema.Fields))
+	for i := range fields {
+		fields[i].Name = t.settings.renamed(fields[i].Name)
+		folded := t.dialect.Fold(fields[i].Name)
+		if earlier, taken := positions[folded]; taken {
+			return nil, nil, fault.New(fault.ColumnConflict, "%s and %s would be the same column of %s",
+				fault.Quote(schema.Fields[earlier].Name), fault.Quote(schema.Fields[i].Name), t.table.Name).
+				InField(schema.Fields[i].Name).Suggest("Rename or drop one of them with a transform.")
+		}
+		positions[folded] = i
+	}
+	return fields, positions, nil
+}
+
+// keyOf returns the positions in the batch of the key's columns, where a key matters.
+func (t *target) keyOf(batch *record.Batch, positions map[string]int) ([]int, error) {
+	names := t.settings.Key
+	if len(names) == 0 {
+		names = batch.Schema.Key
+	}
+	switch {
+	case batch.Rows == 0 && len(positions) == 0:
+		return nil, nil
+	case t.created && !t.settings.keyed():
+		// Some databases would let NULL into the primary key, or make a value up.
+		names = t.table.Key
+	case t.table.Exists && !t.settings.keyed():
+		return nil, nil
+	case len(names) == 0:
+		names = t.table.Key
+	}
+	if len(names) == 0 && t.settings.keyed() {
+		return nil, fault.New(fault.SinkKey, "%s needs a key, and neither the source nor the table %s has one", t.settings.Write, t.table.Name).
+			At("write").Suggest("Set key on the sink to the columns that identify a row. %s", fault.Choose("", batch.Schema.Names()))
+	}
+	key := make([]int, len(names))
+	for i, name := range names {
+		var found bool
+		if key[i], found = positions[t.dialect.Fold(t.settings.renamed(name))]; !found {
+			return nil, fault.New(fault.SinkKey, "the rows for %s lack the key column %s", t.table.Name, fault.Quote(name)).
+				At("key").InField(name).Suggest("Set key to columns that the rows have. %s", fault.Choose(name, batch.Schema.Names()))
+		}
+	}
+	return key, nil
+}
+
+func (t *target) planField(p *plan, batch *record.Batch, field record.Field, values *record.Column, inKey bool) error {
+	place, found := t.place(field.Name)
+	if !found {
+		return t.planNewField(p, field, inKey)
+	}
+	column := t.table.Columns[place]
+	untyped, fresh := t.fresh[t.dialect.Fold(field.Name)]
+	switch {
+	case column.Generated && inKey:
+		return fault.New(fault.SinkKey, "the key column %q of %s is generated", column.Name, t.table.Name).
+			At("key").InField(field.Name).Suggest("Set key to the columns that it is computed from.")
+	case column.Generated:
+		p.warn(field, "%s computes its column %q, so the rows' own values for it are left out", t.table.Name, column.Name)
+		return nil
+	case untyped && !field.Untyped:
+		p.changes = append(p.changes, Change{Kind: Settle, Place: place, Fields: []record.Field{field}})
+		return nil
+	case column.Fixed && !inKey && t.settings.Write == connector.Upsert:
+		p.warn(field, "the column %q of %s cannot be updated, so stored rows keep their value for it", column.Name, t.table.Name)
+	}
+
+	stored, misfits := column.Type.Fit(field, values)
+	if row, narrow := tooNarrow(misfits); narrow && t.drift() != Ignore {
+		if wider := narrowestWider(column.Type, fresh, field, values); wider != nil {
+			change := Change{Kind: Widen, Place: place, To: wider}
+			if t.drift() == Fail {
+				return batch.Blame(row, t.misfit(fault.SinkDrift, column, values, Misfit{Row: row}).
+					Suggest("Set on_drift to evolve, or %s yourself.", change.Describe(t.dialect, t.table)))
+			}
+			p.changes = append(p.changes, change)
+			return nil
+		}
+	}
+	for _, misfit := range misfits {
+		p.refusals = append(p.refusals, refusal{misfit.Row, t.misfit(fault.SinkRejected, column, values, misfit)})
+	}
+	if inKey {
+		p.key = append(p.key, place)
+		p.refuseNulls(field, values)
+	}
+	p.columns, p.places = append(p.columns, stored), append(p.places, place)
+	return nil
+}
+
+func (t *target) planNewField(p *plan, field record.Field, inKey bool) error {
+	names := make([]string, len(t.table.Columns))
+	for i, column := range t.table.Columns {
+		names[i] = column.Name
+	}
+	switch {
+	case inKey:
+		// Stored rows would all have NULL there, so none would match and each would be doubled.
+		return fault.New(fault.SinkKey, "the table %s lacks the key column %s", t.table.Name, fault.Quote(field.Name)).
+			At("key").InField(field.Name).Suggest("Set key to columns of the table. %s", fault.Choose(field.Name, names))
+	case t.drift() == Evolve:
+		p.changes = append(p.changes, Change{Kind: Add, Fields: []record.Field{field}})
+	case t.drift() == Ignore:
+		p.warn(field, "the column %s is left out, because %s lacks it and on_drift is ignore", fault.Quote(field.Name), t.table.Name)
+	default:
+		return fault.New(fault.SinkDrift, "the table %s has no column %s", t.table.Name, fault.Quote(field.Name)).
+			InField(field.Name).Suggest("Set on_drift to evolve or ignore, or rename the column. %s", fault.Choose(field.Name, names))
+	}
+	return nil
+}
+
+func (t *target) misfit(code fault.Code, column Column, values *record.Column, misfit Misfit) *fault.Error {
+	value := fault.Quote(values.Text(misfit.Row))
+	if misfit.Flaw != "" {
+		return fault.New(code, "the value %s for the column %q of %s %s", value, column.Name, t.table.Name, misfit.Flaw).
+			InField(column.Name).Suggest("Mend the value with a transform, or filter out the row.")
+	}
+	return fault.New(code, "the %s %s does not fit the column %q of %s, whose type is %s", values.Type, value, column.Name, t.table.Name, column.Type).
+		InField(column.Name).Suggest("Mend or cast the value with a transform, or change the column's type.")
+}
+
+func (p *plan) warn(field record.Field, format string, args ...any) {
+	p.warnings = append(p.warnings, fault.New(fault.SinkDrift, format, args...).InField(field.Name).Suggest("Nothing, if that was meant."))
+}
+
+func (p *plan) refuseNulls(field record.Field, values *record.Column) {
+	if len(values.Nulls) == 0 {
+		return
+	}
+	for row := range values.Len() {
+		if values.IsNull(row) {
+			p.refusals = append(p.refusals, refusal{row, fault.New(fault.SinkRejected, "the key column %s is NULL, which matches no row", fault.Quote(field.Name)).
+				InField(field.Name).Suggest("Give it a value, filter out the row, or choose another key.")})
+		}
+	}
+}

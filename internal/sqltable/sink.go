@@ -1,0 +1,82 @@
+package sqltable
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/connector/setting"
+	"github.com/penstock-io/penstock/fault"
+)
+
+// Drift is what a sink does when rows do not match their table.
+type Drift string
+
+// The answers to drift.
+const (
+	Evolve Drift = "evolve"
+	Ignore Drift = "ignore"
+	Fail   Drift = "fail"
+)
+
+// SinkSettings are the settings of every SQL sink.
+type SinkSettings struct {
+	Table      setting.Template      `json:"table" default:"${stream}" example:"orders" doc:"The table to write, created if it is missing. ${stream} stands for the stream's name."`
+	Write      connector.WriteMode   `json:"write" enum:"append,overwrite,upsert,delete" example:"upsert" doc:"What to do with the rows. Left out, it appends, but refuses a table that already has rows."`
+	Key        []string              `json:"key" example:"[id]" doc:"The columns that identify a row, for upsert, delete and a new table's primary key. Left out, it is the source's key, or else the table's."`
+	OnDrift    Drift                 `json:"on_drift" enum:"evolve,ignore,fail" default:"evolve" doc:"When rows do not match the table: evolve adds and widens columns, ignore leaves new columns out and refuses values that do not fit, fail stops the run."`
+	AllowEmpty bool                  `json:"allow_empty" doc:"Let an overwrite replace the table's rows with none."`
+	Renames    setting.Pairs[string] `json:"renames" example:"{mail: email}" doc:"Columns to rename in the table, as old: new. Rows that still use the old name go to the new one."`
+}
+
+// Opener starts a run's transaction.
+type Opener func(ctx context.Context, warn func(*fault.Error)) (Session, error)
+
+type sink struct {
+	settings SinkSettings
+	open     Opener
+}
+
+// NewSink checks the settings, and returns a sink that writes through the sessions that open starts.
+func NewSink(settings SinkSettings, open Opener) (connector.Sink, fault.List) {
+	var findings fault.List
+	if settings.Table.Empty() {
+		findings = append(findings, fault.New(fault.FieldInvalid, "table is empty").At("table").Suggest("Name a table, or leave the key out to use the stream's name."))
+	}
+	for i, name := range settings.Key {
+		if slices.Index(settings.Key, name) < i {
+			findings = append(findings, fault.New(fault.FieldInvalid, "key names %s twice", fault.Quote(name)).At("key", strconv.Itoa(i)).Suggest("Name each column once."))
+		}
+	}
+	for i, rename := range settings.Renames {
+		_, chained := settings.Renames.Get(rename.Value)
+		taken := slices.ContainsFunc(settings.Renames[:i], func(earlier setting.Pair[string]) bool { return earlier.Value == rename.Value })
+		if chained || taken || rename.Value == "" {
+			findings = append(findings, fault.New(fault.FieldInvalid, "%s cannot be renamed to %s", fault.Quote(rename.Key), fault.Quote(rename.Value)).
+				At("renames", rename.Key).Suggest("Renames apply on every run, so each new name must be distinct and not itself renamed."))
+		}
+	}
+	return &sink{settings, open}, findings
+}
+
+func (s *sink) Mode() connector.WriteMode { return cmp.Or(s.settings.Write, connector.Append) }
+
+func (s *sink) Open(ctx context.Context, request connector.OpenRequest) (connector.Writer, error) {
+	session, err := s.open(ctx, request.Warn)
+	if err != nil {
+		return nil, err
+	}
+	return &writer{settings: &s.settings, session: session, warn: request.Warn, byStream: map[string]*target{}}, nil
+}
+
+// renamed returns the name in the table of a column of the rows.
+func (s *SinkSettings) renamed(name string) string {
+	renamed, _ := s.Renames.Get(name)
+	return cmp.Or(renamed, name)
+}
+
+func (s *SinkSettings) keyed() bool {
+	return s.Write == connector.Upsert || s.Write == connector.Delete
+}

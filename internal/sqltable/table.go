@@ -1,0 +1,105 @@
+// Package sqltable is what the SQL connectors share: their settings, the choice
+// of tables, the checking of queries, write modes and schema drift. A connector
+// adds a Session, which speaks its database's dialect.
+package sqltable
+
+import (
+	"context"
+	"strings"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/record"
+)
+
+// Table is a sink's table as its database describes it.
+type Table struct {
+	// Name is how a user would write it.
+	Name string
+	// SQL is its quoted name, the same by whatever name it was found.
+	SQL     string
+	Exists  bool
+	Columns []Column
+	// Key is the primary key.
+	Key []string
+}
+
+// Column is a column of a Table.
+type Column struct {
+	Name string
+	Type Type
+	// Default is the expression that fills the column when a row gives no value, if there is one.
+	Default string
+	// Generated columns are computed by the database and cannot be written.
+	Generated bool
+	// Fixed columns can be written in a new row but not changed in a stored one.
+	Fixed bool
+}
+
+// Type is a column's type in its database. Its methods do no I/O.
+type Type interface {
+	// String is the type as DDL spells it.
+	String() string
+	// Fit returns the values as Load takes them, and the rows that the type would not keep exactly.
+	Fit(field record.Field, values *record.Column) (record.Column, []Misfit)
+	// Wider lists the types that hold every value of this one, narrowest first.
+	// Nothing depends on the type of a fresh column, one that this run made.
+	Wider(fresh bool) []Type
+}
+
+// Dialect is what planning must know of a database. Its methods do no I/O.
+type Dialect interface {
+	// Fold returns the form in which the database compares column names.
+	Fold(name string) string
+	// TypeFor spells the type of a new column for the field.
+	TypeFor(field record.Field) string
+}
+
+// Session is one run's transaction. A Writer calls it from one goroutine, and
+// after an error calls only Close. Nothing is visible or durable before Commit.
+type Session interface {
+	Dialect
+	// Find returns the table that a user's name stands for, without its columns. It takes no lock.
+	Find(ctx context.Context, name string) (*Table, error)
+	// Describe is Find with the columns and key, which nobody else can change from then on.
+	Describe(ctx context.Context, name string) (*Table, error)
+	// Claim keeps other runs from the table, which may not exist yet, until the transaction ends.
+	Claim(ctx context.Context, table *Table) error
+	// Apply makes a change, after any rows that were loaded before it.
+	Apply(ctx context.Context, table *Table, change Change) error
+	HasRows(ctx context.Context, table *Table) (bool, error)
+	// Clear removes the table's rows, and no other table's.
+	Clear(ctx context.Context, table *Table) error
+	// Load writes rows. It may report a row that the database refuses from a later call.
+	Load(ctx context.Context, load *Load) error
+	Commit(ctx context.Context) error
+	// Close rolls back what was not committed.
+	Close() error
+}
+
+// Load is rows that fit their table.
+type Load struct {
+	Table *Table
+	// Mode is Append, Upsert or Delete. An upsert applies the rows as if one by
+	// one, so the last of a key wins, and leaves alone what is absent.
+	Mode connector.WriteMode
+	// Rows has no Schema. Its columns are what Fit returned.
+	Rows *record.Batch
+	// Places holds the position in the table of each column of Rows, and Key that of each key column.
+	Places, Key []int
+	Reject      connector.Reject
+}
+
+// Quote writes a name as a standard SQL identifier.
+func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// List joins what spell makes of each item.
+func List[T any](items []T, separator string, spell func(T) string) string {
+	spelt := make([]string, len(items))
+	for i, item := range items {
+		spelt[i] = spell(item)
+	}
+	return strings.Join(spelt, separator)
+}
+
+// Quoted returns the quoted name of the column at a position.
+func (t *Table) Quoted(place int) string { return Quote(t.Columns[place].Name) }
