@@ -65,6 +65,8 @@ type WriteRequest struct {
 	// Continues says that the file has been started, and Preamble how many of its bytes stand above the rows.
 	Continues bool
 	Preamble  int
+	// Width is how many columns a started file has, if it does not name them.
+	Width int
 	// Warn, if set, tells the user of something that does not stop the run.
 	Warn func(*fault.Error)
 	WriteSettings

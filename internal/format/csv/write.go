@@ -38,7 +38,9 @@ func (usual separator) follow(existing format.Input, request format.WriteRequest
 			return err
 		}
 		request.Continues, request.Delimiter, request.Preamble = true, string(d.delimiter), d.skip
-		if request.Header {
+		if !request.Header {
+			request.Width = len(d.columns)
+		} else {
 			fields := make([]record.Field, len(d.columns))
 			for i, column := range d.columns {
 				fields[i].Name = column.Name
@@ -58,6 +60,10 @@ type encoder struct {
 
 func (usual separator) newEncoder(ctx context.Context, w io.Writer, request format.WriteRequest) (format.Encoder, error) {
 	e := &encoder{syntax: newSyntax(usual.or(request.Delimiter), false), WriteRequest: request}
+	if columns := len(request.Layout.Fields); request.Continues && !request.Header && columns != request.Width {
+		return nil, fault.New(fault.SinkDrift, "the rows have %d columns, and the file has %d and no header to match them by", columns, request.Width).
+			Suggest("Add a select transform that gives the file's columns in its order.")
+	}
 	var header []byte
 	if request.Header && !request.Continues {
 		header = e.appendHeader(nil)

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/format"
@@ -84,10 +85,9 @@ func (p parser) Parse(chunk *format.Chunk) (*format.Cells, error) {
 	t := &table{scanner: scanner{data: chunk.Data}, chunk: chunk, index: map[string]int{}}
 	t.Origin = record.Origin{File: chunk.File, Lines: true, First: chunk.Line}
 	var ok bool
-	advice := "Mend the JSON here, or check that the file is complete."
 	switch p.framing {
 	case onePerLine:
-		ok, advice = t.readLines(), "Each line must be one whole JSON object. For objects over several lines, set format to json."
+		ok = t.readLines()
 	case oneAfterAnother:
 		for ok = true; ok && !t.ended(); {
 			ok = t.object()
@@ -99,9 +99,27 @@ func (p parser) Parse(chunk *format.Chunk) (*format.Cells, error) {
 		return &t.Cells, nil
 	}
 	if t.err.Suggestion == "" {
-		t.err.Suggestion = advice
+		t.err.Suggestion = p.advice(t.data[:t.at], t.data[t.at:])
 	}
 	return nil, chunk.Blame(t.at, t.err)
+}
+
+// advice names the usual causes of a fault between these two parts of the text.
+func (p parser) advice(before, after []byte) string {
+	starts := func(prefixes ...string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return bytes.HasPrefix(after, []byte(prefix)) })
+	}
+	switch {
+	case starts("NaN", "Infinity"):
+		return "JSON has no NaN or Infinity. Have the program that writes the file put them in quotes, or write null."
+	case starts("//", "/*", "#", "```"):
+		return "JSON has no comments or Markdown fences; remove this."
+	case starts("}", "]") && bytes.HasSuffix(bytes.TrimSpace(before), []byte{','}):
+		return "Remove the comma before the closing bracket."
+	case len(after) == 0 && p.framing == onePerLine:
+		return "Each line must be one whole object. Check that the file is complete; for objects over several lines, set format to json."
+	}
+	return "Mend the JSON here, or check that the file is complete and of this format."
 }
 
 func (t *table) ended() bool { return t.peek() == 0 && t.at == len(t.data) }
@@ -160,7 +178,8 @@ func (t *table) object() bool {
 
 func (t *table) member(position int) bool {
 	t.peek()
-	keyAt, key := t.at, t.key()
+	keyAt := t.at
+	key := t.key()
 	if key == nil {
 		return false
 	}
