@@ -6,14 +6,16 @@ import (
 	"github.com/penstock-io/penstock/internal/connectors/file"
 	"github.com/penstock-io/penstock/internal/connectors/generator"
 	"github.com/penstock-io/penstock/internal/connectors/log"
+	"github.com/penstock-io/penstock/internal/connectors/postgres"
+	"github.com/penstock-io/penstock/internal/connectors/sqlite"
 	"github.com/penstock-io/penstock/internal/transform"
 )
 
 // Catalog returns the built-in connectors and transforms.
 func Catalog() *connector.Catalog {
 	return &connector.Catalog{
-		Sources:    []connector.Definition[connector.Source]{file.Source(), generator.Source()},
+		Sources:    []connector.Definition[connector.Source]{file.Source(), postgres.Source(), sqlite.Source(), generator.Source()},
 		Transforms: transform.All(),
-		Sinks:      []connector.Definition[connector.Sink]{file.Sink(), log.Sink()},
+		Sinks:      []connector.Definition[connector.Sink]{file.Sink(), postgres.Sink(), sqlite.Sink(), log.Sink()},
 	}
 }
