@@ -92,7 +92,7 @@ func (s *state) calculate(op byte, a, b value) value {
 		}
 		return s.exactly(op, a, b)
 	case op == '+' && a.kind.textual() && b.kind.textual():
-		return s.concat(a.b, b.b)
+		return s.concat(a.bytes(), b.bytes())
 	}
 	if x, y := a.toward(b.kind), b.toward(a.kind); x.kind != a.kind || y.kind != b.kind {
 		return s.calculate(op, x, y)

@@ -8,6 +8,7 @@ import (
 	"github.com/penstock-io/penstock/connector/connectortest"
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/internal/expression"
+	"github.com/penstock-io/penstock/record"
 )
 
 const benchRows = 4096
@@ -39,7 +40,12 @@ func workload(t testing.TB, text string) func() {
 		t.Fatal(err)
 	}
 	return func() {
-		if _, err := program.Column(batch, 1<<30, connectortest.Fail(batch)); err != nil {
+		if program.Field.Type == record.Bool {
+			_, err = program.Test(batch, connectortest.Fail(batch))
+		} else {
+			_, err = program.Column(batch, 1<<30, connectortest.Fail(batch))
+		}
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

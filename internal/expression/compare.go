@@ -14,22 +14,70 @@ import (
 func (c *compiler) comparison(at site, op string, left, right *node) *node {
 	left, right = c.comparands(at, left, right)
 	at = among(at, left, right)
-	// holds is the answer for less, equal and greater.
-	holds := [3]bool{op[0] == '<' || op == "!=", op != "!=" && len(op) == 2, op[0] == '>' || op == "!="}
+	holds := verdicts{op[0] == '<' || op == "!=", op != "!=" && len(op) == 2, op[0] == '>' || op == "!="}
 	equality, first, second := op == "==" || op == "!=", left.eval, right.eval
-	return c.derive(at, kindBool, func(s *state) value {
+	general := func(s *state) bool {
 		a, b := first(s), second(s)
 		if a.isNull() || b.isNull() {
-			return boolValue(equality && holds[1] == (a.kind == b.kind))
+			return equality && holds[1] == (a.kind == b.kind)
 		}
 		if order, ok := s.order(a, b); ok {
-			return boolValue(holds[order+1])
+			return holds[order+1]
 		}
 		if equality && a.kind == kindJSON && b.kind == kindJSON {
-			return boolValue(holds[1] == s.sameJSON(a, b))
+			return holds[1] == s.sameJSON(a, b)
 		}
-		return c.placed(s, at, s.fail(incomparable(a.kind, b.kind)))
-	}, left, right)
+		c.placed(s, at, s.fail(incomparable(a.kind, b.kind)))
+		return false
+	}
+	if left.column >= 0 && right.constant != nil {
+		return c.condition(at, holds.againstConstant(left, *right.constant, general), left, right)
+	}
+	return c.condition(at, general, left, right)
+}
+
+// verdicts is what a comparison gives for less, equal and greater.
+type verdicts [3]bool
+
+// againstConstant reads the column directly for the commonest conditions, and leaves NULLs and all else to general.
+func (holds verdicts) againstConstant(left *node, constant value, general func(*state) bool) func(*state) bool {
+	index, text := left.column, constant.bytes()
+	switch k := left.kind; {
+	case k == kindText && constant.kind == kindText:
+		return func(s *state) bool {
+			if column := &s.columns[index]; !column.IsNull(s.row) {
+				return holds[bytes.Compare(column.Bytes(s.row), text)+1]
+			}
+			return general(s)
+		}
+	case k == constant.kind && (k == kindInt || k.temporal()):
+		return func(s *state) bool {
+			if column := &s.columns[index]; !column.IsNull(s.row) {
+				return holds[cmp.Compare(column.Ints[s.row], constant.n)+1]
+			}
+			return general(s)
+		}
+	case k == kindDecimal && constant.kind.numeric() && constant.kind != kindFloat:
+		// atScale holds the constant at each scale that a cell may have, where that is exact.
+		var atScale [shortDigits + 1]struct {
+			n     int64
+			exact bool
+		}
+		if n, scale, ok := constant.short(); ok {
+			for i := int(scale); i < len(atScale); i++ {
+				atScale[i].n, atScale[i].exact = product(n, powersOfTen[i-int(scale)])
+			}
+		}
+		return func(s *state) bool {
+			if column := &s.columns[index]; !column.IsNull(s.row) {
+				if n, scale, ok := parseShort(column.Bytes(s.row)); ok && atScale[scale].exact {
+					return holds[cmp.Compare(n, atScale[scale].n)+1]
+				}
+			}
+			return general(s)
+		}
+	}
+	return general
 }
 
 // comparands reads each side as what the other is, and reports kinds that can never be compared.
@@ -65,11 +113,11 @@ func (s *state) order(a, b value) (int, bool) {
 	case a.kind.numeric() && b.kind.numeric():
 		return s.orderNumbers(a, b), true
 	case a.kind == b.kind && (a.kind.textual() || a.kind == kindBytes):
-		return bytes.Compare(a.b, b.b), true
+		return bytes.Compare(a.bytes(), b.bytes()), true
 	case a.kind == b.kind:
 		return cmp.Compare(a.n, b.n), a.kind != kindJSON
 	case a.kind.textual() && b.kind.textual():
-		return bytes.Compare(s.mapCase(a.b, false), s.mapCase(b.b, false)), true
+		return bytes.Compare(s.mapCase(a.bytes(), false), s.mapCase(b.bytes(), false)), true
 	case a.kind.moment() && b.kind.moment():
 		return cmp.Compare(s.micros(a), s.micros(b)), true
 	}
@@ -100,8 +148,8 @@ func (s *state) orderNumbers(a, b value) int {
 	return record.CompareDecimals(s.text(a), s.text(b))
 }
 
-// same is equality without an error: comparable is false for kinds that == refuses.
-func (s *state) same(a, b value) (equal, comparable bool) {
+// same is equality without an error: fits is false for kinds that == refuses.
+func (s *state) same(a, b value) (equal, fits bool) {
 	switch {
 	case a.isNull() || b.isNull():
 		return a.kind == b.kind, true
@@ -114,13 +162,13 @@ func (s *state) same(a, b value) (equal, comparable bool) {
 
 // sameJSON ignores space and the order of an object's members.
 func (s *state) sameJSON(a, b value) bool {
-	if !s.charge(len(a.b)+len(b.b)) || a.b[0] != b.b[0] || rawjson.Count(a.b) != rawjson.Count(b.b) {
+	if !s.charge(a.span.length+b.span.length) || a.bytes()[0] != b.bytes()[0] || rawjson.Count(a.bytes()) != rawjson.Count(b.bytes()) {
 		return false
 	}
-	for ours, theirs := rawjson.Open(a.b), rawjson.Open(b.b); ours.Next() && theirs.Next(); {
+	for ours, theirs := rawjson.Open(a.bytes()), rawjson.Open(b.bytes()); ours.Next() && theirs.Next(); {
 		other := theirs.Value
 		if !bytes.Equal(ours.Key, theirs.Key) {
-			if other = s.lookUp(b.b, s.fromJSON(ours.Key).b); other == nil {
+			if other = s.lookUp(b.bytes(), s.fromJSON(ours.Key).bytes()); other == nil {
 				return false
 			}
 		}
@@ -135,12 +183,12 @@ func (c *compiler) in(at site, needle *node, haystack ast.Node) *node {
 	if list, ok := haystack.(*ast.ArrayNode); ok {
 		return c.inList(at, needle, c.compileAll(list.Nodes))
 	}
-	if span, ok := haystack.(*ast.BinaryNode); ok && span.Operator == ".." {
+	if ends, ok := haystack.(*ast.BinaryNode); ok && ends.Operator == ".." {
 		inRange := function{params: []class{number, whole, whole}, result: always(kindBool), test: true, run: func(s *state, args []value) value {
 			n, ok := s.whole(args[0])
 			return boolValue(ok && args[1].n <= n && n <= args[2].n)
 		}}
-		return c.apply(at, "in", inRange, needle, c.compile(span.Left), c.compile(span.Right))
+		return c.apply(at, "in", inRange, needle, c.compile(ends.Left), c.compile(ends.Right))
 	}
 	container := c.compile(haystack)
 	if at = among(at, needle, container); !container.kind.unsure() {
@@ -161,7 +209,7 @@ func (s *state) within(wanted, all value) value {
 	case all.isNull() || (all.isObject() && wanted.isNull()):
 		return boolValue(false)
 	case all.isObject() && wanted.kind.textual():
-		return boolValue(s.lookUp(all.b, wanted.b) != nil)
+		return boolValue(s.lookUp(all.bytes(), wanted.bytes()) != nil)
 	case all.isObject():
 		return s.fail(incomparable(wanted.kind, kindText))
 	case !all.isArray():
@@ -176,11 +224,11 @@ func (s *state) popSearch(wanted value, base int) value {
 	candidates, odd := s.stack[base:], kindNull
 	s.stack = s.stack[:base]
 	for _, candidate := range candidates {
-		equal, comparable := s.same(s.charged(wanted), candidate)
+		equal, fits := s.same(s.charged(wanted), candidate)
 		if equal {
 			return boolValue(true)
 		}
-		if !comparable {
+		if !fits {
 			odd = candidate.kind
 		}
 	}
@@ -197,7 +245,7 @@ func (c *compiler) inList(at site, needle *node, items []*node) *node {
 		_, items[i] = c.comparands(at, needle, items[i])
 		v := items[i].constant
 		if allTexts = allTexts && v != nil && v.kind == kindText; allTexts {
-			texts[string(v.b)] = true
+			texts[string(v.bytes())] = true
 		}
 		if allInts = allInts && v != nil && v.kind == kindInt; allInts {
 			ints[v.n] = true
@@ -207,7 +255,7 @@ func (c *compiler) inList(at site, needle *node, items []*node) *node {
 	return c.derive(at, kindBool, func(s *state) value {
 		switch wanted := needle.eval(s); {
 		case allTexts && wanted.kind == kindText:
-			return boolValue(texts[string(wanted.b)])
+			return boolValue(texts[string(wanted.bytes())])
 		case allInts && wanted.kind == kindInt:
 			return boolValue(ints[wanted.n])
 		default:

@@ -22,11 +22,21 @@ type node struct {
 	site
 	kind kind
 	eval func(*state) value
+	// quick, if set, says whether a condition holds at less cost than eval.
+	quick func(*state) bool
 	// constant is the result, if it is the same for all rows.
 	constant *value
 	// column is the input column that the node merely reads, or -1; absent says that the schema lacks it.
 	column int
 	absent bool
+}
+
+// holds returns the cheapest way to evaluate a condition.
+func (n *node) holds() func(*state) bool {
+	if n.quick != nil {
+		return n.quick
+	}
+	return func(s *state) bool { return n.eval(s).n != 0 }
 }
 
 type variable struct {
@@ -113,7 +123,7 @@ func (c *compiler) compileAll(trees []ast.Node) []*node {
 
 // report adds a finding, and returns a node that causes no further ones.
 func (c *compiler) report(at site, err *fault.Error) *node {
-	if c.source.blame(at, err); c.schema == nil {
+	if err = c.source.blame(at, err); c.schema == nil {
 		err.Code = fault.FieldInvalid
 	}
 	if len(c.findings) < maxFindings && !slices.ContainsFunc(c.findings, func(e *fault.Error) bool { return e.Message == err.Message }) {
@@ -136,7 +146,7 @@ func unknown(at site) *node {
 }
 
 func (c *compiler) constant(at site, v value) *node {
-	c.weight += len(v.b)
+	c.weight += v.span.length
 	if v.kind == kindDecimal {
 		// "-0.0" has no short form.
 		if n, scale, ok := v.short(); ok && n != 0 {
@@ -170,7 +180,7 @@ func (c *compiler) derive(at site, result kind, eval func(*state) value, operand
 	case s.err != nil:
 		return c.report(at, s.err)
 	}
-	v.b = bytes.Clone(v.b)
+	v.span = spanOf(bytes.Clone(v.bytes()))
 	folded := c.constant(at, v)
 	if !result.dynamic() && result != kindNull {
 		folded.kind = result
@@ -178,10 +188,19 @@ func (c *compiler) derive(at site, result kind, eval func(*state) value, operand
 	return folded
 }
 
+// condition is derive for an operation that gives true or false.
+func (c *compiler) condition(at site, holds func(*state) bool, operands ...*node) *node {
+	n := c.derive(at, kindBool, func(s *state) value { return boolValue(holds(s)) }, operands...)
+	if n.constant == nil {
+		n.quick = holds
+	}
+	return n
+}
+
 // placed passes a result on. If the row has failed, it says where.
 func (c *compiler) placed(s *state, at site, v value) value {
 	if s.err != nil {
-		c.source.blame(at, s.err)
+		s.err = c.source.blame(at, s.err)
 		return null()
 	}
 	return v

@@ -20,11 +20,15 @@ var powersOfTen = [shortDigits + 1]int64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1
 
 // short returns an int or decimal as n × 10^-scale, if it is of everyday size.
 func (v value) short() (n int64, scale int32, ok bool) {
-	if v.kind == kindInt || v.b == nil {
+	if v.kind == kindInt || v.span.length == 0 {
 		return v.n, v.scale, true
 	}
-	text := v.b
-	if text[0] == '-' {
+	return parseShort(v.bytes())
+}
+
+func parseShort(text []byte) (n int64, scale int32, ok bool) {
+	negative := text[0] == '-'
+	if negative {
 		text = text[1:]
 	}
 	if len(text) > shortDigits {
@@ -40,7 +44,7 @@ func (v value) short() (n int64, scale int32, ok bool) {
 			return 0, 0, false
 		}
 	}
-	if v.b[0] == '-' {
+	if negative {
 		n = -n
 	}
 	return n, scale, true
@@ -76,7 +80,7 @@ func (v value) finite() bool {
 		f := math.Float64frombits(uint64(v.n))
 		return !math.IsInf(f, 0) && !math.IsNaN(f)
 	}
-	return v.kind == kindInt || v.b == nil || v.b[len(v.b)-1]-'0' <= 9
+	return v.kind == kindInt || v.span.length == 0 || v.bytes()[v.span.length-1]-'0' <= 9
 }
 
 // float returns the float nearest to a number.
@@ -109,7 +113,7 @@ func (s *state) exactly(op byte, a, b value) value {
 	}
 	v := s.inBig(op, a, b)
 	if a.kind == kindInt && b.kind == kindInt && !v.isNull() {
-		return numberValue(v.b)
+		return numberValue(v.bytes())
 	}
 	return v
 }
@@ -120,7 +124,7 @@ func (s *state) decimal(v value) value {
 	case kindInt:
 		return value{kind: kindDecimal, n: v.n}
 	case kindFloat:
-		return value{kind: kindDecimal, b: s.text(v)}
+		return value{kind: kindDecimal, span: spanOf(s.text(v))}
 	default:
 		return v
 	}

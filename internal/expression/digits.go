@@ -38,7 +38,7 @@ func (s *state) fromDigits(d digits) value {
 	}
 	start := len(s.arena)
 	s.arena = d.appendTo(s.arena)
-	return value{kind: kindDecimal, b: s.since(start)}
+	return value{kind: kindDecimal, span: spanOf(s.since(start))}
 }
 
 func (d digits) significant() int { return len(bytes.TrimLeft(d.all, "0")) }
@@ -107,7 +107,7 @@ func (s *state) round(v value, places int64, mode rounding) value {
 	case s.err != nil:
 		return null()
 	case v.kind == kindInt:
-		return numberValue(rounded.b)
+		return numberValue(rounded.bytes())
 	case v.kind == kindFloat:
 		return s.toFloat(rounded)
 	}

@@ -82,19 +82,18 @@ func (e *Expression) Bind(stream string, schema *record.Schema) (*Program, error
 
 // Test returns the rows for which a condition holds. Rejected rows are not among them.
 func (p *Program) Test(batch *record.Batch, reject connector.Reject) ([]int, error) {
-	s, holds := p.start(batch), make([]int, 0, batch.Rows)
+	s, holds, rows := p.start(batch), p.root.holds(), make([]int, 0, batch.Rows)
 	for row := range batch.Rows {
 		s.moveTo(row)
-		result := p.root.eval(s)
-		if s.err != nil {
+		if held := holds(s); s.err != nil {
 			if err := reject(row, p.source.blame(p.root.site, s.err)); err != nil {
 				return nil, err
 			}
-		} else if result.n != 0 {
-			holds = append(holds, row)
+		} else if held {
+			rows = append(rows, row)
 		}
 	}
-	return holds, nil
+	return rows, nil
 }
 
 // Column computes the result for every row; a rejected row has NULL. It fails

@@ -17,12 +17,12 @@ var functions = sync.OnceValue(func() map[string]function {
 		return function{params: params, optional: optional, result: always(result), run: run}
 	}
 	search := func(found func(text, part []byte) bool) function {
-		f := define(kindBool, func(_ *state, args []value) value { return boolValue(found(args[0].b, args[1].b)) }, 0, text, text)
+		f := define(kindBool, func(_ *state, args []value) value { return boolValue(found(args[0].bytes(), args[1].bytes())) }, 0, text, text)
 		f.test = true
 		return f
 	}
 	cut := func(without func(text, part []byte) []byte) function {
-		return define(kindText, func(_ *state, args []value) value { return textValue(without(args[0].b, args[1].b)) }, 0, text, text)
+		return define(kindText, func(_ *state, args []value) value { return textValue(without(args[0].bytes(), args[1].bytes())) }, 0, text, text)
 	}
 	numeric := func(run func(*state, []value) value, params ...class) function {
 		return function{params: params, optional: len(params) - 1, run: run, result: func(args []*node) kind {
@@ -33,8 +33,8 @@ var functions = sync.OnceValue(func() map[string]function {
 		}}
 	}
 	return map[string]function{
-		"upper":      define(kindText, func(s *state, args []value) value { return textValue(s.mapCase(args[0].b, true)) }, 0, text),
-		"lower":      define(kindText, func(s *state, args []value) value { return textValue(s.mapCase(args[0].b, false)) }, 0, text),
+		"upper":      define(kindText, func(s *state, args []value) value { return textValue(s.mapCase(args[0].bytes(), true)) }, 0, text),
+		"lower":      define(kindText, func(s *state, args []value) value { return textValue(s.mapCase(args[0].bytes(), false)) }, 0, text),
 		"trim":       define(kindText, (*state).trim, 1, text, text),
 		"trimPrefix": cut(bytes.TrimPrefix),
 		"trimSuffix": cut(bytes.TrimSuffix),
@@ -90,11 +90,11 @@ var functions = sync.OnceValue(func() map[string]function {
 func length(_ *state, args []value) value {
 	switch v := args[0]; v.kind {
 	case kindJSON:
-		return intValue(int64(rawjson.Count(v.b)))
+		return intValue(int64(rawjson.Count(v.bytes())))
 	case kindBytes:
-		return intValue(int64(len(v.b)))
+		return intValue(int64(v.span.length))
 	default:
-		return intValue(int64(utf8.RuneCount(v.b)))
+		return intValue(int64(utf8.RuneCount(v.bytes())))
 	}
 }
 
@@ -126,7 +126,7 @@ func (s *state) asNumber(v value) value {
 	case v.kind == kindBool:
 		return intValue(v.n)
 	case v.kind == kindText:
-		if parsed, ok := parseAs(kindDecimal, v.b); ok {
+		if parsed, ok := parseAs(kindDecimal, v.bytes()); ok {
 			return parsed
 		}
 	}
@@ -176,15 +176,15 @@ func (s *state) toJSON(args []value) value {
 }
 
 func (s *state) parseJSON(args []value) value {
-	if !json.Valid(args[0].b) {
+	if !json.Valid(args[0].bytes()) {
 		return s.inconvertible(args[0], "JSON")
 	}
-	return s.fromJSON(args[0].b)
+	return s.fromJSON(args[0].bytes())
 }
 
 func (s *state) keys(args []value) value {
 	base := len(s.stack)
-	for members := rawjson.Open(args[0].b); members.Next() && s.charge(stepWork); {
+	for members := rawjson.Open(args[0].bytes()); members.Next() && s.charge(stepWork); {
 		s.stack = append(s.stack, s.fromJSON(members.Key))
 	}
 	return s.pack(base, false)

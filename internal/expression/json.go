@@ -17,7 +17,7 @@ import (
 func (s *state) fromJSON(raw []byte) value {
 	switch raw = rawjson.Trim(raw); raw[0] {
 	case '[', '{':
-		return value{kind: kindJSON, b: raw}
+		return value{kind: kindJSON, span: spanOf(raw)}
 	case 'n':
 		return null()
 	case 't', 'f':
@@ -45,7 +45,7 @@ func (s *state) jsonForm(v value) (text []byte, quote bool) {
 	case v.isNull():
 		return []byte("null"), false
 	case v.kind == kindBool:
-		v.b = nil
+		v.span = span{}
 	}
 	return s.text(v), v.kind != kindJSON && v.kind != kindBool && (!v.kind.numeric() || !v.finite())
 }
@@ -68,7 +68,7 @@ func (s *state) pack(base int, object bool) value {
 	// Spelling a value uses the arena, so all are spelt before the result is begun.
 	for i, item := range items {
 		text, quote := s.jsonForm(item)
-		if items[i] = (value{kind: kindJSON, b: text}); quote {
+		if items[i] = (value{kind: kindJSON, span: spanOf(text)}); quote {
 			items[i].kind = kindText
 		}
 	}
@@ -76,7 +76,7 @@ func (s *state) pack(base int, object bool) value {
 	s.arena = append(s.arena, brackets[0])
 	for i, item := range items {
 		switch {
-		case !s.room(int64(len(item.b))):
+		case !s.room(int64(item.span.length)):
 			return null()
 		case object && i%2 == 1:
 			s.arena = append(s.arena, ':')
@@ -86,12 +86,12 @@ func (s *state) pack(base int, object bool) value {
 		s.arena = s.appendJSON(s.arena, item)
 	}
 	s.arena = append(s.arena, brackets[1])
-	return value{kind: kindJSON, b: s.since(start)}
+	return value{kind: kindJSON, span: spanOf(s.since(start))}
 }
 
 func (s *state) pushElements(container value) (base int) {
 	base = len(s.stack)
-	for items := rawjson.Open(container.b); items.Next() && s.charge(stepWork); {
+	for items := rawjson.Open(container.bytes()); items.Next() && s.charge(stepWork); {
 		s.stack = append(s.stack, s.fromJSON(items.Value))
 	}
 	return base
@@ -101,7 +101,7 @@ func (s *state) pushElements(container value) (base int) {
 func (s *state) lookUp(object, name []byte) (found []byte) {
 	s.charge(len(object))
 	for members := rawjson.Open(object); s.err == nil && members.Next(); {
-		if bytes.Equal(s.fromJSON(members.Key).b, name) {
+		if bytes.Equal(s.fromJSON(members.Key).bytes(), name) {
 			found = members.Value
 		}
 	}
@@ -111,9 +111,9 @@ func (s *state) lookUp(object, name []byte) (found []byte) {
 // element counts from the end for an index below 0.
 func (s *state) element(array value, index int64) value {
 	if index < 0 {
-		index += int64(rawjson.Count(array.b))
+		index += int64(rawjson.Count(array.bytes()))
 	}
-	for items := rawjson.Open(array.b); index >= 0 && items.Next(); index-- {
+	for items := rawjson.Open(array.bytes()); index >= 0 && items.Next(); index-- {
 		if index == 0 {
 			return s.fromJSON(items.Value)
 		}
@@ -149,12 +149,12 @@ func (s *state) member(container, key value) value {
 	case container.kind != kindJSON:
 		return s.fail(noMembers(container.kind))
 	case container.isObject() && key.kind.textual():
-		if found := s.lookUp(container.b, key.b); found != nil {
+		if found := s.lookUp(container.bytes(), key.bytes()); found != nil {
 			return s.fromJSON(found)
 		}
 		return null()
 	}
-	if index, ok := whole.take(s, key); ok && container.isArray() && s.charge(len(container.b)) {
+	if index, ok := whole.take(s, key); ok && container.isArray() && s.charge(container.span.length) {
 		return s.element(container, index.n)
 	}
 	return s.fail(mismatch("an object takes a name, and an array a whole number").Suggest(`Write attributes.tier or tags[0]. An array's length is len(tags).`))
@@ -172,7 +172,7 @@ func (c *compiler) namedColumn(at site, tree *ast.MemberNode) *node {
 	if name.constant == nil || name.constant.kind != kindText {
 		return c.report(at, invalid("$env needs a column's name in quotes").Suggest(`Write $env["odd name"].`))
 	}
-	lacking := func() *fault.Error { return c.schema.Unknown(string(name.constant.b)) }
+	lacking := func() *fault.Error { return c.schema.Unknown(string(name.constant.bytes())) }
 	if written, ok := tree.Property.(*ast.StringNode); tree.Optional {
 		lacking = nil
 	} else if !ok || c.source.findMarkers(written.Value) != nil {
@@ -182,7 +182,7 @@ func (c *compiler) namedColumn(at site, tree *ast.MemberNode) *node {
 				InField("$env at "+strconv.Itoa(at.at+1)).Suggest("%s", fault.Choose("", c.schema.Names()))
 		}
 	}
-	return c.column(at, string(name.constant.b), lacking)
+	return c.column(at, string(name.constant.bytes()), lacking)
 }
 
 func (c *compiler) slice(at site, tree *ast.SliceNode) *node {
@@ -213,8 +213,8 @@ func (s *state) slice(args []value) value {
 		return from, max(from, clamp(args[2].n))
 	}
 	if args[0].kind.textual() {
-		from, to := bounds(utf8.RuneCount(args[0].b))
-		rest := args[0].b[runeOffset(args[0].b, from):]
+		from, to := bounds(utf8.RuneCount(args[0].bytes()))
+		rest := args[0].bytes()[runeOffset(args[0].bytes(), from):]
 		return textValue(rest[:runeOffset(rest, to-from)])
 	}
 	base := s.pushElements(args[0])
@@ -255,8 +255,8 @@ func (c *compiler) object(at site, tree *ast.MapNode) *node {
 	}, items...)
 }
 
-// span is from..to, with both ends.
-func (s *state) span(args []value) value {
+// numbersBetween is from..to, with both ends.
+func (s *state) numbersBetween(args []value) value {
 	base := len(s.stack)
 	for n := args[0].n; n <= args[1].n && s.charge(4*stepWork) && s.room(int64(len(s.stack)-base)*stepWork); n++ {
 		if s.stack = append(s.stack, intValue(n)); n == args[1].n {

@@ -58,7 +58,7 @@ func (l *loop) run(s *state, items value) value {
 	switch {
 	case items.isNull() && l.kind() == kindBool:
 		// NULL has no elements.
-		items = value{kind: kindJSON, b: []byte("[]")}
+		items = value{kind: kindJSON, span: spanOf([]byte("[]"))}
 	case items.isNull():
 		return items
 	case !items.isArray():
@@ -66,7 +66,7 @@ func (l *loop) run(s *state, items value) value {
 	}
 	base, total := len(s.stack), intValue(0)
 	var seen, held int64
-	for elements := rawjson.Open(items.b); elements.Next() && s.charge(l.weight+len(elements.Value)); seen++ {
+	for elements := rawjson.Open(items.bytes()); elements.Next() && s.charge(l.weight+len(elements.Value)); seen++ {
 		element := s.fromJSON(elements.Value)
 		s.slots[l.element], s.slots[l.index] = element, intValue(seen)
 		result := l.body.eval(s)

@@ -49,7 +49,7 @@ func (c *compiler) quoted(at site, text string) *node {
 }
 
 func (c *compiler) textConstant(at site, v value) *node {
-	if !utf8.Valid(v.b) {
+	if !utf8.Valid(v.bytes()) {
 		return c.report(at, invalid("the text is not valid UTF-8").Suggest(`Write bytes as b"\xff".`))
 	}
 	return c.constant(at, v)
@@ -59,7 +59,7 @@ func (c *compiler) byteString(at site, raw []byte) *node {
 	if c.source.findMarkers(string(raw)) != nil {
 		return c.report(at, invalid("a directive cannot stand in bytes").Suggest("Use it in ordinary quotes."))
 	}
-	return c.constant(at, value{kind: kindBytes, b: raw})
+	return c.constant(at, value{kind: kindBytes, span: spanOf(raw)})
 }
 
 // resolve reports false for a directive whose value is not known yet.
@@ -79,7 +79,7 @@ func (c *compiler) directive(at site, part setting.Part) *node {
 	case part.Kind == setting.Stream:
 		return c.textConstant(at, textValue([]byte(part.Text)))
 	case declared == kindText:
-		return c.textConstant(at, value{kind: kindText, n: loose, b: []byte(part.Text)})
+		return c.textConstant(at, value{kind: kindText, n: loose, span: spanOf([]byte(part.Text))})
 	case declared.numeric():
 		// A float param is as exact as a number in the text.
 		declared = kindDecimal
@@ -89,7 +89,7 @@ func (c *compiler) directive(at site, part setting.Part) *node {
 		return c.report(at, invalid("a directive's value is not a valid %s", part.Type).Suggest("Give the param a value of its type."))
 	}
 	if declared == kindJSON {
-		v = c.folding.fromJSON(v.b)
+		v = c.folding.fromJSON(v.bytes())
 	}
 	n := c.constant(at, v)
 	if part.Type == record.Float || part.Type == record.Decimal {
@@ -105,7 +105,7 @@ func (c *compiler) name(at site, name string) *node {
 			continue
 		}
 		if v.node.constant != nil {
-			c.weight += len(v.node.constant.b)
+			c.weight += v.node.constant.span.length
 			return v.node
 		}
 		return c.derive(among(at, v.node), v.node.kind, func(s *state) value { return s.charged(s.slots[v.slot]) })
@@ -177,7 +177,7 @@ func reader(index int, k kind) func(*state) value {
 		case len(column.Spans) == 0:
 			return value{kind: k, n: column.Ints[s.row]}
 		case len(column.Ints) > 0:
-			return value{kind: k, n: column.Ints[s.row], b: column.Bytes(s.row)}
+			return value{kind: k, n: column.Ints[s.row], span: spanOf(column.Bytes(s.row))}
 		}
 		cell := column.Bytes(s.row)
 		switch {
@@ -186,13 +186,13 @@ func reader(index int, k kind) func(*state) value {
 		case k == kindJSON:
 			return s.fromJSON(cell)
 		}
-		return value{kind: k, b: cell}
+		return value{kind: k, span: spanOf(cell)}
 	}
 }
 
 // charged pays for a value as it is read, since most operations cost as much as their operands are long.
 func (s *state) charged(v value) value {
-	if !s.charge(len(v.b)) {
+	if !s.charge(v.span.length) {
 		return null()
 	}
 	return v

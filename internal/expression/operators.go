@@ -15,7 +15,8 @@ func (c *compiler) unary(at site, tree *ast.UnaryNode) *node {
 		return c.arithmetic(at, '*', c.constant(at, intValue(1)), operand)
 	}
 	test := c.truth(operand)
-	return c.derive(at, kindBool, func(s *state) value { return boolValue(test.eval(s).n == 0) }, test)
+	holds := test.holds()
+	return c.condition(at, func(s *state) bool { return !holds(s) }, test)
 }
 
 func (c *compiler) binary(at site, tree *ast.BinaryNode) *node {
@@ -32,9 +33,9 @@ func (c *compiler) binary(at site, tree *ast.BinaryNode) *node {
 	right := c.compile(tree.Right)
 	switch op {
 	case "&&", "and":
-		return c.logical(at, left, right, 0)
+		return c.logical(at, left, right, false)
 	case "||", "or":
-		return c.logical(at, left, right, 1)
+		return c.logical(at, left, right, true)
 	case "==", "!=", "<", "<=", ">", ">=":
 		return c.comparison(at, op, left, right)
 	case "??":
@@ -44,7 +45,7 @@ func (c *compiler) binary(at site, tree *ast.BinaryNode) *node {
 	case "contains", "startsWith", "endsWith":
 		return c.apply(at, op, functions()[op], left, right)
 	case "..":
-		return c.apply(at, op, function{params: []class{whole, whole}, result: always(kindJSON), run: (*state).span}, left, right)
+		return c.apply(at, op, function{params: []class{whole, whole}, result: always(kindJSON), run: (*state).numbersBetween}, left, right)
 	case "**":
 		op = "^"
 	}
@@ -80,15 +81,15 @@ func notCondition(k kind) *fault.Error {
 	return mismatch("%s stands where true or false is needed", k).Suggest(`Compare it with something, as in x != nil, x > 0 or x == "yes". Text is joined with +.`)
 }
 
-// logical skips the right side once the left gives decisive: 0 for and, 1 for or.
-func (c *compiler) logical(at site, left, right *node, decisive int64) *node {
+// logical skips the right side once the left gives decisive: false for and, true for or.
+func (c *compiler) logical(at site, left, right *node, decisive bool) *node {
 	left, right = c.truth(left), c.truth(right)
-	first, second := left.eval, right.eval
-	return c.derive(at, kindBool, func(s *state) value {
-		if first(s).n == decisive {
-			return value{kind: kindBool, n: decisive}
+	first, second := left.holds(), right.holds()
+	return c.condition(at, func(s *state) bool {
+		if first(s) == decisive {
+			return decisive
 		}
-		return value{kind: kindBool, n: second(s).n}
+		return second(s)
 	}, left, right)
 }
 

@@ -58,6 +58,7 @@ func TestDecimalsAgreeWithMathBig(t *testing.T) {
 			"a + b": new(big.Rat).Add(x, y), "a - b": new(big.Rat).Sub(x, y), "a * b": new(big.Rat).Mul(x, y),
 			"(" + a + ") - b": new(big.Rat).Sub(x, y), "abs(a)": new(big.Rat).Abs(x), "floor(a)": floor, "-ceil(-a)": floor,
 			"round(a, 2)": exact(r, x.FloatString(2)), "a < b ? -1 : a == b ? 0 : 1": big.NewRat(int64(x.Cmp(y)), 1),
+			fmt.Sprintf("a < %s ? -1 : a == %[1]s ? 0 : 1", b): big.NewRat(int64(x.Cmp(y)), 1), "a == " + a + " ? 1 : 0": big.NewRat(1, 1),
 		}
 		if y.Sign() != 0 {
 			quotient := new(big.Rat).Quo(x, y)

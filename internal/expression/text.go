@@ -27,21 +27,21 @@ func (s *state) mapCase(text []byte, upper bool) []byte {
 
 func (s *state) trim(args []value) value {
 	if len(args) == 1 {
-		return textValue(bytes.TrimSpace(args[0].b))
+		return textValue(bytes.TrimSpace(args[0].bytes()))
 	}
-	return textValue(bytes.TrimFunc(args[0].b, func(r rune) bool { return s.charge(len(args[1].b)) && bytes.ContainsRune(args[1].b, r) }))
+	return textValue(bytes.TrimFunc(args[0].bytes(), func(r rune) bool { return s.charge(args[1].span.length) && bytes.ContainsRune(args[1].bytes(), r) }))
 }
 
 func indexOf(_ *state, args []value) value {
-	i := bytes.Index(args[0].b, args[1].b)
+	i := bytes.Index(args[0].bytes(), args[1].bytes())
 	if i > 0 {
-		i = utf8.RuneCount(args[0].b[:i])
+		i = utf8.RuneCount(args[0].bytes()[:i])
 	}
 	return intValue(int64(i))
 }
 
 func (s *state) replace(args []value) value {
-	rest, old, replacement := args[0].b, args[1].b, args[2].b
+	rest, old, replacement := args[0].bytes(), args[1].bytes(), args[2].bytes()
 	if len(old) == 0 {
 		return textValue(rest)
 	}
@@ -57,7 +57,7 @@ func (s *state) replace(args []value) value {
 }
 
 func (s *state) repeat(args []value) value {
-	text, times := args[0].b, min(max(args[1].n, 0), 2*record.MaxRowBytes)
+	text, times := args[0].bytes(), min(max(args[1].n, 0), 2*record.MaxRowBytes)
 	if len(text) == 0 || !s.room(int64(len(text))*times) {
 		return textValue(nil)
 	}
@@ -70,7 +70,7 @@ func (s *state) repeat(args []value) value {
 
 func (s *state) split(args []value) value {
 	base := len(s.stack)
-	for piece := range bytes.SplitSeq(args[0].b, args[1].b) {
+	for piece := range bytes.SplitSeq(args[0].bytes(), args[1].bytes()) {
 		if !s.charge(stepWork) {
 			break
 		}
@@ -88,7 +88,7 @@ func (s *state) join(args []value) value {
 			continue
 		}
 		if len(pieces) > 0 && len(args) > 1 {
-			pieces = append(pieces, args[1].b)
+			pieces = append(pieces, args[1].bytes())
 		}
 		pieces = append(pieces, s.text(element))
 	}
@@ -103,12 +103,12 @@ func (c *compiler) matches(at site, subject, pattern *node) *node {
 	if pattern.constant == nil || pattern.constant.kind != kindText {
 		return c.report(at, invalid("matches needs a pattern in quotes").Suggest("Write name matches `^[A-Z]\\d+$`."))
 	}
-	compiled, size, err := c.pattern(string(pattern.constant.b))
+	compiled, size, err := c.pattern(string(pattern.constant.bytes()))
 	if err != nil {
 		return c.report(at, err)
 	}
 	return c.apply(at, "matches", function{params: []class{text}, result: always(kindBool), test: true, run: func(s *state, args []value) value {
-		return boolValue(s.charge(size*len(args[0].b)) && compiled.Match(args[0].b))
+		return boolValue(s.charge(size*args[0].span.length) && compiled.Match(args[0].bytes()))
 	}}, subject)
 }
 

@@ -70,7 +70,7 @@ func momentMaker(want kind) func(*state, []value) value {
 		v := args[0]
 		if len(args) == 1 || v.kind.moment() {
 			v = v.toward(want)
-		} else if t, err := time.ParseInLocation(string(args[1].b), string(s.text(v)), time.UTC); err == nil && t.Nanosecond()%1000 == 0 && knownZone(t) {
+		} else if t, err := time.ParseInLocation(string(args[1].bytes()), string(s.text(v)), time.UTC); err == nil && t.Nanosecond()%1000 == 0 && knownZone(t) {
 			v = value{kind: kindTimestampTZ, n: t.UnixMicro()}
 			if _, east := t.Zone(); want == kindDate {
 				v.n += int64(east) * 1e6
@@ -101,7 +101,7 @@ func knownZone(t time.Time) bool {
 
 // parseDuration takes Go's units, after an optional number of days.
 func (s *state) parseDuration(args []value) value {
-	written, sign := string(args[0].b), int64(1)
+	written, sign := string(args[0].bytes()), int64(1)
 	if rest, negative := strings.CutPrefix(written, "-"); negative {
 		written, sign = rest, -1
 	}
@@ -112,11 +112,11 @@ func (s *state) parseDuration(args []value) value {
 		rest = "0"
 	}
 	days, daysErr := strconv.ParseUint(count, 10, 24)
-	span, err := time.ParseDuration(rest)
-	if daysErr != nil || err != nil || span < 0 || span%time.Microsecond != 0 {
+	clock, err := time.ParseDuration(rest)
+	if daysErr != nil || err != nil || clock < 0 || clock%time.Microsecond != 0 {
 		return s.fail(mismatch("the text is not a duration").Suggest(`Write it like "7d", "1h30m" or "250ms". The units are d, h, m, s, ms and us.`))
 	}
-	return value{kind: kindDuration, n: sign * (int64(days)*record.MicrosPerDay + span.Microseconds())}
+	return value{kind: kindDuration, n: sign * (int64(days)*record.MicrosPerDay + clock.Microseconds())}
 }
 
 func (s *state) format(args []value) value {
@@ -124,7 +124,7 @@ func (s *state) format(args []value) value {
 		return textValue(s.text(args[0]))
 	}
 	start := len(s.arena)
-	s.arena = record.TimeOf(record.Type(args[0].kind), args[0].n).AppendFormat(s.arena, string(args[1].b))
+	s.arena = record.TimeOf(record.Type(args[0].kind), args[0].n).AppendFormat(s.arena, string(args[1].bytes()))
 	return textValue(s.since(start))
 }
 

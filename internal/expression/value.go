@@ -3,6 +3,7 @@ package expression
 import (
 	"math"
 	"strconv"
+	"unsafe"
 
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/record"
@@ -67,16 +68,27 @@ func unify(a, b kind) kind {
 	return kindAny
 }
 
-// value is a cell or a result, small enough to pass in registers.
+// value is a cell or a result. The compiler keeps a struct of up to four fields
+// and four words in registers; a larger one makes evaluation several times slower.
 type value struct {
 	kind kind
-	// A decimal without b is n × 10^-scale.
+	// A decimal without a span is n × 10^-scale.
 	scale int32
 	// n holds what a column keeps in Ints, a float's bits or a duration's microseconds. In text it may be loose.
 	n int64
-	// b holds what a column keeps in Spans, the spelling of n included.
-	b []byte
+	// span holds what a column keeps in Spans, the spelling of n included.
+	span span
 }
+
+// span is a byte slice without the word for its capacity.
+type span struct {
+	data   *byte
+	length int
+}
+
+func spanOf(b []byte) span { return span{unsafe.SliceData(b), len(b)} }
+
+func (v value) bytes() []byte { return unsafe.Slice(v.span.data, v.span.length) }
 
 // loose marks the text of a directive outside quotes, which may also be read as a number or a truth value.
 const loose = 1
@@ -84,7 +96,7 @@ const loose = 1
 func null() value                { return value{kind: kindNull} }
 func intValue(n int64) value     { return value{kind: kindInt, n: n} }
 func floatValue(f float64) value { return value{kind: kindFloat, n: int64(math.Float64bits(f))} }
-func textValue(b []byte) value   { return value{kind: kindText, b: b} }
+func textValue(b []byte) value   { return value{kind: kindText, span: spanOf(b)} }
 
 func boolValue(holds bool) value {
 	if holds {
@@ -98,12 +110,12 @@ func numberValue(text []byte) value {
 	if n, ok := record.ParseInt(text); ok {
 		return intValue(n)
 	}
-	return value{kind: kindDecimal, b: text}
+	return value{kind: kindDecimal, span: spanOf(text)}
 }
 
 func (v value) isNull() bool   { return v.kind == kindNull }
-func (v value) isArray() bool  { return v.kind == kindJSON && v.b[0] == '[' }
-func (v value) isObject() bool { return v.kind == kindJSON && v.b[0] == '{' }
+func (v value) isArray() bool  { return v.kind == kindJSON && v.bytes()[0] == '[' }
+func (v value) isObject() bool { return v.kind == kindJSON && v.bytes()[0] == '{' }
 
 // parseAs reads text as a declared column of that kind would.
 func parseAs(k kind, text []byte) (value, bool) {
@@ -119,7 +131,7 @@ func parseAs(k kind, text []byte) (value, bool) {
 	case k == kindDecimal:
 		return numberValue(column.Bytes(0)), true
 	case column.Type.InSpans():
-		return value{kind: k, b: column.Bytes(0)}, true
+		return value{kind: k, span: spanOf(column.Bytes(0))}, true
 	}
 	return value{kind: k, n: column.Ints[0]}, true
 }
@@ -130,17 +142,17 @@ func (v value) toward(other kind) value {
 	switch {
 	case v.kind != kindText:
 	case other.temporal() || other == kindDuration:
-		if t, n, ok := record.ParseTemporal(v.b); ok {
+		if t, n, ok := record.ParseTemporal(v.bytes()); ok {
 			return value{kind: kind(t), n: n}
 		}
-		if infinite := string(v.b) == "infinity" || string(v.b) == "-infinity"; infinite && other.moment() {
-			v, _ = parseAs(other, v.b)
+		if infinite := string(v.bytes()) == "infinity" || string(v.bytes()) == "-infinity"; infinite && other.moment() {
+			v, _ = parseAs(other, v.bytes())
 		}
 	case v.n == loose && (other.numeric() || other == kindBool):
 		if other != kindBool {
 			other = kindDecimal
 		}
-		if parsed, ok := parseAs(other, v.b); ok {
+		if parsed, ok := parseAs(other, v.bytes()); ok {
 			return parsed
 		}
 	}
@@ -152,10 +164,10 @@ func (s *state) text(v value) []byte {
 	start := len(s.arena)
 	switch {
 	case v.kind == kindBytes:
-		column := record.Column{Type: record.Bytes, Data: v.b, Spans: []record.Span{{End: uint32(len(v.b))}}}
+		column := record.Column{Type: record.Bytes, Data: v.bytes(), Spans: []record.Span{{End: uint32(v.span.length)}}}
 		s.arena = column.AppendText(s.arena, 0)
-	case len(v.b) > 0 || v.kind == kindText:
-		return v.b
+	case v.span.length > 0 || v.kind == kindText:
+		return v.bytes()
 	case v.kind == kindBool:
 		s.arena = strconv.AppendBool(s.arena, v.n != 0)
 	case v.kind == kindInt:
@@ -188,10 +200,10 @@ func (s *state) store(column *record.Column, v value) {
 		}
 	case want == kindDecimal && v.kind.numeric(), want == kindText && v.kind.textual(), want == v.kind && column.Type.InSpans():
 		if want != kindBytes {
-			v.b = s.text(v)
+			v.span = spanOf(s.text(v))
 		}
 		if s.err == nil {
-			column.AppendBytes(v.b)
+			column.AppendBytes(v.bytes())
 		}
 	case want != v.kind:
 		s.fail(mismatch("the result is %s where its column holds %s", v.kind, want).Suggest("Convert it, as with string(x) or decimal(x)."))

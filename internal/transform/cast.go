@@ -35,8 +35,7 @@ func caster(t record.Type) *rewriter {
 		var text []byte
 		return func(to, from *record.Column, row int) *fault.Error {
 			if t == record.JSON && !holdsText(from, row) {
-				to.AppendBuilt(from.AppendJSON(to.Data, row))
-				return nil
+				return writeJSON(to, from, row)
 			}
 			var isNull bool
 			if text, isNull = plainText(text[:0], from, row); isNull {
@@ -103,11 +102,12 @@ type jsonEncodeSettings struct {
 
 func newJSONEncode(settings jsonEncodeSettings) (connector.Transform, error) {
 	refs, findings := settings.listed(settings.Columns)
-	encode := func(to, from *record.Column, row int) *fault.Error {
-		to.AppendBuilt(from.AppendJSON(to.Data, row))
-		return nil
-	}
 	return rewrite{references: refs, plan: func(int, record.Field) *rewriter {
-		return &rewriter{to: record.String, start: func() cellWriter { return encode }}
+		return &rewriter{to: record.String, start: func() cellWriter { return writeJSON }}
 	}}, findings.Err()
+}
+
+func writeJSON(to, from *record.Column, row int) *fault.Error {
+	to.AppendBuilt(from.AppendJSON(to.Data, row))
+	return nil
 }

@@ -2,6 +2,8 @@
 package transform
 
 import (
+	"slices"
+
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/record"
@@ -54,10 +56,8 @@ func reshape(input *record.Schema, fields []record.Field, key []string) (*record
 
 // keyWithout returns the schema's key, unless one of its columns is lost or changed.
 func keyWithout(schema *record.Schema, touched func(name string) bool) []string {
-	for _, name := range schema.Key {
-		if touched(name) {
-			return nil
-		}
+	if slices.ContainsFunc(schema.Key, touched) {
+		return nil
 	}
 	return schema.Key
 }

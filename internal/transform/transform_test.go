@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/connector/connectortest"
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
@@ -251,5 +252,21 @@ func TestMaskedValuesLeaveNoTrace(t *testing.T) {
 		if len(got.causes) != 1 || strings.Contains(string(seen), "hunter2") || !strings.Contains(string(seen), "public") {
 			t.Errorf("%s: got %s", step, seen)
 		}
+	}
+}
+
+func TestBareNullIsTheChoiceOfThatName(t *testing.T) {
+	settings, _ := setting.ParseJSON([]byte(`{"columns": {"a": "int"}, "on_error": null}`))
+	// YAML keeps the word, where JSON's null only says that nothing is set.
+	settings.Get("on_error").Text = "null"
+	definition, _ := connector.Find(transform.All(), "cast")
+	cast, findings := definition.Build(setting.Decoder{}, settings, &connector.Env{})
+	batch := connectortest.Batch(t, "a:string", []any{"x"})
+	binding, err := cast.Bind(batch.Stream, batch.Schema)
+	if err != nil || len(findings) > 0 {
+		t.Fatal(err, findings)
+	}
+	if applied, err := binding.Apply(batch, connectortest.Fail(batch)); err != nil || !applied.Batch.Columns[0].IsNull(0) {
+		t.Fatalf("got %v, want a NULL", err)
 	}
 }
