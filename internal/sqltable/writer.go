@@ -95,9 +95,6 @@ func (w *writer) prepare(ctx context.Context, t *target, stream string) error {
 			if err := w.apply(ctx, t, stream, Change{Kind: Rename, Place: place, NewName: rename.Value}); err != nil {
 				return err
 			}
-			if err := w.refresh(ctx, t); err != nil {
-				return err
-			}
 		}
 	}
 	return nil
@@ -137,12 +134,7 @@ func (w *writer) migrate(ctx context.Context, t *target, batch *record.Batch) (*
 		if err != nil || len(p.changes) == 0 {
 			return p, err
 		}
-		for _, change := range p.changes {
-			if err := w.apply(ctx, t, batch.Stream, change); err != nil {
-				return nil, err
-			}
-		}
-		if err := w.refresh(ctx, t); err != nil {
+		if err := w.apply(ctx, t, batch.Stream, p.changes...); err != nil {
 			return nil, err
 		}
 	}
@@ -150,10 +142,23 @@ func (w *writer) migrate(ctx context.Context, t *target, batch *record.Batch) (*
 		Suggest("Check whether something else is changing it.")
 }
 
-func (w *writer) apply(ctx context.Context, t *target, stream string, change Change) error {
-	if err := w.session.Apply(ctx, t.table, change); err != nil {
-		return err
+// apply makes each change against a current description. Only a run of Adds can share one.
+func (w *writer) apply(ctx context.Context, t *target, stream string, changes ...Change) error {
+	for i, change := range changes {
+		if err := w.session.Apply(ctx, t.table, change); err != nil {
+			return err
+		}
+		w.note(t, stream, change)
+		if i+1 == len(changes) || change.Kind != Add || changes[i+1].Kind != Add {
+			if err := w.refresh(ctx, t); err != nil {
+				return err
+			}
+		}
 	}
+	return nil
+}
+
+func (w *writer) note(t *target, stream string, change Change) {
 	for _, field := range change.Fields {
 		t.fresh[t.dialect.Fold(field.Name)] = field.Untyped
 	}
@@ -164,7 +169,6 @@ func (w *writer) apply(ctx context.Context, t *target, stream string, change Cha
 		warning.Stream = stream
 		w.warn(warning)
 	}
-	return nil
 }
 
 func (w *writer) load(ctx context.Context, t *target, p *plan, batch *record.Batch, reject connector.Reject) error {
