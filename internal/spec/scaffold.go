@@ -45,6 +45,9 @@ func writeBlock(text *strings.Builder, key string, info connector.Info, settings
 		if field.Required || field.Scaffold {
 			mark = ""
 		}
+		if field.Kind == setting.KindBool {
+			value = cmp.Or(value, "false")
+		}
 		if len(field.Choices) > 0 {
 			value = cmp.Or(value, field.Choices[0])
 		}
