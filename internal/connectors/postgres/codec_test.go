@@ -3,7 +3,6 @@ package postgres
 import (
 	"encoding/binary"
 	"encoding/json"
-	"flag"
 	"math"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/penstock-io/penstock/connector/connectortest"
+	"github.com/penstock-io/penstock/internal/property"
 	"github.com/penstock-io/penstock/internal/sqltable/sqltest"
 	"github.com/penstock-io/penstock/record"
 )
@@ -46,17 +46,7 @@ func arrayOf(oid uint32) *columnType {
 	return &columnType{name: "array", element: builtIn("element", oid), delimiter: ','}
 }
 
-// seeded makes a property test repeatable unless -rapid.seed asks for another seed.
-func seeded(t *testing.T) {
-	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
-		if err := seed.Value.Set("20310203"); err != nil {
-			t.Fatal(err)
-		}
-	}
-}
-
 func TestRandomRowsComeBackFromTheServerInBothFormats(t *testing.T) {
-	seeded(t)
 	d := newDatabase(t, `create table t (b bool, i bigint, f float8, n numeric, s text, y bytea, d date, tm time, ts timestamp, tz timestamptz, u uuid, j json);
 		create table text (like t, a text[])`)
 	text := rapid.Map(rapid.StringOf(rapid.OneOf(rapid.Rune(), rapid.RuneFrom([]rune("\\\t\r\nN.\"{}, ")))), func(s string) string { return strings.ReplaceAll(s, "\x00", "") })
@@ -78,7 +68,7 @@ func TestRandomRowsComeBackFromTheServerInBothFormats(t *testing.T) {
 		rapid.StringMatching(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`).AsAny(), rapid.Custom(asJSON), rapid.Custom(asJSON),
 	}
 	var rows [][]any
-	rapid.Check(t, func(r *rapid.T) {
+	property.Check(t, func(r *rapid.T) {
 		for range 10 {
 			row := make([]any, len(cells))
 			for i, cell := range cells {
@@ -109,8 +99,7 @@ func TestRandomRowsComeBackFromTheServerInBothFormats(t *testing.T) {
 }
 
 func TestEveryRealSurvivesAsADouble(t *testing.T) {
-	seeded(t)
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		single := rapid.Float32().Draw(t, "real")
 		if back, same := asReal(asWritten(single)); !same || math.Float32bits(back) != math.Float32bits(single) {
 			t.Fatalf("%v came back as %v", single, back)

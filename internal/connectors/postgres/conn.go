@@ -131,12 +131,17 @@ func (c *conn) close() {
 	ctx, cancel := context.WithTimeout(context.Background(), farewell)
 	defer cancel()
 	// Errors do not matter: the server also rolls back when the connection ends.
-	if !c.pg.IsClosed() && c.pg.TxStatus() != 'I' {
+	broken := c.pg.IsClosed()
+	if !broken && c.pg.TxStatus() != 'I' {
 		_ = c.script(ctx, "ROLLBACK")
 	}
 	_ = c.pg.Close(ctx)
 	select {
 	case <-c.pg.CleanupDone():
+		// A server that is computing or waiting for a lock does not notice that its client has gone.
+		if broken {
+			_ = c.pg.CancelRequest(ctx)
+		}
 	case <-ctx.Done():
 		_ = c.pg.Conn().Close()
 	}

@@ -3,6 +3,7 @@ package postgres
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -40,7 +41,7 @@ func (d *decoder) decode(messages []byte, rows int, first int64) (*record.Batch,
 		case column.Type == record.UUID:
 			column.Data = make([]byte, 0, 36*rows)
 		case column.Type.InSpans() && t.element == nil:
-			column.Data = messages[:len(messages):len(messages)]
+			column.Data = slices.Clip(messages)
 		}
 	}
 	for at := 0; at < len(messages); {

@@ -33,7 +33,9 @@ func (c *conn) fetch(ctx context.Context, bind *pgproto3.Bind, inSteps bool, tak
 			err = ctx.Err()
 		}
 		if err != nil {
-			c.abandon()
+			// The connection may be in mid-answer. The deadline keeps the goodbye from blocking.
+			_ = socket.SetDeadline(time.Now())
+			_ = c.pg.Close(context.Background())
 		}
 	}()
 	execute := &pgproto3.Execute{}
@@ -56,15 +58,6 @@ func (c *conn) fetch(ctx context.Context, bind *pgproto3.Bind, inSteps bool, tak
 		}
 	}
 	return nil
-}
-
-// abandon stops the server's work and drops a connection that may be in mid-answer.
-func (c *conn) abandon() {
-	ctx, cancel := context.WithTimeout(context.Background(), farewell)
-	defer cancel()
-	// If neither arrives, the server stops at its next write.
-	_ = c.pg.CancelRequest(ctx)
-	_ = c.pg.Close(ctx)
 }
 
 // receive reads one answer, up to ReadyForQuery, and says whether the portal has more rows.

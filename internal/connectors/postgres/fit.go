@@ -20,7 +20,7 @@ const (
 )
 
 func (t *columnType) isNative(field record.Field) bool {
-	return field.Native.System == system && field.Native.Name == t.name
+	return field.Native.System == system && field.Native == t.native()
 }
 
 // Fit looks for what the server would round or cut without a word, and for what a wider type would take.

@@ -105,7 +105,7 @@ func TestIdentityColumnsTakeValuesAndCarryOnAfterThem(t *testing.T) {
 func TestAUserWhoMayOnlyInsertCanAppend(t *testing.T) {
 	d := newDatabase(t, "create table t (id serial, v text); grant insert on t to public")
 	warnings := d.as("inserter").Write(appending, d.Batch("id:int v:string", []any{7, "x"}))
-	sqltest.WantError(t, warnings.Err(), fault.SinkDrift, "could not be advanced")
+	sqltest.WantError(t, fault.List(warnings), fault.SinkDrift, "could not be advanced")
 	d.Want("table t", "7|x")
 }
 
@@ -114,7 +114,7 @@ func TestTriggersAndDeferredConstraintsAreHeard(t *testing.T) {
 		create function odd() returns trigger language plpgsql as 'begin if new.id % 2 = 0 then return null; end if; raise notice ''kept''; return new; end';
 		create trigger odd before insert on t for each row execute function odd()`)
 	sqltest.WantError(t, d.TryWrite(appending, d.Batch("id:int", []any{1}, []any{1})), fault.SinkRejected, "(id)=(1)")
-	sqltest.WantError(t, d.Write(appending, d.Batch("id:int", []any{1}, []any{2})).Err(), fault.DataSkipped, "1 of 2 rows")
+	sqltest.WantError(t, fault.List(d.Write(appending, d.Batch("id:int", []any{1}, []any{2}))), fault.DataSkipped, "1 of 2 rows")
 }
 
 func TestRowsKeepTheirOrderAndOriginAcrossCopiesAndMerges(t *testing.T) {

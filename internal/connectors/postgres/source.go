@@ -41,14 +41,19 @@ func (s *source) Read(ctx context.Context, request connector.ReadRequest, out co
 	if err != nil {
 		return reading.explain(ctx, "list the tables", err)
 	}
-	if err := c.begin(ctx, "ISOLATION LEVEL REPEATABLE READ READ ONLY"); err != nil {
+	// To a snapshot taken before its lock, a table that was truncated and refilled meanwhile looks empty.
+	// A lone statement takes its snapshot after its locks; several share one, so they are locked first.
+	isolation := "READ COMMITTED"
+	if len(streams) > 1 {
+		isolation = "REPEATABLE READ"
+	}
+	if err := c.begin(ctx, "READ ONLY, ISOLATION LEVEL "+isolation); err != nil {
 		return reading.explain(ctx, "start reading", err)
 	}
 	r := &reader{conn: c, out: out, preview: request.Preview}
 	for _, stream := range streams {
 		r.estimate += stream.estimate
-		// Locks come before the snapshot, to which a table truncated or rewritten since would look empty.
-		if stream.lockable {
+		if stream.lockable && len(streams) > 1 {
 			if err := c.exec(ctx, "LOCK TABLE "+stream.table+" IN ACCESS SHARE MODE"); err != nil {
 				return reading.explain(ctx, "read "+stream.name, err)
 			}
@@ -70,7 +75,7 @@ func (s *source) Read(ctx context.Context, request connector.ReadRequest, out co
 const relationsQuery = `
 SELECT n.nspname, c.relname, n.nspname = pg_catalog.current_schema(), pg_catalog.pg_table_is_visible(c.oid),
 	c.relkind NOT IN ('r', 'p') OR n.nspname IN ('pg_catalog', 'information_schema'),
-	c.relkind IN ('r', 'p') AND pg_catalog.has_table_privilege(c.oid, 'SELECT'),
+	c.relkind IN ('r', 'p', 'v') AND pg_catalog.has_table_privilege(c.oid, 'SELECT'),
 	c.relrowsecurity AND pg_catalog.row_security_active(c.oid), greatest(c.reltuples, 0)::bigint, c.oid,
 	(SELECT inhparent FROM pg_catalog.pg_inherits WHERE inhrelid = c.oid AND c.relispartition)
 FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace

@@ -75,6 +75,27 @@ func TestTablesAreReadInOneSnapshot(t *testing.T) {
 	d.Want("select count(*) from b", "2")
 }
 
+func TestATableBeingRefilledIsNeverReadAsEmpty(t *testing.T) {
+	d := newDatabase(t, "create table t (id int); create view v as table t; create table other (id int)")
+	refiller := d.session()
+	for _, settings := range []string{tableT, `"query":"table t"`, `"tables":["other","t"]`, `"tables":["other","v"]`} {
+		refiller("begin; truncate t; insert into t values (1) returning id")
+		var read *connectortest.Collector
+		done := make(chan error)
+		go func() {
+			var err error
+			read, err = d.TryRead(settings)
+			done <- err
+		}()
+		d.await("exists (select " + ownSessions + " and wait_event_type = 'Lock')")
+		refiller("commit; select 1")
+		if err := <-done; err != nil {
+			t.Fatal(err)
+		}
+		sqltest.WantRows(t, read, `{"id":1}`)
+	}
+}
+
 func TestAFailureAfterSomeRowsFailsTheRead(t *testing.T) {
 	d := newDatabase(t, "")
 	_, err := d.TryRead(sqltest.Member("query", "select 1 / (100000 - i) from generate_series(1, 100000) i"))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -63,11 +64,11 @@ func (s *session) createStage(ctx context.Context, t *target, load *sqltable.Loa
 		name: tableName{"pg_temp", "penstock_stage_" + strconv.Itoa(slices.Index(s.targets, t))}, table: load.Table.Name, mode: load.Mode, key: key,
 		given: make([]bool, len(t.columns)), omitted: make([]bool, len(t.columns)),
 	}
-	columns := "n bigint, absent text"
+	columns := []string{"n bigint", "absent text"}
 	for place, column := range t.columns {
-		columns += ", " + staged(place) + " " + column.kind.plain + column.collation
+		columns = append(columns, staged(place)+" "+column.kind.plain+column.collation)
 	}
-	return s.exec(ctx, "CREATE TEMPORARY TABLE "+t.stage.name.sql()+" ("+columns+")")
+	return s.exec(ctx, "CREATE TEMPORARY TABLE "+t.stage.name.sql()+" ("+strings.Join(columns, ", ")+")")
 }
 
 // absences returns the column absent, and notes what the rows give and omit.

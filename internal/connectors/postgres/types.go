@@ -112,13 +112,19 @@ func (t *columnType) field(name string) record.Field {
 		field.Precision = max(precision-scale, 0) + field.Scale
 	}
 	if !t.pseudo {
-		field.Native = record.Native{System: system, Name: t.name}
-	}
-	if len(t.needs) > 0 {
-		detail, _ := json.Marshal(t.needs) // strings always marshal
-		field.Native.Detail = string(detail)
+		field.Native = t.native()
 	}
 	return field
+}
+
+// native tells apart two types that have one name but different definitions.
+func (t *columnType) native() record.Native {
+	native := record.Native{System: system, Name: t.name}
+	if len(t.needs) > 0 {
+		detail, _ := json.Marshal(t.needs) // strings always marshal
+		native.Detail = string(detail)
+	}
+	return native
 }
 
 // typeFor spells the type of a new column. A numeric without a scale keeps each value's own.

@@ -162,6 +162,12 @@ func TestWhatPostgreSQLWouldDamageIsRejected(t *testing.T) {
 	sqltest.WantError(t, err, fault.DataUnsupported, `"far"`)
 }
 
+func TestATypeOfTheSameNameIsNotTrusted(t *testing.T) {
+	from := newDatabase(t, "create domain price as numeric(5,3); create table t (v price[]); insert into t values ('{0.125}')")
+	to := newDatabase(t, "create domain price as numeric(5,2)")
+	sqltest.WantError(t, sqltest.Copy(t, from.NewSource(tableT), to.NewSink(tableT)), fault.SinkRejected, "does not fit")
+}
+
 func TestAMissingExtensionIsNamed(t *testing.T) {
 	from, to := newDatabase(t, "create extension citext; create table t (v citext[])"), newDatabase(t, "")
 	sqltest.WantError(t, sqltest.Copy(t, from.NewSource(tableT), to.NewSink(tableT)), fault.DataUnsupported, `CREATE EXTENSION "citext"`)

@@ -14,10 +14,12 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+	"pgregory.net/rapid"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/connector/connectortest"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/property"
 	"github.com/penstock-io/penstock/internal/sqltable/sqltest"
 	"github.com/penstock-io/penstock/record"
 )
@@ -97,6 +99,24 @@ func TestTypesAndExactValuesSurviveARoundTrip(t *testing.T) {
 			t.Errorf("%s came back as %s", field.Name, field.Type)
 		}
 	}
+}
+
+func TestRandomRowsComeBackTheSame(t *testing.T) {
+	d := newDatabase(t)
+	property.Check(t, func(r *rapid.T) {
+		batch := property.Batch(r)
+		// A REAL column does not keep the sign of zero.
+		floats := batch.Columns[batch.Schema.Index("float")].Floats
+		for i := range floats {
+			if floats[i] == 0 {
+				floats[i] = 0
+			}
+		}
+		d.Write(`"table":"t","write":"overwrite","on_drift":"fail"`, batch)
+		if got, want := connectortest.Lines(d.Read(`"table":"t"`).Batches...), connectortest.Lines(batch); !slices.Equal(got, want) {
+			r.Fatalf("got %q\nwant %q", got, want)
+		}
+	})
 }
 
 func TestAnyValueInAnyColumnIsKept(t *testing.T) {

@@ -58,7 +58,7 @@ func typeNamed(name string, strict bool) *columnType {
 		t.affinity, t.holds = keepsAll, record.Bytes
 	case upper == "" || (strict && upper == "ANY"):
 		t.affinity, t.loose = keepsAll, true
-	case has("REAL", "FLOA", "DOUB"):
+	case has("REAL", "FLOA", "DOUB"): //nolint:misspell // SQLite looks for these four letters
 		t.affinity, t.holds = makesReals, record.Float
 	default:
 		t.affinity, t.loose = makesNumbers, true

@@ -86,7 +86,7 @@ func (d *Database) TryWrite(settings string, batches ...*record.Batch) error {
 }
 
 // Write is a run that must succeed. It returns the warnings.
-func (d *Database) Write(settings string, batches ...*record.Batch) fault.List {
+func (d *Database) Write(settings string, batches ...*record.Batch) []*fault.Error {
 	d.Helper()
 	warnings, err := connectortest.Write(d.Context(), d.NewSink(settings), batches...)
 	if err != nil {
