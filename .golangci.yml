@@ -17,6 +17,11 @@ linters:
     - unconvert
     - unparam
     - usetesting
+  exclusions:
+    rules:
+      # These assertions return the error that they expected.
+      - linters: [errcheck]
+        source: 'WantCode\(|w\.refused\('
   settings:
     errcheck:
       # Terminal output, and the closing of what was only read or is being discarded.
@@ -35,9 +40,9 @@ linters:
         - (*github.com/penstock-io/penstock/fault.Error).WithFix
         - (*github.com/penstock-io/penstock/fault.Error).Under
         - (github.com/penstock-io/penstock/connector/setting.Position).Mark
-        - github.com/penstock-io/penstock/connector/connectortest.WantCode
     misspell:
-      ignore-rules: [spelt, misspelt]
+      # British spellings, and the typos that tests make on purpose.
+      ignore-rules: [spelt, misspelt, transfroms, overwirte, preveiw]
     depguard:
       # Imports point one way: front doors, op; api, engine, connector, record.
       rules:

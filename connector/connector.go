@@ -44,7 +44,7 @@ type Output interface {
 // It adds the row's origin to the cause itself.
 type Reject func(row int, cause *fault.Error) error
 
-// Transform changes rows. It holds no state from one batch to the next.
+// Transform changes rows. A row's result does not depend on the rows around it.
 type Transform interface {
 	// Bind prepares for a stream's batches of one schema. The engine calls it again when the schema changes.
 	Bind(stream string, input *record.Schema) (*Binding, error)

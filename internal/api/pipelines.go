@@ -3,6 +3,8 @@ package api
 import (
 	"context"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
@@ -97,11 +99,7 @@ func (e *explanation) Show(screen *op.Screen) {
 	if e.show(screen); e.Name == "" {
 		return
 	}
-	route := e.Source
-	for _, stop := range append(e.Transforms, e.Sink) {
-		route += " → " + stop
-	}
-	screen.Line("%s: %s", e.Name, route)
+	screen.Line("%s: %s", e.Name, strings.Join(slices.Concat([]string{e.Source}, e.Transforms, []string{e.Sink}), " → "))
 	rows := [][]string{{"STREAM", "WRITE", "GUARANTEE"}}
 	for _, stream := range e.Streams {
 		rows = append(rows, []string{stream.Name, string(stream.Write), string(stream.Guarantee)})

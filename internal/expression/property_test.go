@@ -1,10 +1,8 @@
 package expression_test
 
 import (
-	"flag"
 	"fmt"
 	"math/big"
-	"os"
 	"strings"
 	"testing"
 
@@ -13,17 +11,8 @@ import (
 	"github.com/penstock-io/penstock/connector/connectortest"
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/internal/expression"
+	"github.com/penstock-io/penstock/internal/property"
 )
-
-// TestMain fixes the seed and the number of cases, unless the command line sets them.
-func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "2000", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
-	os.Exit(m.Run())
-}
 
 func decimals() *rapid.Generator[string] {
 	return rapid.OneOf(
@@ -43,7 +32,7 @@ func exact(t *rapid.T, text string) *big.Rat {
 }
 
 func TestDecimalsAgreeWithMathBig(t *testing.T) {
-	rapid.Check(t, func(r *rapid.T) {
+	property.Check(t, func(r *rapid.T) {
 		a, b := decimals().Draw(r, "a"), decimals().Draw(r, "b")
 		x, y, batch := exact(r, a), exact(r, b), connectortest.Batch(t, "a:decimal b:decimal", []any{a, b})
 		result := func(text string) *big.Rat {
@@ -82,7 +71,7 @@ func TestDecimalsAgreeWithMathBig(t *testing.T) {
 }
 
 func TestIntsAreExactOrRefused(t *testing.T) {
-	rapid.Check(t, func(r *rapid.T) {
+	property.Check(t, func(r *rapid.T) {
 		a, b := rapid.Int64().Draw(r, "a"), rapid.Int64().Draw(r, "b")
 		x, y, batch := big.NewInt(a), big.NewInt(b), connectortest.Batch(t, "a:int b:int", []any{a, b})
 		for text, want := range map[string]*big.Int{
@@ -118,7 +107,7 @@ func TestAnyExpressionGivesAValidColumnOrAnError(t *testing.T) {
 		}).Draw(r, "form")
 		return fmt.Sprintf(form, next(), next(), next())
 	}
-	rapid.Check(t, func(r *rapid.T) {
+	property.Check(t, func(r *rapid.T) {
 		text := draw(r, 2)
 		checkResultIsWellFormed(t, with(text, setting.Part{Kind: setting.Bound, Text: "12"}), rapid.Bool().Draw(r, "open"))
 	})

@@ -29,6 +29,8 @@ type Format struct {
 	// Continue is set if rows can be added to the end of a file. It returns the
 	// request that encodes more rows in the manner of the existing ones.
 	Continue func(existing Input, request WriteRequest) (WriteRequest, error)
+	// CheckRewrite, if set, refuses a file that would lose something if its rows were read and encoded again.
+	CheckRewrite func(existing Input) error
 }
 
 // Input is one file, already decompressed. It can be opened any number of times.

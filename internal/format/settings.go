@@ -19,12 +19,12 @@ type ReadSettings struct {
 
 	// A format leaves a declared column as it finds it, text as text, and Declare converts it.
 	Columns setting.Pairs[record.Type] `json:"columns" example:"{zip: string, placed: date}" doc:"Types for some columns, by name. A declared type wins over inference."`
-	Infer   bool                       `json:"infer" default:"true" doc:"CSV: give a column a type if all its values have it. Otherwise undeclared columns are strings."`
+	Infer   bool                       `json:"infer" default:"true" doc:"CSV, xlsx: give a column a type if all its values have it. Otherwise undeclared columns are strings."`
 
 	DateOrder  string   `json:"date_order" enum:"dmy,mdy,ymd" doc:"How to read dates such as 03/04/2031. Without it they stay text."`
 	Decimal    string   `json:"decimal_separator" example:"\",\"" doc:"The mark before a number's fraction: a point (the default) or a comma."`
 	Thousands  string   `json:"thousands_separator" example:"\".\"" doc:"The mark between groups of digits. Without it 1,234 stays text."`
-	NullValues []string `json:"null_values" example:"[NA, \"NULL\"]" doc:"CSV: text that means NULL, besides the empty cell."`
+	NullValues []string `json:"null_values" example:"[NA, \"NULL\"]" doc:"CSV, xlsx: text that means NULL, besides the empty cell."`
 
 	MaxRowBytes int `json:"max_row_bytes" default:"67108864" min:"1024" max:"1073741824" doc:"The longest row of a text file. A longer one is an error."`
 }
@@ -39,7 +39,7 @@ type WriteSettings struct {
 // DefaultReadSettings returns the settings of a user who says nothing.
 func DefaultReadSettings() ReadSettings {
 	var settings ReadSettings
-	setting.Decoder{}.Decode(new(setting.Describe[ReadSettings]()), &setting.Value{}, &settings)
+	_ = setting.Decoder{}.Decode(new(setting.Describe[ReadSettings]()), &setting.Value{}, &settings) // none is required
 	return settings
 }
 

@@ -19,6 +19,9 @@ func Check(t *testing.T, holds func(*rapid.T)) {
 		if err := flag.Set("rapid.seed", "1"); err != nil {
 			t.Fatal(err)
 		}
+		if err := flag.Set("rapid.checks", "500"); err != nil {
+			t.Fatal(err)
+		}
 	}
 	rapid.Check(t, holds)
 }

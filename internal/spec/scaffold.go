@@ -16,13 +16,13 @@ func Example(key string, info connector.Info, settings *setting.Field) string {
 	if key == "transforms" {
 		first, indent = "  - ", "    "
 	}
-	text := key + ":\n" + first + "type: " + info.Name + "\n"
+	lines := []string{key + ":", first + "type: " + info.Name}
 	for _, field := range settings.Fields {
 		if field.Required || field.Scaffold {
-			text += indent + field.Name + ": " + field.Example + "\n"
+			lines = append(lines, indent+field.Name+": "+field.Example)
 		}
 	}
-	return text
+	return strings.Join(lines, "\n") + "\n"
 }
 
 // Scaffold returns a commented pipeline file. Each optional setting is a line that only needs its # removed.

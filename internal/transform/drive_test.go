@@ -2,8 +2,6 @@ package transform_test
 
 import (
 	"encoding/json"
-	"flag"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -15,16 +13,6 @@ import (
 	"github.com/penstock-io/penstock/internal/transform"
 	"github.com/penstock-io/penstock/record"
 )
-
-// TestMain fixes the seed of the property tests, unless the command line sets it.
-func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "300", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			panic(err)
-		}
-	}
-	os.Exit(m.Run())
-}
 
 type raw = json.RawMessage
 

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/penstock-io/penstock/connector/connectortest"
+	"github.com/penstock-io/penstock/internal/property"
 )
 
 func drawJSON(r *rapid.T, depth int) string {
@@ -64,7 +65,7 @@ func TestBatchSizeChangesNoRow(t *testing.T) {
 		`explode {"column": "j_b", "on_empty": "drop"` + lenient, `flatten {"separator": "."}`,
 		`mask {"columns": ["j_a"], "method": "hash", "key": "k"` + lenient, `mask {"columns": ["j_b"], "method": "partial"` + lenient,
 	}
-	rapid.Check(t, func(r *rapid.T) {
+	property.Check(t, func(r *rapid.T) {
 		pipeline := []string{`flatten {"depth": 1}`}
 		for _, step := range rapid.SliceOfNDistinct(rapid.SampledFrom(steps), 1, 4, rapid.ID).Draw(r, "steps") {
 			pipeline = append(pipeline, step+rapid.SampledFrom([]string{"", "", " when id % 2 == 0", " when $env?.j_b != nil"}).Draw(r, "when"))
@@ -79,7 +80,7 @@ func TestBatchSizeChangesNoRow(t *testing.T) {
 }
 
 func TestFlattenLosesNothing(t *testing.T) {
-	rapid.Check(t, func(r *rapid.T) {
+	property.Check(t, func(r *rapid.T) {
 		batch := connectortest.Batch(t, "id:int j:json", drawRows(r)...)
 		var rebuilt []map[string]any
 		for _, flat := range objects(r, run(t, `flatten {}`, batch, 1000)) {

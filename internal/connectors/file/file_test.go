@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parquet-go/parquet-go"
+
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/connector/connectortest"
 	"github.com/penstock-io/penstock/fault"
@@ -220,4 +222,13 @@ func TestEachStreamGetsAFileInsideTheFolder(t *testing.T) {
 	w.must(w.write(`"path":"two/","compression":"gzip"`, a))
 	w.lists("two", "sales.orders.jsonl.gz")
 	w.lists(".", "one", "two")
+}
+
+func TestAnotherProgramsParquetFileIsNotRewritten(t *testing.T) {
+	var theirs bytes.Buffer
+	w := newWorkspace(t, nil)
+	w.must(parquet.Write(&theirs, []struct{ Tags []int32 }{{[]int32{1}}}))
+	w.put("t.parquet", theirs.String())
+	connectortest.WantCode(t, w.write(`"path":"t.parquet","write":"append"`, w.row(1)), fault.SinkNotEmpty)
+	w.holds("t.parquet", theirs.String())
 }

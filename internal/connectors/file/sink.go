@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/penstock-io/penstock/connector"
@@ -161,8 +162,8 @@ func (w *writer) Commit(context.Context) error {
 
 func (w *writer) Close() (err error) {
 	// In reverse, so that a folder is empty when the target that made it is closed.
-	for i := len(w.names) - 1; i >= 0; i-- {
-		err = errors.Join(err, writeFailure(w.names[i], w.byName[w.names[i]].close()))
+	for _, name := range slices.Backward(w.names) {
+		err = errors.Join(err, writeFailure(name, w.byName[name].close()))
 	}
 	return err
 }

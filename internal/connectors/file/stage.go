@@ -86,6 +86,12 @@ func (s *stage) create() (err error) {
 // carry starts the file with the rows of an existing one.
 func (s *stage) carry(existing *input) (err error) {
 	if s.format.Continue == nil {
+		if s.format.CheckRewrite != nil {
+			defer existing.discard()
+			if err := s.format.CheckRewrite(existing); err != nil {
+				return err
+			}
+		}
 		s.done = append(s.done, part{path: existing.path})
 		return s.reread(s.done[0], s.widen)
 	}

@@ -83,7 +83,8 @@ func (s *scanner) quoted(open int) (c cell, next int, err *fault.Error) {
 	data, write, lines := s.data, open+1, s.lines
 	for read := write; read < len(data); read++ {
 		b := data[read]
-		if b == '"' {
+		switch b {
+		case '"':
 			if read++; read == len(data) || s.ends[data[read]] {
 				s.lines = lines
 				return cell{record.Span{Start: uint32(open + 1), End: uint32(write)}, true}, read, nil
@@ -92,7 +93,7 @@ func (s *scanner) quoted(open int) (c cell, next int, err *fault.Error) {
 				return c, 0, fault.New(fault.DataMalformed, "the quoted cell that starts here has text after its closing quote").
 					Suggest(`Write a quote inside a quoted cell twice (""), and check that the cell's own closing quote is there.`)
 			}
-		} else if b == '\n' {
+		case '\n':
 			lines++
 		}
 		data[write] = b

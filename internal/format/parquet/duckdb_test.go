@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/penstock-io/penstock/internal/testtool"
 )
 
 // duckDB is the reader and writer that ours are compared with. It works in a folder of its own.
@@ -15,12 +17,7 @@ type duckDB struct {
 }
 
 func newDuckDB(t *testing.T) duckDB {
-	if testing.Short() {
-		t.Skip("needs duckdb")
-	}
-	if _, err := exec.LookPath("duckdb"); err != nil {
-		t.Fatal("duckdb is not on PATH: install it (conda-forge's duckdb-cli), or test with -short")
-	}
+	testtool.Need(t, "duckdb")
 	return duckDB{t, t.TempDir()}
 }
 

@@ -46,7 +46,7 @@ func newEncoder(ctx context.Context, w io.Writer, request format.WriteRequest) (
 	fields := request.Layout.Fields
 	e := &encoder{w: w, groupBytes: min(max(len(fields)*groupColumnBytes, leastGroupBytes), mostGroupBytes)}
 	e.footer = meta.FileMetaData{
-		Version: 1, CreatedBy: "penstock", RowGroups: []meta.RowGroup{},
+		Version: 1, CreatedBy: creator, RowGroups: []meta.RowGroup{},
 		Schema: []meta.SchemaElement{{Name: "schema", NumChildren: thrift.New(int32(len(fields)))}},
 	}
 	for _, field := range fields {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
-	"flag"
 	"fmt"
 	"math/bits"
 	"slices"
@@ -20,14 +19,6 @@ import (
 	"github.com/penstock-io/penstock/internal/format/formattest"
 	"github.com/penstock-io/penstock/record"
 )
-
-// TestMain seeds the property tests, unless -rapid.seed says otherwise.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
 
 // tester is what testing.T and rapid.T share.
 type tester interface {

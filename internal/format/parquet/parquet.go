@@ -12,10 +12,25 @@ import (
 
 // Format returns the Parquet format.
 func Format() format.Format {
-	return format.Format{Name: "parquet", Extensions: []string{".parquet", ".parq", ".pq"}, Read: read, NewEncoder: newEncoder, Layout: layout}
+	return format.Format{Name: "parquet", Extensions: []string{".parquet", ".parq", ".pq"},
+		Read: read, NewEncoder: newEncoder, Layout: layout, CheckRewrite: checkRewrite}
 }
 
-const magic = "PAR1"
+const (
+	magic   = "PAR1"
+	creator = "penstock"
+)
+
+// checkRewrite refuses another program's file, whose lists, narrow integers and metadata would not survive.
+func checkRewrite(existing format.Input) error {
+	return withFile(existing, func(f *file) error {
+		if f.CreatedBy == creator {
+			return nil
+		}
+		return fault.New(fault.SinkNotEmpty, "appending would change the column types of a Parquet file that another program wrote").
+			Suggest("Write a new file beside it; readers take a folder of Parquet files as one table.")
+	})
+}
 
 // The limits, which docs/parquet.md lists.
 const (

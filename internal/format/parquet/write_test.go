@@ -15,6 +15,7 @@ import (
 	"github.com/penstock-io/penstock/connector/connectortest"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/format"
+	"github.com/penstock-io/penstock/internal/property"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -220,7 +221,7 @@ func drawBatch(t *rapid.T, kind record.Type) *record.Batch {
 }
 
 func TestRoundTripProperty(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		kind := record.Type(rapid.IntRange(0, int(record.JSON)).Draw(t, "type"))
 		batches := []*record.Batch{drawBatch(t, kind), drawBatch(t, kind)}
 		wantSameCells(t, restaged(t, batches...), batches, kind == record.Decimal)
@@ -228,7 +229,7 @@ func TestRoundTripProperty(t *testing.T) {
 }
 
 func TestNumbersKeepTheirValuesAcrossTypesProperty(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	property.Check(t, func(t *rapid.T) {
 		var batches []*record.Batch
 		for _, kind := range rapid.SliceOfN(rapid.SampledFrom([]record.Type{record.Int, record.Float, record.Decimal}), 1, 4).Draw(t, "types") {
 			batches = append(batches, drawBatch(t, kind))

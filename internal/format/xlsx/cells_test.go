@@ -12,6 +12,7 @@ import (
 	"github.com/penstock-io/penstock/connector/connectortest"
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/internal/format"
+	"github.com/penstock-io/penstock/internal/property"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -124,7 +125,7 @@ func TestTextOnRequest(t *testing.T) {
 }
 
 func TestRoundTripThroughExcelizeProperty(t *testing.T) {
-	rapid.Check(t, func(r *rapid.T) {
+	property.Check(t, func(r *rapid.T) {
 		file := excelize.NewFile()
 		left, top := rapid.IntRange(1, 30).Draw(r, "left"), rapid.IntRange(1, 30).Draw(r, "top")
 		put := func(offset int, values ...any) {

@@ -3,7 +3,6 @@ package xlsx
 import (
 	"archive/zip"
 	"bytes"
-	"flag"
 	"fmt"
 	"html"
 	"maps"
@@ -16,14 +15,6 @@ import (
 	"github.com/penstock-io/penstock/internal/format"
 	"github.com/penstock-io/penstock/internal/format/formattest"
 )
-
-// TestMain seeds the property tests, unless -rapid.seed says otherwise.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	m.Run()
-}
 
 // book is a workbook made by hand.
 type book struct {

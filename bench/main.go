@@ -1,0 +1,66 @@
+//go:build unix
+
+// Command bench runs Penstock beside the fastest tools for the same moves, on rows that it makes,
+// checks that their outputs agree, and prints Penstock's share of their wall time.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"text/tabwriter"
+
+	"github.com/penstock-io/penstock/internal/pgtest"
+)
+
+func main() {
+	binary := flag.String("penstock", "./penstock", "the binary to measure")
+	rows := flag.Int("rows", 1_000_000, "how many rows to move")
+	rounds := flag.Int("rounds", 5, "how often to run each side")
+	flag.Parse()
+	log.SetFlags(0)
+	if err := run(*binary, *rows, *rounds, flag.Args()); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// run runs the named races, or all of them.
+func run(binary string, rows, rounds int, only []string) (err error) {
+	l := &lab{rows: rows}
+	if l.penstock, err = filepath.Abs(binary); err != nil {
+		return err
+	}
+	if l.dir, err = os.MkdirTemp("", "penstock-bench-*"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(l.dir)) }()
+	l.server, err = pgtest.Start(pgtest.Setting("fsync", "on"), pgtest.Setting("synchronous_commit", "on"), pgtest.Setting("full_page_writes", "on"),
+		pgtest.Setting("shared_buffers", "1GB"), pgtest.Setting("max_wal_size", "8GB"))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, l.server.Stop()) }()
+	if err := l.load(); err != nil {
+		return err
+	}
+
+	fmt.Printf("%d rows, %d cores, median of %d alternating rounds\n\n", rows, runtime.NumCPU(), rounds)
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "MOVE\tPEER\tPENSTOCK\tTHE PEER\tSHARE\tPEAK MEMORY")
+	for _, r := range l.races() {
+		if len(only) > 0 && !slices.Contains(only, r.name) {
+			continue
+		}
+		result, err := l.measure(r, rounds)
+		if err != nil {
+			return fmt.Errorf("%s: %w", r.name, err)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%.3f s\t%.3f s\t%.2f\t%d MiB\n", r.name, r.peerName, result.ours, result.theirs, result.share, result.peakBytes>>20)
+	}
+	return table.Flush()
+}

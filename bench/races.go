@@ -1,0 +1,57 @@
+//go:build unix
+
+package main
+
+import "fmt"
+
+// race is one move, as shell commands.
+type race struct {
+	name, peerName string
+	ours, peer     string
+	// reset runs, untimed, before each side.
+	reset string
+	// ourDigest and peerDigest print the same text if the outputs agree.
+	ourDigest, peerDigest string
+}
+
+// fileDigest hashes every value of every row in its own type, so that only spelling may differ.
+func fileDigest(file, attributes string) string {
+	return duckdb(fmt.Sprintf(`select count(*), sum(hash(id, first_name, country, amount::decimal(12,2), created_at::timestamptz, active, %s)) from '%s'`, attributes, file))
+}
+
+func duckdb(sql string) string { return "duckdb -noheader -list -c " + quote(sql) }
+
+func (l *lab) races() []race {
+	copyTo := func(from, to, more string) string {
+		return fmt.Sprintf("exec %s run --from %s --to %s %s", quote(l.penstock), quote(from), quote(to), more)
+	}
+	const tableDigest = "select count(*), sum(hashtextextended(t::text, 0)) from t"
+	const hello = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{}}`
+	// Penstock syncs its file, so its peers do too.
+	return []race{{
+		name: "csv-to-jsonl", peerName: "DuckDB COPY", reset: "rm -f ours.* peer.*",
+		ours:      copyTo("in.csv", "ours.jsonl", ""),
+		peer:      duckdb("copy (from 'in.csv') to 'peer.jsonl' (format json)") + " && sync peer.jsonl",
+		ourDigest: fileDigest("ours.jsonl", "attributes"), peerDigest: fileDigest("peer.jsonl", "attributes"),
+	}, {
+		name: "csv-to-parquet", peerName: "DuckDB COPY", reset: "rm -f ours.* peer.*",
+		ours:      copyTo("in.csv", "ours.parquet", ""),
+		peer:      duckdb("copy (from 'in.csv') to 'peer.parquet'") + " && sync peer.parquet",
+		ourDigest: fileDigest("ours.parquet", "attributes"), peerDigest: fileDigest("peer.parquet", "attributes"),
+	}, {
+		name: "postgres-to-jsonl", peerName: "COPY (SELECT row_to_json …)", reset: "rm -f ours.* peer.*",
+		ours:      copyTo(l.source, "ours.jsonl", "--table t"),
+		peer:      l.psql(l.source, "copy (select row_to_json(t) from t) to stdout") + " > peer.jsonl && sync peer.jsonl",
+		ourDigest: fileDigest("ours.jsonl", "to_json(attributes)"), peerDigest: fileDigest("peer.jsonl", "to_json(attributes)"),
+	}, {
+		name: "postgres-to-postgres", peerName: "binary COPY through psql", reset: l.psql(l.sink, "truncate t"),
+		ours:      copyTo(l.source, l.sink, "--table t"),
+		peer:      l.psql(l.source, "copy t to stdout (format binary)") + " | " + l.psql(l.sink, "copy t from stdin (format binary)"),
+		ourDigest: l.psql(l.sink, tableDigest), peerDigest: l.psql(l.sink, tableDigest),
+	}, {
+		name: "start", peerName: "duckdb -c 'select 1'", reset: "echo " + quote(hello) + " > hello",
+		ours:      "exec " + quote(l.penstock) + " mcp < hello > reply",
+		peer:      duckdb("select 1") + " > reply",
+		ourDigest: "grep -c serverInfo reply", peerDigest: "cat reply",
+	}}
+}

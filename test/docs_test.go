@@ -1,0 +1,60 @@
+package test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func codeBlocks(markdown, language string) (blocks []string) {
+	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(markdown, -1) {
+		blocks = append(blocks, match[1])
+	}
+	return blocks
+}
+
+func TestTheShippedExampleRuns(t *testing.T) {
+	w := newWorkspace(t)
+	w.must(os.CopyFS(filepath.Join(w.dir, "examples"), os.DirFS("../examples")))
+	for range 2 {
+		w.equal(w.good(w.ask("", "run", "examples/orders.yaml")).Summary, "{5 4 1}")
+	}
+	if rows := w.get("out/paid-orders.jsonl"); !strings.Contains(rows, `"zip":"00417"`) || strings.Contains(rows, "ada@") {
+		t.Errorf("got %s", rows)
+	}
+}
+
+func TestPipelinesAndLinksInTheDocsHold(t *testing.T) {
+	w := newWorkspace(t)
+	pages, err := filepath.Glob("../docs/*.md")
+	w.must(err)
+	a, checked := w.agent(), 0
+	for _, page := range append(pages, "../README.md") {
+		text, err := os.ReadFile(page)
+		w.must(err)
+		for _, block := range codeBlocks(string(text), "yaml") {
+			// A fragment is completed with the keys that it leaves out.
+			if strings.HasPrefix(block, "- ") {
+				block = "transforms:\n" + block
+			}
+			for key, rest := range map[string]string{"name:": " p", "source:": " {type: generator}", "sink:": " {type: log}"} {
+				if !strings.Contains("\n"+block, "\n"+key) {
+					block += key + rest + "\n"
+				}
+			}
+			if checked++; !a.call("validate", arguments{"config": block}).OK {
+				t.Errorf("%s has an invalid pipeline:\n%s", page, block)
+			}
+		}
+		for _, link := range regexp.MustCompile(`\]\(([^):#]+)[)#]`).FindAllStringSubmatch(string(text), -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		}
+	}
+	if checked < 5 {
+		t.Errorf("only %d pipelines were found", checked)
+	}
+}

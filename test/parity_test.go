@@ -1,0 +1,67 @@
+package test
+
+import (
+	"regexp"
+	"testing"
+)
+
+// varying is what differs between two runs of one pipeline.
+var varying = regexp.MustCompile(`run_[a-z2-7]{16}|"(started|finished)_at":"[^"]*"`)
+
+func TestEveryOperationAnswersTheSameThroughBothDoors(t *testing.T) {
+	w := newWorkspace(t)
+	w.put("in.csv", "id,zip,amount\n9007199254740993,00417,0.10\n2,<b>,7.25\n")
+	w.put("ragged.csv", "a,b\n1\n")
+	tools := w.agent("--allow-mutations")
+	filtered := csvToJSONL + "params: {floor: {type: float}}\ntransforms: [{type: filter, where: 'amount > ${param.floor}'}]\n"
+	broken := pipeline("type: file, pth: in.csv", "type: flie")
+	failing := pipeline("type: file, path: ragged.csv", "type: log")
+	done := w.good(w.ask(csvToJSONL, "run", "-")).Result.RunID
+	failed := w.ask(failing, "run", "-").Result.RunID
+
+	covered := map[string]bool{}
+	for _, c := range []struct {
+		ok      bool
+		tool    string
+		with    arguments
+		command []string
+	}{
+		{true, "list_connectors", nil, []string{"connectors", "list"}},
+		{false, "list_connectors", arguments{"kind": "sinks"}, []string{"connectors", "list", "--kind", "sinks"}},
+		{true, "get_connector_schema", arguments{"kind": "sink", "name": "postgres"}, []string{"connectors", "schema", "sink", "postgres"}},
+		{false, "get_connector_schema", arguments{"kind": "sink", "name": "generator"}, []string{"connectors", "schema", "--kind", "sink", "generator"}},
+		{true, "scaffold_config", arguments{"source": "file", "sink": "sqlite", "name": "my load"}, []string{"init", "file", "sqlite", "--name", "my load"}},
+		{true, "validate", arguments{"config": filtered}, []string{"pipelines", "validate", "-"}},
+		{false, "validate", arguments{"config": broken}, []string{"pipelines", "validate", "-"}},
+		{true, "validate_config", arguments{"config": filtered, "params": arguments{"floor": 1}}, []string{"pipelines", "explain", "-", "--param", "floor=1"}},
+		{false, "validate_config", arguments{"config": filtered}, []string{"pipelines", "explain", "-"}},
+		{true, "preview", arguments{"config": csvToJSONL, "limit": 2}, []string{"preview", "-", "--limit", "2"}},
+		{false, "preview", arguments{"config": csvToJSONL, "limit": 0}, []string{"preview", "-", "--limit", "0"}},
+		{false, "preview", arguments{"config": failing}, []string{"preview", "-"}},
+		{true, "run_pipeline", arguments{"config": filtered, "params": arguments{"floor": 0.1}}, []string{"run", "-", "--param", "floor=0.1"}},
+		{false, "run_pipeline", arguments{"config": failing}, []string{"run", "-"}},
+		{false, "run_pipeline", arguments{"config": broken}, []string{"run", "-"}},
+		{true, "get_run", arguments{"run_id": done}, []string{"runs", "get", done}},
+		{false, "get_run", arguments{"run_id": failed}, []string{"runs", "get", failed}},
+		{false, "get_run", arguments{"run_id": "none"}, []string{"runs", "get", "none"}},
+		{true, "list_runs", arguments{"pipeline": "p", "state": "failed"}, []string{"runs", "list", "p", "--state", "failed"}},
+		{true, "cancel_run", arguments{"run_id": done}, []string{"runs", "cancel", done}},
+	} {
+		config, _ := c.with["config"].(string)
+		tool, command := tools.call(c.tool, c.with), w.ask(config, c.command...)
+		w.equal(varying.ReplaceAllString(tool.text, ""), varying.ReplaceAllString(command.text, ""))
+		if covered[c.tool] = true; tool.OK != c.ok {
+			t.Errorf("%s: %s", c.tool, tool.text)
+		}
+		// Without --json the same call shows a person something.
+		p := w.start(config, c.command...)
+		if status := p.exit(); (status == 0) != c.ok || (c.ok && p.stdout.Len() == 0) || (!c.ok && p.stderr.Len() == 0) {
+			t.Errorf("%v: status %d\n%s%s", c.command, status, &p.stdout, &p.stderr)
+		}
+	}
+	for tool, err := range tools.Tools(t.Context(), nil) {
+		if w.must(err); !covered[tool.Name] {
+			t.Errorf("%s is not compared", tool.Name)
+		}
+	}
+}
