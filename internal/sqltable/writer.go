@@ -114,7 +114,14 @@ func (w *writer) makeRoom(ctx context.Context, t *target) error {
 			Suggest("Set write on the sink: overwrite replaces them, append adds to them, upsert updates them by key.")
 	}
 	t.replacing = true
-	return w.session.Clear(ctx, t.table)
+	if err := w.session.Clear(ctx, t.table); err != nil {
+		return err
+	}
+	if hasRows, err = w.session.HasRows(ctx, t.table); err != nil || !hasRows {
+		return err
+	}
+	return fault.New(fault.SinkFailed, "%s cannot be overwritten: it still has rows after they were deleted", t.table.Name).At("write").
+		Suggest("A trigger or rule keeps them, or something else is adding rows. Set write to upsert, or write to another table.")
 }
 
 func (w *writer) refresh(ctx context.Context, t *target) error {

@@ -130,3 +130,11 @@ func TestRowsKeepTheirOrderAndOriginAcrossCopiesAndMerges(t *testing.T) {
 	d.Write(upserting, batches...)
 	d.Want("select * from t order by id", "0|1032", "1|1033")
 }
+
+func TestOverwriteIsRefusedWhenATriggerKeepsTheOldRows(t *testing.T) {
+	d := newDatabase(t, `create table t (id int); insert into t values (1);
+		create function keep() returns trigger language plpgsql as 'begin return null; end';
+		create trigger keep before delete on t for each row execute function keep()`)
+	sqltest.WantError(t, d.TryWrite(tableT+`,"write":"overwrite"`, d.Batch("id:int", []any{2})), fault.SinkFailed, "still has rows")
+	d.Want("table t", "1")
+}
