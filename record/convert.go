@@ -2,10 +2,8 @@ package record
 
 import (
 	"bytes"
-	"encoding/json"
 	"slices"
 	"strconv"
-	"unicode/utf8"
 
 	"github.com/penstock-io/penstock/fault"
 )
@@ -55,30 +53,6 @@ func (c *Column) appendExact(from *Column, row int) bool {
 		}
 	}
 	return c.appendParsed(text)
-}
-
-// AppendUnquoted appends the text of a valid JSON string. It reports false for
-// half a surrogate pair, which JSON can spell but UTF-8 cannot hold.
-func AppendUnquoted(dst, quoted []byte) ([]byte, bool) {
-	body := quoted[1 : len(quoted)-1]
-	if bytes.IndexByte(body, '\\') < 0 {
-		return append(dst, body...), true
-	}
-	var text string
-	if json.Unmarshal(quoted, &text) != nil {
-		return dst, false
-	}
-	start := len(dst)
-	dst = append(dst, text...)
-	// The decoder puts U+FFFD for a lone half, so any more of them than were written are damage.
-	mark := utf8.AppendRune(nil, utf8.RuneError)
-	if marks := bytes.Count(dst[start:], mark); marks > 0 {
-		plain := bytes.ReplaceAll(bytes.ToLower(body), []byte(`\\`), []byte{' '})
-		if marks > bytes.Count(body, mark)+bytes.Count(plain, []byte(`\ufffd`)) {
-			return dst[:start], false
-		}
-	}
-	return dst, true
 }
 
 // Convert returns the column in another type, by AppendConverted. With an error it returns the row at fault.

@@ -95,6 +95,10 @@ func TestJSONStringsAgreeWithTheStandardLibrary(t *testing.T) {
 			t.Fatalf("%s unquoted as %q", quoted, unquoted)
 		}
 	})
+	const escaped = `"\u00e9\u00C9\/\b\f\uD83D\ude00\uffFD!"`
+	if got, _ := record.AppendUnquoted(nil, []byte(escaped)); string(got) != "éÉ/\b\f😀\uFFFD!" {
+		t.Errorf("got %q", got)
+	}
 	for quoted, whole := range map[string]bool{`"\ud800"`: false, `"\uFFFD\ud83d\ude00"`: true, `"\\ufffd\udc00"`: false} {
 		if _, ok := record.AppendUnquoted(nil, []byte(quoted)); ok != whole {
 			t.Errorf("%s: got %t", quoted, ok)

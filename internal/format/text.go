@@ -291,9 +291,9 @@ func (s *survey) widened(part *survey) (*record.Schema, error) {
 	return both.schema()
 }
 
-// chunkSize keeps a batch small when its rows have few of very many columns.
+// chunkSize keeps a batch small when its cells are tiny, or its rows have few of very many columns.
 func (s *survey) chunkSize() int {
-	const mostCells, smallest = 256 << 10, 512
-	cellsPerByte := max(s.rowsPerByte*float64(len(s.columns)), 1)
-	return min(max(int(mostCells/cellsPerByte), smallest), record.BatchBytes)
+	const mostCells, smallest = 32 << 10, 512
+	cellsPerByte := s.rowsPerByte * float64(len(s.columns))
+	return int(min(max(mostCells/cellsPerByte, smallest), record.BatchBytes))
 }

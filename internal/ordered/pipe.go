@@ -13,7 +13,10 @@ import (
 )
 
 // budget bounds the bytes in one pipe whatever the number of cores. A larger job runs alone.
-const budget = 4 << 20
+const budget = 3 << 20
+
+// mostWorkers is as many batches of the usual size as the budget holds.
+const mostWorkers = 12
 
 // Pipe runs jobs concurrently and hands their results, one at a time and in
 // order, to a function. One goroutine calls Submit, then Wait or Abort.
@@ -38,7 +41,7 @@ type job[T any] struct {
 
 // New starts a pipe. The first error in submission order, from a job or from deliver, ends it.
 func New[T any](ctx context.Context, deliver func(T) error) *Pipe[T] {
-	workers := runtime.GOMAXPROCS(0)
+	workers := min(runtime.GOMAXPROCS(0), mostWorkers)
 	p := &Pipe[T]{room: semaphore.NewWeighted(budget), todo: make(chan *job[T], 4*workers), pending: make(chan *job[T], 4*workers)}
 	p.ctx, p.cancel = context.WithCancelCause(ctx)
 	for range workers {

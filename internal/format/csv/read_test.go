@@ -164,7 +164,8 @@ func TestErrorsNameTheirPlace(t *testing.T) {
 		{"full name\nSmith,John\nDoe,Jane\n", "", fault.DataAmbiguous, 1, 1},
 		{"a,b\n1,2\n3,x\n", `"columns":{"b":"int"}`, fault.DataMismatch, 3, 2},
 		{"a,b\n1,2\n3," + strings.Repeat("x", 2000) + "\n", smallChunks, fault.DataTooLarge, 3, 1},
-		{strings.Repeat("x", 100_000), smallChunks, fault.DataTooLarge, 1, 1},
+		{strings.Repeat("x", 2<<20), smallChunks, fault.DataTooLarge, 1, 1},
+		{strings.Repeat("\n", 2<<20), "", fault.DataTooLarge, 1, 1},
 		{wide.String() + "\n", "", fault.DataTooLarge, 1, 1},
 	} {
 		_, err := formattest.Read(t, Format(), c.data, c.settings)

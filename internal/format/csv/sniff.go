@@ -30,6 +30,8 @@ type reading struct {
 	starts, ends []int
 	header       int
 	sure         bool
+	// passed counts the bytes that were looked at.
+	passed int
 	// broken is the fault that ended the sample, if one did.
 	broken *fault.Error
 }
@@ -39,7 +41,10 @@ func (usual separator) sniff(name string, text io.Reader, request *format.ReadRe
 		return usual.written(request.Written), nil
 	}
 	t := top{Chunk: format.Chunk{File: name, Line: 1, Column: 1}, settings: &request.ReadSettings}
-	for size := 64 << 10; ; size *= 4 {
+	// The header must be whole. The rows below it are only evidence, and not worth a long read.
+	const firstLook, longestLook, enoughRows = 64 << 10, 1 << 20, 4
+	limit := max(request.MaxRowBytes+2, longestLook)
+	for size := firstLook; ; size = min(16*size, limit) {
 		held := len(t.Data)
 		t.Data = append(t.Data, make([]byte, size-held)...)
 		n, err := format.Fill(text, t.Data[held:])
@@ -51,12 +56,14 @@ func (usual separator) sniff(name string, text io.Reader, request *format.ReadRe
 		if err != nil {
 			return nil, err
 		}
-		const enoughRows = 4
-		switch past := size > request.MaxRowBytes+t.offset; {
-		case t.Last || len(best.rows) >= enoughRows || best.broken != nil || (past && len(best.rows) > 0):
+		switch {
+		case t.Last || len(best.rows) >= enoughRows || best.broken != nil || (size >= longestLook && len(best.rows) > 0):
 			return t.dialect(best)
-		case past:
+		case size == limit:
 			return nil, t.Blame(t.offset, format.RowTooLong(request.MaxRowBytes))
+		case best.passed >= longestLook:
+			return nil, t.Blame(t.offset, fault.New(fault.DataTooLarge, "the file starts with %d bytes of empty rows", longestLook).
+				Suggest("Check that this is the right file, or set skip_rows."))
 		}
 	}
 }
@@ -147,9 +154,11 @@ func (t *top) sample(syntax *syntax) *reading {
 		data = data[:end]
 	}
 	s := scanner{syntax: syntax, data: bytes.Clone(data)}
+	var cells []cell
 	for gap := false; s.at < len(s.data) && len(r.rows) < format.SampleRows; {
 		start := t.offset + s.at
-		cells, err := s.row(nil, record.MaxColumns)
+		var err *fault.Error
+		cells, err = s.row(cells[:0], record.MaxColumns)
 		if err == nil && len(cells) > record.MaxColumns {
 			err = format.TooManyColumns()
 		}
@@ -167,7 +176,7 @@ func (t *top) sample(syntax *syntax) *reading {
 		}
 		r.rows, r.starts, r.ends, gap = append(r.rows, row), append(r.starts, start), append(r.ends, t.offset+s.at), false
 	}
-	if t.settings.Header && t.settings.SkipRows == nil {
+	if r.passed = s.at; t.settings.Header && t.settings.SkipRows == nil {
 		r.header, r.sure = format.FindHeader(r.rows)
 	}
 	return r

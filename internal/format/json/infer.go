@@ -1,8 +1,6 @@
 package json
 
 import (
-	"bytes"
-
 	"github.com/penstock-io/penstock/internal/format"
 	"github.com/penstock-io/penstock/record"
 )
@@ -10,6 +8,7 @@ import (
 // observe takes JSON's types as they are: a string stays one, whatever it spells.
 // A column whose values differ in type, or that no other type holds exactly, is JSON.
 func observe(raw *record.Column) (guess format.Guess) {
+	var scratch []byte
 	for row := range raw.Spans {
 		switch value := raw.Bytes(row); value[0] {
 		case 'n':
@@ -20,10 +19,9 @@ func observe(raw *record.Column) (guess format.Guess) {
 			guess.Nested = true
 		case '"':
 			fits := format.Only(record.String)
-			if bytes.Contains(value, []byte(`\u`)) {
-				if _, whole := record.AppendUnquoted(nil, value); !whole {
-					fits, guess.Nested = 0, true
-				}
+			var whole bool
+			if scratch, whole = record.AppendUnquoted(scratch[:0], value); !whole {
+				fits, guess.Nested = 0, true
 			}
 			guess.Add(fits)
 		default:
@@ -36,6 +34,13 @@ func observe(raw *record.Column) (guess format.Guess) {
 func convert(raw *record.Column, to record.Type) (record.Column, bool) {
 	column := record.NewColumn(to, raw.Len())
 	column.Nulls, column.Absent = raw.Nulls, raw.Absent
+	if to.InSpans() {
+		size := 0
+		for _, span := range raw.Spans {
+			size += int(span.End - span.Start)
+		}
+		column.Data = make([]byte, 0, size)
+	}
 	for row := range raw.Spans {
 		switch {
 		case !raw.IsNull(row):

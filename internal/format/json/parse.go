@@ -42,7 +42,10 @@ func (p parser) Skip() int { return p.skip }
 
 func (p parser) Cut(data []byte) (end int) {
 	if p.framing == onePerLine {
-		return bytes.LastIndexAny(data, "\r\n") + 1
+		if end = bytes.LastIndexByte(data, '\n') + 1; end > 0 {
+			return end
+		}
+		return bytes.LastIndexByte(data, '\r') + 1
 	}
 	depth := 0
 	for at := 0; at < len(data) && depth >= 0; at++ {

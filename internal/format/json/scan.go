@@ -115,6 +115,8 @@ func (s *scanner) text() bool {
 		case c < ' ':
 			s.at = at
 			return s.expected("a closing quote or an escape such as \\n")
+		case c == '\\' && at+1 < len(data) && data[at+1] == '"':
+			at++
 		case c == '\\':
 			length := escapeLength(data[at+1:])
 			if length == 0 {
