@@ -68,6 +68,9 @@ func runToEnd(ctx context.Context, call *op.Call, runs *supervisor.Supervisor, p
 	if run.Error != nil {
 		return resultOf(run, 0), run.Error
 	}
+	if !run.State.Ended() {
+		return resultOf(run, 0), ctx.Err()
+	}
 	return resultOf(run, 0), nil
 }
 
