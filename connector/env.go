@@ -4,18 +4,22 @@ import (
 	"context"
 	"io"
 	"net"
-	"path/filepath"
+	"net/http"
+	"net/netip"
+	"syscall"
 	"time"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
 )
 
-// Env is a connector's way to the world outside, so that one place decides what a config may reach.
+// Env is a connector's only way to files and the network, so that one Screen decides what a config may reach.
+// Each connector has its own.
 type Env struct {
 	// Workspace is where relative paths start.
 	Workspace string
-	// Trusted is false for a config that may use neither local files nor the process's own credentials.
-	Trusted bool
+	// Screen is nil if nothing is refused.
+	Screen Screen
 	// Stdin and Stdout are nil unless a command lends them to the run.
 	Stdin  io.Reader
 	Stdout io.Writer
@@ -23,28 +27,108 @@ type Env struct {
 	Log io.Writer
 }
 
-// Path returns the absolute form of a path from the settings, if the config may use it.
-func (e *Env) Path(path string) (string, error) {
-	if !e.Trusted {
-		return "", RefusePath()
-	}
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path), nil
-	}
-	return filepath.Join(e.Workspace, path), nil
+// Screen makes the decisions that an Env enforces. Each method returns nil or the refusal.
+type Screen interface {
+	// Path judges an absolute path without links. Unless root is "", no use of the path may leave that folder.
+	Path(path string) (root string, refusal *fault.Error)
+	Peer(peer Peer) *fault.Error
+	Privilege(privilege Privilege) *fault.Error
+	Object(object record.Object) *fault.Error
 }
 
-// RefusePath is the error for a local path in an untrusted config.
-func RefusePath() *fault.Error {
-	return fault.New(fault.TrustPath, "a read-only server does not open local paths").
-		Suggest("Ask the operator to start it with --allow-mutations. validate still checks the text.")
+// Peer is a server that a connector wants to reach.
+type Peer struct {
+	Host, Port string
+	// IP is invalid while the host has not been looked up.
+	IP netip.Addr
+	// Unverified says that no certificate will prove who the server is.
+	Unverified bool
 }
 
-// Dial connects to an address from the settings, if the config may reach it.
+// Privilege is something that only some configs may use.
+type Privilege uint8
+
+// The privileges.
+const (
+	// OwnCredentials is whatever logs the process in without the config saying how: variables, files in its home, Unix sockets.
+	OwnCredentials Privilege = iota
+	// AnyQuery is SQL that may call any function and run for any time.
+	AnyQuery
+)
+
+// Permit returns nil if the config has the privilege, or else the refusal.
+func (e *Env) Permit(privilege Privilege) *fault.Error {
+	if e.Screen == nil {
+		return nil
+	}
+	return e.Screen.Privilege(privilege)
+}
+
+// Admit returns nil if the config may know of the table or file, or else the refusal. A connector asks before it
+// reads or writes one, and leaves the others out of every glob, list and suggestion.
+func (e *Env) Admit(object record.Object) *fault.Error {
+	if e.Screen == nil {
+		return nil
+	}
+	return e.Screen.Object(object)
+}
+
+// CheckPeer refuses what Dial surely would, without I/O, so that a constructor can report it.
+func (e *Env) CheckPeer(peer Peer) *fault.Error {
+	if e.Screen == nil {
+		return nil
+	}
+	if !peer.IP.IsValid() {
+		peer.IP, _ = netip.ParseAddr(peer.Host) // stays invalid for a name
+	}
+	return e.Screen.Peer(peer)
+}
+
+// Dial connects to a server whose certificate the caller will verify. Each address that the host resolves to is screened.
 func (e *Env) Dial(ctx context.Context, network, address string) (net.Conn, error) {
-	if network == "unix" && !e.Trusted {
-		return nil, RefusePath()
-	}
+	return e.dial(ctx, network, address, false)
+}
+
+// DialUnverified is Dial for a connection without TLS, or with any certificate accepted.
+func (e *Env) DialUnverified(ctx context.Context, network, address string) (net.Conn, error) {
+	return e.dial(ctx, network, address, true)
+}
+
+func (e *Env) dial(ctx context.Context, network, address string, unverified bool) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: 15 * time.Second}
+	if network == "unix" {
+		if refusal := e.Permit(OwnCredentials); refusal != nil {
+			return nil, refusal
+		}
+		return dialer.DialContext(ctx, network, address)
+	}
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return nil, err
+	}
+	if refusal := e.CheckPeer(Peer{Host: host, Port: port, Unverified: unverified}); refusal != nil {
+		return nil, refusal
+	}
+	// This sees the very address that is connected to, so a name cannot resolve one way for the check and another for the dial.
+	dialer.Control = func(_, resolved string, _ syscall.RawConn) error {
+		target, err := netip.ParseAddrPort(resolved)
+		if err != nil {
+			return err
+		}
+		if refusal := e.CheckPeer(Peer{Host: host, Port: port, IP: target.Addr(), Unverified: unverified}); refusal != nil {
+			return refusal
+		}
+		return nil
+	}
 	return dialer.DialContext(ctx, network, address)
+}
+
+// HTTPTransport dials through the Env, so the target of each redirect is screened too.
+// It uses the process's proxy only for a config with OwnCredentials, since a proxy dials unseen.
+func (e *Env) HTTPTransport() *http.Transport {
+	transport := &http.Transport{DialContext: e.Dial, ForceAttemptHTTP2: true, TLSHandshakeTimeout: 10 * time.Second, IdleConnTimeout: 90 * time.Second}
+	if e.Permit(OwnCredentials) == nil {
+		transport.Proxy = http.ProxyFromEnvironment
+	}
+	return transport
 }

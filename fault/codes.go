@@ -26,6 +26,7 @@ const (
 	SourceDenied      Code = "source.denied"
 	SourceNotFound    Code = "source.not_found"
 	SourceQuery       Code = "source.query_invalid"
+	SourceTimeout     Code = "source.timeout"
 	SourceFailed      Code = "source.failed"
 
 	DataMalformed   Code = "data.malformed"
@@ -56,9 +57,21 @@ const (
 	StoreFailed Code = "store.failed"
 	StoreNewer  Code = "store.too_new"
 
-	TrustDirective Code = "trust.directive_refused"
-	TrustPath      Code = "trust.path_refused"
-	TrustReadOnly  Code = "trust.read_only"
+	TrustDirective   Code = "trust.directive_refused"
+	TrustPath        Code = "trust.path_refused"
+	TrustHost        Code = "trust.host_refused"
+	TrustTLS         Code = "trust.tls_refused"
+	TrustCredentials Code = "trust.credentials_refused"
+	TrustSQL         Code = "trust.sql_refused"
+	TrustAccess      Code = "trust.access_refused"
+	TrustOverride    Code = "trust.override_refused"
+	TrustQuery       Code = "trust.query_refused"
+	TrustStream      Code = "trust.stream_refused"
+	TrustMask        Code = "trust.mask_unmatched"
+	TrustReadOnly    Code = "trust.read_only"
+
+	RepairStale    Code = "repair.plan_stale"
+	RepairDataPath Code = "repair.data_path_fix_refused"
 )
 
 // Exit is the status that a command ends with.
@@ -100,6 +113,7 @@ var catalog = []Description{
 	{SourceDenied, ExitUnavailable, "The source refused the login or the read.", "Check the credentials and their permissions."},
 	{SourceNotFound, ExitUnavailable, "The source's file, database, table or sheet does not exist.", "Check the name; relative paths start at the workspace."},
 	{SourceQuery, ExitInvalid, "The query is not one valid, read-only statement.", "Give a single SELECT."},
+	{SourceTimeout, ExitFailed, "The query ran past its time limit.", "Make the query cheaper, or raise query_timeout."},
 	{SourceFailed, ExitFailed, "Reading failed part way.", "Mend the cause in the message and run again."},
 
 	{DataMalformed, ExitFailed, "The input breaks its format's rules.", "Mend the input at the given place, or set format if it is of another kind."},
@@ -130,9 +144,21 @@ var catalog = []Description{
 	{StoreFailed, ExitUnavailable, "The store cannot be opened, read or written.", "Check --store and the workspace's permissions."},
 	{StoreNewer, ExitUnavailable, "The store was written by a later release.", "Use that release, or another store."},
 
-	{TrustDirective, ExitUnavailable, "An untrusted config may not read variables or files.", "Ask the operator to start the server with --allow-mutations."},
-	{TrustPath, ExitUnavailable, "The config may not use this local path.", "Ask the operator to start the server with --allow-mutations."},
+	{TrustDirective, ExitUnavailable, "An untrusted config may not read variables, files or Vault.", "Use a connection, or ask the operator for --allow-env or --allow-path."},
+	{TrustPath, ExitUnavailable, "The config may not use this local path.", "Use a connection, or ask the operator for --allow-path."},
+	{TrustHost, ExitUnavailable, "The config may not reach this address.", "Use a connection, or ask the operator for --allow-host."},
+	{TrustTLS, ExitUnavailable, "An untrusted config must verify the server's certificate.", "Verify it, use a connection, or ask the operator for --allow-host."},
+	{TrustCredentials, ExitUnavailable, "An untrusted config may not log in as the process itself.", "Write the whole address and login, or use a connection."},
+	{TrustSQL, ExitUnavailable, "An untrusted query may not call a function that can have effects, or run without a time limit.", "Leave that out of the query."},
+	{TrustAccess, ExitUnavailable, "The connection may not be used in this direction.", "Ask the operator to change its access in penstock.yaml."},
+	{TrustOverride, ExitUnavailable, "The setting is the connection's to decide.", "Remove the setting."},
+	{TrustQuery, ExitUnavailable, "A connection with streams or masks takes no query.", "Read a table, and use transforms."},
+	{TrustStream, ExitUnavailable, "The connection does not offer this table or file.", "discover lists what it offers."},
+	{TrustMask, ExitUnavailable, "A masked column is gone. It may have been renamed, so nothing is read.", "Ask the operator to bring the mask in penstock.yaml up to date."},
 	{TrustReadOnly, ExitUnavailable, "The operation writes, and this caller may only read.", "Ask the operator to start the server with --allow-mutations."},
+
+	{RepairStale, ExitInvalid, "The hash is not that of this config's repair plan.", "Call repair again, and pass its hash with the same config."},
+	{RepairDataPath, ExitInvalid, "The fix changes which data is read or written, so no tool applies it.", "Edit the config yourself, or have a person run penstock pipelines repair --apply --escalate."},
 }
 
 // Catalog lists every code.

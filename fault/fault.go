@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -140,12 +141,17 @@ func (l *List) Add(err error, fallback Code) {
 	}
 }
 
-// Err returns the list as an error, or nil if it is empty.
+// Err returns all but the warnings as an error, or nil if there is nothing else.
 func (l List) Err() error {
-	if len(l) == 0 {
-		return nil
+	if errs := l.Errors(); len(errs) > 0 {
+		return errs
 	}
-	return l
+	return nil
+}
+
+// Errors returns all but the warnings.
+func (l List) Errors() List {
+	return slices.DeleteFunc(slices.Clone(l), func(e *Error) bool { return e.Severity == SeverityWarning })
 }
 
 func (l List) Error() string {

@@ -27,6 +27,8 @@ type Batch struct {
 
 // Origin says where a batch's rows came from.
 type Origin struct {
+	// Object is the table or file that they were read from, if the source reads such things.
+	Object *Object
 	// File names the data file, if there is one.
 	File string
 	// Lines is true if positions are lines of that file rather than row numbers.

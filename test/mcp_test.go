@@ -55,7 +55,7 @@ func TestAReadOnlyServerReachesNothingLocal(t *testing.T) {
 	} {
 		with := arguments{"config": pipeline(source, "type: log")}
 		w.good(a.call("validate", with))
-		w.contains(w.refused(a.call("preview", with), code).Suggestion, "--allow-mutations")
+		w.contains(w.refused(a.call("preview", with), code).Suggestion, "--allow-")
 		w.refused(a.call("validate_config", with), code)
 	}
 	w.good(a.call("preview", arguments{"config": pipeline("type: generator", "type: log")}))

@@ -14,7 +14,7 @@ import (
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	// The first signal stops cleanly; a second one then ends the process at once.
 	context.AfterFunc(ctx, stop)
 	// A closed pipe is then an error to clean up after, not a sudden end.

@@ -15,9 +15,9 @@ import (
 	"github.com/penstock-io/penstock/record"
 )
 
-// NewEnv returns a trusted Env with an empty workspace.
+// NewEnv returns an unscreened Env with an empty workspace.
 func NewEnv(t testing.TB) *connector.Env {
-	return &connector.Env{Workspace: t.TempDir(), Trusted: true, Log: io.Discard}
+	return &connector.Env{Workspace: t.TempDir(), Log: io.Discard}
 }
 
 // Try builds a connector from settings in JSON, and returns the findings.

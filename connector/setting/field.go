@@ -13,6 +13,8 @@
 //	maxbytes  a bound on text
 //	secret    "true" keeps the value out of every output
 //	role      path, url, sql or expression
+//	plain     "true" says that it chooses what is read or written, but not how values are read
+//	          or named, so a config may set it on a connection that has masks
 //	formerly  other tools' names for the key, separated by commas
 //
 // Fields may be strings, bools, integers, floats, structs, slices, Pairs,
@@ -33,6 +35,7 @@ type Field struct {
 	Required  bool
 	Secret    bool
 	Scaffold  bool
+	Plain     bool
 	Default   string
 	Example   string
 	Choices   []string
@@ -153,7 +156,7 @@ func describeMember(member reflect.StructField) Field {
 	f.Name, _, _ = strings.Cut(tag.Get("json"), ",")
 	f.Doc, f.Default, f.Example = tag.Get("doc"), tag.Get("default"), tag.Get("example")
 	f.Required, f.Scaffold = tag.Get("required") == "true", tag.Get("scaffold") == "true"
-	f.Formerly = commaList(tag.Get("formerly"))
+	f.Formerly, f.Plain = commaList(tag.Get("formerly")), tag.Get("plain") == "true"
 
 	leaf := &f
 	for leaf.Item != nil {

@@ -190,7 +190,7 @@ func (s *Service) scaffoldConfig() *op.Operation {
 		Description: "Drafts a valid pipeline file between two connectors, with every setting explained in a comment.",
 		Positional:  []string{"source", "sink"}, Example: "penstock init file postgres > orders.yaml",
 		Complete: func(words []string) []string { return s.names([]string{"source", "sink"}[len(words)]) },
-	}, func(_ context.Context, _ *op.Call, in scaffoldArguments) (*scaffold, error) {
+	}, func(ctx context.Context, call *op.Call, in scaffoldArguments) (*scaffold, error) {
 		source, err := find("source", s.catalog.Sources, in.Source)
 		if err != nil {
 			return nil, err
@@ -201,7 +201,7 @@ func (s *Service) scaffoldConfig() *op.Operation {
 		}
 		draft := &scaffold{Name: cmp.Or(in.Name, in.Source+"-to-"+in.Sink)}
 		draft.Config = spec.Scaffold(draft.Name, source, sink)
-		if findings := s.checkText(draft.Config); len(findings) > 0 {
+		if _, findings := s.checkText(ctx, call, draft.Config); len(findings) > 0 {
 			return nil, fault.New(fault.InvalidArgument, "%s", findings[0].Message).Suggest("%s", findings[0].Suggestion)
 		}
 		return draft, nil

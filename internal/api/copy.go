@@ -90,11 +90,11 @@ func (s *Service) copyOnce() *op.Operation {
 		if err != nil {
 			return nil, err
 		}
-		pipeline, findings := s.load(call, resolvedArguments{configArgument: configArgument{config}})
+		pipeline, findings := s.load(ctx, call, resolvedArguments{configArgument: configArgument{config}}, toRead)
 		if len(findings) > 0 {
 			return nil, withoutPlace(findings[0])
 		}
-		records, err := store.New(s.workspace, store.Memory)
+		records, err := store.New(s.workspace.Dir, store.Memory)
 		if err != nil {
 			return nil, err
 		}

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"io"
 	"slices"
 	"strings"
 
@@ -10,14 +9,7 @@ import (
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/op"
-	"github.com/penstock-io/penstock/internal/spec"
 )
-
-// checkText gives the same verdict to every caller, since it resolves nothing and opens nothing.
-func (s *Service) checkText(config string) fault.List {
-	_, findings := spec.Load(config, spec.Options{Catalog: s.catalog, Env: &connector.Env{Trusted: true, Log: io.Discard}})
-	return findings
-}
 
 type validation struct {
 	reported
@@ -30,7 +22,7 @@ type findingsSummary struct {
 }
 
 func validationOf(findings fault.List) validation {
-	return validation{report(findings, op.ResultBytes), len(findings)}
+	return validation{report(findings, op.ResultBytes), len(findings.Errors())}
 }
 
 func (s *Service) validate() *op.Operation {
@@ -38,8 +30,8 @@ func (s *Service) validate() *op.Operation {
 		Name: "validate", Command: "pipelines validate", Title: "Check a pipeline's text",
 		Description: "Checks every key, setting and expression, and gives all findings with line, suggestion and, where sure, a fix. Resolves and opens nothing.",
 		Positional:  []string{"config"}, Example: "penstock pipelines validate orders.yaml",
-	}, func(_ context.Context, _ *op.Call, in configArgument) (*validation, error) {
-		findings := s.checkText(in.Config)
+	}, func(ctx context.Context, call *op.Call, in configArgument) (*validation, error) {
+		_, findings := s.checkText(ctx, call, in.Config)
 		return new(validationOf(findings)), findings.Err()
 	})
 }
@@ -47,7 +39,7 @@ func (s *Service) validate() *op.Operation {
 func (v *validation) Summary() any { return findingsSummary{v.errors == 0, v.errors} }
 
 func (v *validation) Show(screen *op.Screen) {
-	if v.show(screen); len(v.Findings) == 0 {
+	if v.show(screen); v.Findings.Err() == nil {
 		screen.Line("The pipeline is valid.")
 	}
 }
@@ -73,14 +65,14 @@ func (s *Service) validateConfig() *op.Operation {
 		Name: "validate_config", Command: "pipelines explain", Title: "Explain a pipeline",
 		Description: "Like validate, but also resolves params and directives, and gives each stream's write mode and delivery guarantee. Connects to nothing.",
 		Positional:  []string{"config"}, Example: "penstock pipelines explain orders.yaml --param floor=100",
-	}, func(_ context.Context, call *op.Call, in resolvedArguments) (*explanation, error) {
-		pipeline, findings := s.load(call, in)
+	}, func(ctx context.Context, call *op.Call, in resolvedArguments) (*explanation, error) {
+		pipeline, findings := s.load(ctx, call, in, toRead)
 		e := &explanation{validation: validationOf(findings)}
 		if len(findings) > 0 {
 			return e, findings
 		}
 		plan := &pipeline.Plan
-		e.Name, e.Mode, e.Source, e.Sink = pipeline.Name, "matrix", pipeline.SourceType, pipeline.SinkType
+		e.Name, e.Mode, e.Source, e.Sink = pipeline.Name, "matrix", pipeline.Source.Type, pipeline.Sink.Type
 		for _, step := range plan.Steps {
 			e.Transforms = append(e.Transforms, step.Type)
 		}

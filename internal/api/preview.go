@@ -43,7 +43,7 @@ func (s *Service) preview() *op.Operation {
 	}, func(ctx context.Context, call *op.Call, in previewArguments) (*previewResult, error) {
 		const mostRows = 100
 		result := &previewResult{Columns: []column{}, Records: []json.RawMessage{}}
-		pipeline, findings := s.load(call, in.resolvedArguments)
+		pipeline, findings := s.load(ctx, call, in.resolvedArguments, toRead)
 		if len(findings) > 0 {
 			result.reported = report(findings, op.ResultBytes)
 			return result, findings

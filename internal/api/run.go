@@ -25,7 +25,7 @@ func (s *Service) runPipeline() *op.Operation {
 		Description: "Moves the rows that are there now, and commits all or none. If the state is still running, follow it with get_run.",
 		Positional:  []string{"config"}, Example: "penstock run orders.yaml --param floor=100",
 	}, func(ctx context.Context, call *op.Call, in runArguments) (*runResult, error) {
-		pipeline, findings := s.load(call, in.resolvedArguments)
+		pipeline, findings := s.load(ctx, call, in.resolvedArguments, toRun)
 		if len(findings) > 0 {
 			return &runResult{reported: report(findings, op.ResultBytes)}, findings
 		}
@@ -33,7 +33,11 @@ func (s *Service) runPipeline() *op.Operation {
 		if in.Wait != nil && !call.Attached {
 			patience = seconds(*in.Wait)
 		}
-		return runToEnd(ctx, call, s.runs, pipeline, in.request(pipeline), patience)
+		runs, _, err := s.runs(call)
+		if err != nil {
+			return nil, err
+		}
+		return runToEnd(ctx, call, runs, pipeline, in.request(pipeline), patience)
 	})
 }
 

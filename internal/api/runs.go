@@ -123,7 +123,11 @@ func (s *Service) getRun() *op.Operation {
 		} else if call.Attached {
 			patience = 0
 		}
-		run, err := s.runs.Wait(ctx, in.RunID, patience, progressTo(call))
+		runs, _, err := s.runs(call)
+		if err != nil {
+			return nil, err
+		}
+		run, err := runs.Wait(ctx, in.RunID, patience, progressTo(call))
 		if err != nil {
 			return nil, err
 		}
@@ -136,8 +140,12 @@ func (s *Service) cancelRun() *op.Operation {
 		Name: "cancel_run", Command: "runs cancel", Title: "Cancel a run", Writes: true, Idempotent: true,
 		Description: "Stops a run and discards what it has not committed. A run that has ended is left as it is.",
 		Positional:  []string{"run_id"}, Example: "penstock runs cancel run_abc",
-	}, func(ctx context.Context, _ *op.Call, in runIDArgument) (*runResult, error) {
-		run, err := cancelAndWait(ctx, s.runs, in.RunID)
+	}, func(ctx context.Context, call *op.Call, in runIDArgument) (*runResult, error) {
+		runs, _, err := s.runs(call)
+		if err != nil {
+			return nil, err
+		}
+		run, err := cancelAndWait(ctx, runs, in.RunID)
 		if err != nil {
 			return nil, err
 		}
@@ -162,14 +170,18 @@ func (s *Service) listRuns() *op.Operation {
 		Name: "list_runs", Command: "runs list", Title: "List runs",
 		Description: "Lists runs, newest first, a page at a time.",
 		Positional:  []string{"pipeline"}, Example: "penstock runs list --state failed",
-	}, func(ctx context.Context, _ *op.Call, in listRunsArguments) (*runList, error) {
+	}, func(ctx context.Context, call *op.Call, in listRunsArguments) (*runList, error) {
 		const streamBytes = 1000
 		before, err := position(in.Cursor, math.MaxInt64)
 		if err != nil {
 			return nil, err
 		}
+		runs, _, err := s.runs(call)
+		if err != nil {
+			return nil, err
+		}
 		list, budget := &runList{Runs: []*RunView{}}, op.ResultBytes
-		err = s.runs.EachRun(ctx, in.Pipeline, before, func(run *store.Run) bool {
+		err = runs.EachRun(ctx, in.Pipeline, before, func(run *store.Run) bool {
 			if in.State != "" && run.State != in.State {
 				return true
 			}

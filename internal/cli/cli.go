@@ -25,10 +25,10 @@ type App struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 
-	registry   *op.Registry
-	dir, store string
-	json       bool
-	exit       int
+	registry  *op.Registry
+	workspace op.Workspace
+	json      bool
+	exit      int
 }
 
 // Run carries out a command line and returns the exit status.
@@ -61,8 +61,8 @@ func (a *App) Command() *cobra.Command {
 	root.SetFlagErrorFunc(suggestFlag)
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName { return pflag.NormalizedName(flagName(name)) })
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.dir, "dir", "", "The workspace, where relative paths in a pipeline start (default: the current folder)")
-	flags.StringVar(&a.store, "store", "", "Where runs are recorded: sqlite:PATH or memory (default: .penstock in the workspace)")
+	flags.StringVar(&a.workspace.Dir, "dir", "", "The workspace, where relative paths in a pipeline start (default: the current folder)")
+	flags.StringVar(&a.workspace.Store, "store", "", "Where runs are recorded: sqlite:PATH or memory (default: .penstock in the workspace)")
 	flags.BoolVar(&a.json, "json", false, "Print the answer as JSON, as MCP gives it")
 	_ = root.MarkPersistentFlagDirname("dir") // the flag exists
 
@@ -74,10 +74,10 @@ func (a *App) Command() *cobra.Command {
 		root.AddCommand(parents[name])
 	}
 	for _, operation := range registry.Operations {
-		if operation.CommandOnly {
+		forms := slices.DeleteFunc(slices.Clone(registry.Operations), func(o *op.Operation) bool { return o.Command != operation.Command })
+		if forms[0] != operation {
 			continue
 		}
-		forms := slices.DeleteFunc(slices.Clone(registry.Operations), func(o *op.Operation) bool { return o.Command != operation.Command })
 		words := strings.Fields(operation.Command)
 		parents[strings.Join(words[:len(words)-1], " ")].AddCommand(a.operationCommand(words[len(words)-1], forms))
 	}
@@ -112,7 +112,7 @@ func suggestFlag(command *cobra.Command, err error) error {
 }
 
 // open gives the named flags their PENSTOCK_* variables, where they were not set, and opens the workspace.
-func (a *App) open(command *cobra.Command, fromEnvironment ...string) error {
+func (a *App) open(command *cobra.Command, fromEnvironment ...string) (err error) {
 	for _, name := range append(fromEnvironment, "dir", "store") {
 		variable := "PENSTOCK_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
 		if value := os.Getenv(variable); value != "" && !command.Flags().Changed(name) {
@@ -121,11 +121,10 @@ func (a *App) open(command *cobra.Command, fromEnvironment ...string) error {
 			}
 		}
 	}
-	dir, err := filepath.Abs(cmp.Or(a.dir, "."))
-	if err != nil {
+	if a.workspace.Dir, err = filepath.Abs(cmp.Or(a.workspace.Dir, ".")); err != nil {
 		return err
 	}
-	return a.Service.Open(op.Workspace{Dir: dir, Store: a.store})
+	return a.Service.Open(a.workspace)
 }
 
 // print writes the envelope and sets the exit status. The operation is nil if none was reached.

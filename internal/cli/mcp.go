@@ -16,7 +16,7 @@ func (a *App) mcpCommand() *cobra.Command {
 		RunE: func(command *cobra.Command, _ []string) error {
 			// Stdout is the protocol's, whatever goes wrong.
 			a.json = false
-			if err := a.open(command, "allow-mutations"); err != nil {
+			if err := a.open(command, "allow-mutations", "allow-path", "allow-host", "allow-env"); err != nil {
 				return err
 			}
 			caller := op.Caller{MayWrite: allowMutations, Trusted: allowMutations, Patience: mcp.Patience}
@@ -26,6 +26,10 @@ func (a *App) mcpCommand() *cobra.Command {
 			return nil
 		},
 	}
-	command.Flags().BoolVar(&allowMutations, "allow-mutations", false, "Offer the tools that write, and let configs use local files and environment variables")
+	flags := command.Flags()
+	flags.BoolVar(&allowMutations, "allow-mutations", false, "Offer the tools that write, and trust configs with all that this process can reach")
+	flags.StringSliceVar(&a.workspace.AllowPaths, "allow-path", nil, "Let untrusted configs use the files under `DIR`, which starts at the workspace")
+	flags.StringSliceVar(&a.workspace.AllowHosts, "allow-host", nil, "Let untrusted configs reach `HOST`, HOST:PORT or a range of addresses, also without verified TLS")
+	flags.StringSliceVar(&a.workspace.AllowVariables, "allow-env", nil, "Let untrusted configs use the environment variable `NAME`")
 	return command
 }

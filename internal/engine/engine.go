@@ -7,6 +7,7 @@ import (
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/trust"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -15,6 +16,8 @@ type Plan struct {
 	Source connector.Source
 	Steps  []Step
 	Sink   connector.Sink
+	// SourceVeil and SinkVeil are set for an end that is reached through a connection.
+	SourceVeil, SinkVeil *trust.Veil
 }
 
 // Step is a transform in its place.
@@ -62,10 +65,10 @@ func (p *Plan) Run(ctx context.Context, notes connector.Notes, meter *Meter) err
 }
 
 func (p *Plan) run(ctx context.Context, notes connector.Notes, meter *Meter) error {
-	warn := func(warning *fault.Error) { meter.warn(place(warning, "/sink")) }
+	warn := func(warning *fault.Error) { meter.warn(p.SinkError(warning)) }
 	writer, err := p.Sink.Open(ctx, connector.OpenRequest{Notes: notes, Warn: warn})
 	if err != nil {
-		return sinkError(err)
+		return p.SinkError(err)
 	}
 	defer func() {
 		if err := writer.Close(); err != nil {
@@ -74,7 +77,7 @@ func (p *Plan) run(ctx context.Context, notes connector.Notes, meter *Meter) err
 	}()
 	err = p.flow(ctx, connector.ReadRequest{}, meter, func(batch *record.Batch) error {
 		if err := writer.Write(ctx, batch, failing(batch)); err != nil {
-			return sinkError(err)
+			return p.SinkError(err)
 		}
 		return nil
 	})
@@ -82,7 +85,7 @@ func (p *Plan) run(ctx context.Context, notes connector.Notes, meter *Meter) err
 		return err
 	}
 	if err := writer.Commit(ctx); err != nil {
-		return sinkError(err)
+		return p.SinkError(err)
 	}
 	meter.commit()
 	return nil
@@ -93,7 +96,15 @@ func failing(batch *record.Batch) connector.Reject {
 	return func(row int, cause *fault.Error) error { return batch.Blame(row, cause) }
 }
 
-func sinkError(err error) error { return place(fault.From(err, fault.SinkFailed), "/sink") }
+// SourceError is the way out for all that the source says: it codes the error, veils it and places it.
+func (p *Plan) SourceError(err error) *fault.Error {
+	return place(p.SourceVeil.Hide(fault.From(err, fault.SourceFailed)), "/source")
+}
+
+// SinkError is SourceError for the sink.
+func (p *Plan) SinkError(err error) *fault.Error {
+	return place(p.SinkVeil.Hide(fault.From(err, fault.SinkFailed)), "/sink")
+}
 
 // place points a copy of the error at the block that it came from, unless it points into a data file.
 func place(err *fault.Error, block string) *fault.Error {

@@ -19,7 +19,7 @@ func (p *Plan) flow(ctx context.Context, request connector.ReadRequest, meter *M
 	// A source that is waiting for more rows must learn that they are no longer wanted.
 	reading, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	in := &intake{meter: meter}
+	in := &intake{ctx: reading, plan: p, meter: meter}
 	in.pipe = ordered.New(ctx, func(t transformed) error {
 		err := t.err
 		if err == nil {
@@ -45,7 +45,7 @@ func (p *Plan) flow(ctx context.Context, request connector.ReadRequest, meter *M
 		}
 		return earlier
 	case err != nil:
-		return place(fault.From(err, fault.SourceFailed), "/source")
+		return p.SourceError(err)
 	}
 	if unmatched := in.unmatched(); unmatched != nil {
 		return unmatched
@@ -67,6 +67,8 @@ func (in *intake) unmatched() *fault.Error {
 
 // intake is the source's Output.
 type intake struct {
+	ctx   context.Context
+	plan  *Plan
 	meter *Meter
 	steps []*runner
 	pipe  *ordered.Pipe[transformed]
@@ -80,12 +82,16 @@ type transformed struct {
 
 func (in *intake) Progress(share float64) { in.meter.progress(share) }
 
-func (in *intake) Warn(warning *fault.Error) { in.meter.warn(place(warning, "/source")) }
+func (in *intake) Warn(warning *fault.Error) { in.meter.warn(in.plan.SourceError(warning)) }
 
 func (in *intake) Emit(batch *record.Batch) error {
 	in.meter.read(batch.Stream, batch.Rows)
 	return in.pipe.Submit(batch.Size(), func() (transformed, error) {
-		t := transformed{batch: batch}
+		masked, err := in.plan.SourceVeil.Mask(in.ctx, batch)
+		if err != nil {
+			return transformed{err: place(fault.From(err, fault.SourceFailed), "/source")}, nil
+		}
+		t := transformed{batch: masked}
 		for i := 0; i < len(in.steps) && t.err == nil; i++ {
 			var dropped int
 			t.batch, dropped, t.err = in.steps[i].apply(t.batch)

@@ -16,6 +16,8 @@ type Envelope struct {
 	Summary json.RawMessage `json:"summary"`
 	Result  json.RawMessage `json:"result"`
 	Error   *fault.Error    `json:"error"`
+	// Hide, if set, takes the secrets out of a line of the config.
+	Hide func(line string) string `json:"-"`
 }
 
 var nothing = json.RawMessage("{}")
@@ -58,7 +60,7 @@ func (o *Operation) Invoke(ctx context.Context, caller Caller, arguments *settin
 	if err != nil {
 		envelope.OK, envelope.Error = false, Failure(err).Error
 	}
-	if call.redact != nil {
+	if envelope.Hide = call.redactExcerpts; call.redact != nil {
 		envelope.Summary, envelope.Result = redactJSON(envelope.Summary, call.redact), redactJSON(envelope.Result, call.redact)
 		if e := envelope.Error; e != nil {
 			e.Message, e.Suggestion, e.File, e.Stream = call.redact(e.Message), call.redact(e.Suggestion), call.redact(e.File), call.redact(e.Stream)

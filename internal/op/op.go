@@ -32,7 +32,8 @@ type About struct {
 	Destroys, Idempotent bool
 	// Reaches says that it talks to systems outside the workspace.
 	Reaches bool
-	// CommandOnly is for a second form of a command, which is used when one of its own flags is given.
+	// CommandOnly is for people alone. If an earlier operation has the same Command, this is a second
+	// form of it, which is used when one of its own flags is given.
 	CommandOnly bool
 }
 
@@ -109,11 +110,14 @@ type Progress struct {
 // Call is one invocation.
 type Call struct {
 	Caller
-	redact func(string) string
+	redact, redactExcerpts func(string) string
 }
 
 // Conceal makes every text in this call's envelope pass through redact.
-func (c *Call) Conceal(redact func(string) string) { c.redact = redact }
+func (c *Call) Conceal(redact func(string) string) { c.redact, c.redactExcerpts = redact, redact }
+
+// ConcealInExcerpts is Conceal for nothing but the config's lines that a person is shown.
+func (c *Call) ConcealInExcerpts(redact func(string) string) { c.redactExcerpts = redact }
 
 // Resource is a document that a front door may offer beside the operations.
 type Resource struct {
@@ -135,6 +139,8 @@ type Registry struct {
 type Workspace struct {
 	// Dir is absolute. Store is a URL, or "" for the workspace's own choice.
 	Dir, Store string
+	// AllowPaths, AllowHosts and AllowVariables widen what untrusted configs may use.
+	AllowPaths, AllowHosts, AllowVariables []string
 }
 
 // Service is a registry with the state behind it.

@@ -21,7 +21,9 @@ func findPrograms() (string, error) {
 	}
 	var folders []string
 	if initdb, err := exec.LookPath("initdb"); err == nil {
-		folders = append(folders, filepath.Dir(initdb))
+		// The other programs stand beside the file, not beside a link to it.
+		resolved, _ := filepath.EvalSymlinks(initdb)
+		folders = append(folders, filepath.Dir(cmp.Or(resolved, initdb)))
 	}
 	if output, err := exec.Command("pg_config", "--bindir").Output(); err == nil {
 		folders = append(folders, strings.TrimSpace(string(output)))

@@ -1,7 +1,9 @@
 package spec
 
 import (
+	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"strconv"
 	"strings"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/vault"
 )
 
 // expand gives every text under v its parts. A value is never scanned again.
@@ -22,6 +25,7 @@ func (l *loader) expand(v *setting.Value, path string) {
 	if v.Shape != setting.Text || !strings.Contains(v.Text, "${") {
 		return
 	}
+	v.Parts = nil
 	literal := func(text string) {
 		if last := len(v.Parts) - 1; last >= 0 && v.Parts[last].Kind == setting.Literal {
 			v.Parts[last].Text += text
@@ -57,7 +61,7 @@ func (l *loader) expand(v *setting.Value, path string) {
 // notADirective does not quote the text, which could be part of a password.
 func notADirective(problem string) *fault.Error {
 	return fault.New(fault.FieldInvalid, "%s", problem).
-		Suggest("The directives are ${env:NAME}, ${secret:NAME}, ${file:PATH}, ${param.NAME}, ${stream} and ${now.date}. Write $${ for the text ${.")
+		Suggest("The directives are ${env:NAME}, ${secret:NAME}, ${file:PATH}, ${vault:PATH#FIELD}, ${param.NAME}, ${stream} and ${now.date}. Write $${ for the text ${.")
 }
 
 // directive returns a Pending part when there is no value, with or without an error.
@@ -66,25 +70,29 @@ func (l *loader) directive(text string) (setting.Part, *fault.Error) {
 	if name, ok := strings.CutPrefix(text, "param."); ok {
 		return l.param(name)
 	}
+	var lookUp func(string) (string, *fault.Error)
+	var wellFormed bool
 	kind, argument, _ := strings.Cut(text, ":")
 	switch {
 	case text == "stream":
 		return setting.Part{Kind: setting.Stream}, nil
 	case text == "now.date":
 		return setting.Part{Kind: setting.Bound, Text: l.now.UTC().Format(time.DateOnly)}, nil
-	case kind != "env" && kind != "secret" && kind != "file":
+	case kind == "env" || kind == "secret":
+		lookUp, wellFormed = l.variable, identifier().MatchString(argument)
+	case kind == "file":
+		lookUp, wellFormed = l.fileText, argument != ""
+	case kind == "vault":
+		path, field, _ := strings.Cut(argument, "#")
+		lookUp, wellFormed = l.vaultField, path != "" && field != ""
+	default:
 		return pending, notADirective("this is not a known directive")
-	case argument == "" || (kind != "file" && !identifier().MatchString(argument)):
-		return pending, notADirective("${" + kind + ":…} needs a name and nothing else")
-	case !l.Resolve:
-		return pending, nil
-	case !l.Env.Trusted:
-		return pending, fault.New(fault.TrustDirective, "a read-only server does not resolve ${%s:…}", kind).
-			Suggest("Ask the operator to start it with --allow-mutations. validate still checks the text.")
 	}
-	lookUp := variable
-	if kind == "file" {
-		lookUp = l.fileText
+	if !wellFormed {
+		return pending, notADirective("${" + kind + ":…} is not written as it must be")
+	}
+	if !l.resolving() {
+		return pending, nil
 	}
 	value, err := lookUp(argument)
 	if err != nil {
@@ -101,7 +109,7 @@ func (l *loader) param(name string) (setting.Part, *fault.Error) {
 	case !declared:
 		return pending, fault.New(fault.FieldInvalid, "the param %s is not declared", fault.Quote(name)).
 			Suggest("Declare it under params. %s", fault.Choose(name, l.paramNames))
-	case !l.Resolve || b.faulty:
+	case !l.resolving() || b.faulty:
 		return pending, nil
 	case !b.given:
 		return pending, missingParam(name)
@@ -109,7 +117,10 @@ func (l *loader) param(name string) (setting.Part, *fault.Error) {
 	return setting.Part{Kind: setting.Bound, Text: b.text, Type: b.kind}, nil
 }
 
-func variable(name string) (string, *fault.Error) {
+func (l *loader) variable(name string) (string, *fault.Error) {
+	if refusal := l.Policy.Variable(name); refusal != nil {
+		return "", refusal
+	}
 	if value, set := os.LookupEnv(name); set {
 		return value, nil
 	}
@@ -119,15 +130,18 @@ func variable(name string) (string, *fault.Error) {
 
 // fileText drops the line end that editors and echo add.
 func (l *loader) fileText(name string) (string, *fault.Error) {
-	path, err := l.Env.Path(name)
+	path, err := l.env().Path(name)
 	if err != nil {
-		return "", fault.From(err, fault.TrustPath)
+		return "", fault.New(fault.TrustDirective, "${file:%s} is refused: %v", name, err).Suggest("%s", fault.From(err, fault.TrustPath).Suggestion)
 	}
 	var text []byte
-	file, err := os.Open(path)
+	file, err := path.Open()
 	if err == nil {
 		text, err = io.ReadAll(io.LimitReader(file, MaxBytes+1))
 		_ = file.Close()
+	}
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failure.Err
 	}
 	if err != nil {
 		return "", fault.New(fault.ConfigUnresolved, "cannot read ${file:%s}: %w", name, err).Suggest("Check the path; a relative one starts at the workspace.")
@@ -136,4 +150,38 @@ func (l *loader) fileText(name string) (string, *fault.Error) {
 		return "", fault.New(fault.ConfigTooLarge, "${file:%s} is longer than %d bytes", name, MaxBytes).Suggest("Name a file that holds one value.")
 	}
 	return strings.TrimRight(strings.TrimPrefix(string(text), "\uFEFF"), "\r\n"), nil
+}
+
+func (l *loader) vaultField(argument string) (string, *fault.Error) {
+	if refusal := l.Policy.Vault(); refusal != nil {
+		return "", refusal
+	}
+	path, field, _ := strings.Cut(argument, "#")
+	return vault.Read(l.ctx, path, field)
+}
+
+func hasDirective(text string) bool {
+	return strings.Contains(strings.ReplaceAll(text, "$${", ""), "${")
+}
+
+// eachDirective visits what stands between ${ and } in every text under v.
+func eachDirective(v *setting.Value, visit func(directive string)) {
+	for _, item := range v.Items {
+		eachDirective(item, visit)
+	}
+	for _, entry := range v.Entries {
+		eachDirective(entry.Value, visit)
+	}
+	for _, rest := range strings.Split(strings.ReplaceAll(v.Text, "$${", ""), "${")[1:] {
+		directive, _, _ := strings.Cut(rest, "}")
+		visit(directive)
+	}
+}
+
+// textOf returns a scalar with its directives' values in place.
+func textOf(v *setting.Value) string {
+	if v.Parts == nil {
+		return v.Text
+	}
+	return setting.Template{Parts: v.Parts}.For("${stream}")
 }

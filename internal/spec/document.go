@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/penstock-io/penstock/connector/setting"
+	"github.com/penstock-io/penstock/internal/trust"
 )
 
 // document is the top of a pipeline file.
@@ -11,9 +12,9 @@ type document struct {
 	Name        string               `json:"name" required:"true" maxbytes:"128" example:"orders" formerly:"id" doc:"Names the pipeline in its runs, and says which files are its own. Letters, digits, spaces and _ - ."`
 	Description string               `json:"description" maxbytes:"8192" example:"Paid orders" doc:"What the pipeline is for."`
 	Params      setting.Pairs[param] `json:"params" example:"{floor: {type: int, default: 0}}" doc:"Values that each run may supply, used as ${param.NAME}."`
-	Source      *setting.Value       `json:"source" required:"true" example:"{type: file, path: in.csv}" formerly:"input,from" doc:"Where rows come from: a connector's type, with its settings beside it."`
+	Source      *setting.Value       `json:"source" required:"true" example:"{type: file, path: in.csv}" formerly:"input,from" doc:"Where rows come from: a connector's type or a connection, with its settings beside it."`
 	Transforms  []*setting.Value     `json:"transforms" example:"[{type: filter, where: amount > 0}]" formerly:"processors,steps" doc:"What is done to the rows, in order: each a transform's type, with its settings beside it."`
-	Sink        *setting.Value       `json:"sink" required:"true" example:"{type: file, path: out.jsonl}" formerly:"destination,output,target,to" doc:"Where rows go: a connector's type, with its settings beside it."`
+	Sink        *setting.Value       `json:"sink" required:"true" example:"{type: file, path: out.jsonl}" formerly:"destination,output,target,to" doc:"Where rows go: a connector's type or a connection, with its settings beside it."`
 }
 
 type param struct {
@@ -32,8 +33,10 @@ type stepKeys struct {
 	Workers int              `json:"workers" min:"1" max:"1024" example:"1" doc:"The most batches that the transform works on at once. By default one for each core."`
 }
 
-// The field trees of the file's own keys.
+// The field trees of the pipeline file's and the operator's own keys.
 var (
 	DocumentFields = sync.OnceValue(func() *setting.Field { return new(setting.Describe[document]()) })
+	OperatorFields = sync.OnceValue(func() *setting.Field { return new(setting.Describe[operatorDocument]()) })
+	TermsFields    = sync.OnceValue(func() *setting.Field { return new(setting.Describe[trust.Terms]()) })
 	StepFields     = sync.OnceValue(func() *setting.Field { return new(setting.Describe[stepKeys]()) })
 )

@@ -2,6 +2,8 @@ package spec
 
 import (
 	"cmp"
+	"context"
+	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -18,37 +20,44 @@ import (
 
 // Options says how far to load a file, and with what.
 type Options struct {
-	Catalog *connector.Catalog
-	Env     *connector.Env
-	// Resolve gives directives their values and screens the settings. Without it only the text is checked.
-	Resolve bool
-	Params  setting.Pairs[*setting.Value]
+	Catalog   *connector.Catalog
+	Workspace string
+	// Operator is nil if the workspace has no usable settings.
+	Operator *Operator
+	// Policy gives directives their values and screens the settings. Without one only the text is checked.
+	Policy *trust.Policy
+	Params setting.Pairs[*setting.Value]
+	// Memory returns what a connection's masks remember.
+	Memory func(connection string) connector.Notes
+	// Browsing is for looking around rather than running: no setting has to pick a stream.
+	Browsing bool
+	// Stdin, Stdout and Log are lent to the connectors.
+	Stdin       io.Reader
+	Stdout, Log io.Writer
 }
 
-// Pipeline is a loaded file. Its Plan can run only if it was resolved without findings.
+// Pipeline is a loaded file. Its Plan can run only if it was resolved without errors.
 type Pipeline struct {
-	Name                 string
-	SourceType, SinkType string
-	Plan                 engine.Plan
-	Secrets              *trust.Secrets
+	Name         string
+	Source, Sink End
+	Plan         engine.Plan
+	Secrets      *trust.Secrets
 
 	root *setting.Value
 }
 
 // Explain returns a copy of an error from running the pipeline, placed in the file and free of its secrets.
 func (p *Pipeline) Explain(err error) *fault.Error {
-	shown := *fault.From(err, fault.Internal)
-	for _, text := range []*string{&shown.Message, &shown.Suggestion, &shown.File, &shown.Stream} {
-		*text = p.Secrets.Redact(*text)
-	}
+	shown := p.Secrets.RedactError(fault.From(err, fault.Internal))
 	if shown.ConfigPath != "" {
-		return p.root.Locate(&shown)
+		return p.root.Locate(shown)
 	}
-	return &shown
+	return shown
 }
 
 type loader struct {
 	Options
+	ctx        context.Context
 	root       *setting.Value
 	now        time.Time
 	secrets    *trust.Secrets
@@ -57,11 +66,18 @@ type loader struct {
 	findings   fault.List
 }
 
+func newLoader(ctx context.Context, options Options) *loader {
+	return &loader{Options: options, ctx: ctx, now: time.Now(), secrets: &trust.Secrets{}}
+}
+
+func (l *loader) resolving() bool { return l.Policy != nil }
+
 var pipelineName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_. -]*$`) })
 
-// Load does no I/O but for ${file:}. It returns every finding, in the order of the file, and never a nil Pipeline.
-func Load(text string, options Options) (*Pipeline, fault.List) {
-	l := &loader{Options: options, now: time.Now(), secrets: &trust.Secrets{}}
+// Load connects to nothing but Vault. It returns every finding, in the order of the file, and never a nil Pipeline.
+// Only a load without a Policy gives warnings.
+func Load(ctx context.Context, text string, options Options) (*Pipeline, fault.List) {
+	l := newLoader(ctx, options)
 	p := &Pipeline{Secrets: l.secrets}
 	var err *fault.Error
 	switch l.root, err = Parse(text); {
@@ -79,9 +95,9 @@ func Load(text string, options Options) (*Pipeline, fault.List) {
 		missing := func(e *fault.Error) int { return map[fault.Code]int{fault.FieldRequired: 1}[e.Code] }
 		return cmp.Or(cmp.Compare(missing(a), missing(b)), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 	})
-	for _, finding := range l.findings {
-		finding.Severity = fault.SeverityError
-		finding.Message, finding.Suggestion = l.secrets.Redact(finding.Message), l.secrets.Redact(finding.Suggestion)
+	for i, finding := range l.findings {
+		finding.Severity = cmp.Or(finding.Severity, fault.SeverityError)
+		l.findings[i] = l.secrets.RedactError(finding)
 	}
 	return p, l.findings
 }
@@ -103,7 +119,7 @@ func (l *loader) load(p *Pipeline) {
 	}
 	l.bindParams(doc.Params)
 	if doc.Source != nil {
-		p.SourceType, p.Plan.Source = build(l, "source", l.Catalog.Sources, doc.Source, l.pathOf("source"), nil)
+		p.Source, p.Plan.Source, p.Plan.SourceVeil = buildEnd(l, "source", l.Catalog.Sources, doc.Source, trust.Read)
 	}
 	ids := map[string]bool{}
 	for i, value := range doc.Transforms {
@@ -114,7 +130,7 @@ func (l *loader) load(p *Pipeline) {
 		ids[step.ID], p.Plan.Steps = true, append(p.Plan.Steps, step)
 	}
 	if doc.Sink != nil {
-		p.SinkType, p.Plan.Sink = build(l, "sink", l.Catalog.Sinks, doc.Sink, l.pathOf("sink"), nil)
+		p.Sink, p.Plan.Sink, p.Plan.SinkVeil = buildEnd(l, "sink", l.Catalog.Sinks, doc.Sink, trust.Write)
 	}
 }
 
@@ -142,60 +158,4 @@ func (l *loader) step(value *setting.Value, path string) engine.Step {
 		l.reportUnder(path+"/when", findings)
 	}
 	return step
-}
-
-// build makes the connector or transform that value describes. It leaves the shared keys to its caller.
-func build[T any](l *loader, kind string, definitions []connector.Definition[T], value *setting.Value, path string, shared []string) (name string, built T) {
-	if value.Shape != setting.Map {
-		l.report(fault.New(fault.FieldInvalid, "a %s is a map with a type, not %s", kind, value.Shape).Under(path).
-			Suggest("Write {type: NAME} with its settings. %s", fault.Choose(value.Text, connector.Names(definitions))))
-		return "", built
-	}
-	l.expand(value, path)
-	name, typeKey := l.typeOf(kind, connector.Names(definitions), value, path)
-	definition, known := connector.Find(definitions, name)
-	if !known {
-		return "", built
-	}
-	_, settings := value.Split(append(slices.Clip(shared), typeKey)...)
-	built, findings := definition.Build(setting.Decoder{Beside: shared, Visit: l.screen}, settings, l.Env)
-	l.reportUnder(path, findings)
-	return name, built
-}
-
-// typeOf returns the type that is surely meant, even if it or its key is misspelt, so that its settings get checked too.
-func (l *loader) typeOf(kind string, names []string, value *setting.Value, path string) (name, key string) {
-	key = "type"
-	for _, entry := range value.Entries {
-		if value.Get(key) == nil && (fault.Nearest(entry.Key, []string{key}) != "" || entry.Key == "plugin") {
-			key = entry.Key
-			l.report(entry.Mark(fault.New(fault.FieldUnknown, "unknown key %s", fault.Quote(key)).
-				Suggest(`Did you mean "type"?`).At(key).WithFix(fault.FixRename, "type").Under(path)))
-		}
-	}
-	given := value.Get(key)
-	if given == nil || given.Shape == setting.Null {
-		l.report(fault.New(fault.FieldRequired, "the %s has no type", kind).At("type").Under(path).Suggest("Add type. %s", fault.Choose("", names)))
-		return "", key
-	}
-	if slices.Contains(names, given.Text) {
-		return given.Text, key
-	}
-	err := fault.New(fault.FieldInvalid, "there is no %s of type %s", kind, fault.Quote(given.Text)).At(key).Suggest("%s", fault.Choose(given.Text, names))
-	if name = fault.Nearest(given.Text, names); name != "" {
-		err.WithFix(fault.FixSet, name)
-	}
-	l.report(err.Under(path))
-	return name, key
-}
-
-// screen sees every setting's value before its connector does.
-func (l *loader) screen(field *setting.Field, text string) *fault.Error {
-	if field.Secret && l.Resolve {
-		l.secrets.Add(text)
-	}
-	if field.Role == setting.RolePath && l.Resolve && !l.Env.Trusted {
-		return connector.RefusePath()
-	}
-	return nil
 }

@@ -38,7 +38,7 @@ func (l *loader) bindParams(declared setting.Pairs[param]) {
 		}
 		if supplied, ok := l.Params.Get(name); ok && supplied.Shape != setting.Null {
 			b.set(l, name, p, supplied, fault.InvalidArgument)
-		} else if l.Resolve && p.Required && !b.given {
+		} else if l.resolving() && p.Required && !b.given {
 			b.faulty = true
 			l.report(missingParam(name).At("params", name))
 		}

@@ -1,8 +1,8 @@
 package spec
 
 import (
+	"context"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -14,10 +14,11 @@ import (
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/connectors"
+	"github.com/penstock-io/penstock/internal/trust"
 )
 
 func check(text string) fault.List {
-	_, findings := Load(text, Options{Catalog: connectors.Catalog(), Env: &connector.Env{Trusted: true, Log: io.Discard}})
+	_, findings := Load(context.Background(), text, Options{Catalog: connectors.Catalog()})
 	return findings
 }
 
@@ -131,13 +132,13 @@ type probe struct {
 	Query setting.Template `json:"query"`
 }
 
-func resolve(t *testing.T, env *connector.Env, text, params string) (got probe, p *Pipeline, findings fault.List) {
+func resolve(t *testing.T, options Options, text, params string) (got probe, p *Pipeline, findings fault.List) {
 	catalog := connectors.Catalog()
 	catalog.Sources = append(catalog.Sources, connector.Define(connector.Info{Name: "probe"}, func(s probe, _ *connector.Env) (connector.Source, error) {
 		got = s
 		return nil, nil
 	}))
-	options := Options{Catalog: catalog, Env: env, Resolve: true}
+	options.Catalog = catalog
 	supplied, err := setting.ParseJSON([]byte(params))
 	if err != nil {
 		t.Fatal(err)
@@ -145,12 +146,12 @@ func resolve(t *testing.T, env *connector.Env, text, params string) (got probe, 
 	for _, entry := range supplied.Entries {
 		options.Params = append(options.Params, setting.Pair[*setting.Value]{Key: entry.Key, Value: entry.Value})
 	}
-	p, findings = Load("name: p\nsink: {type: log}\nsource:\n  type: probe\n"+text, options)
+	p, findings = Load(t.Context(), "name: p\nsink: {type: log}\nsource:\n  type: probe\n"+text, options)
 	return got, p, findings
 }
 
 func TestDirectivesAreValuesAndNeverSyntax(t *testing.T) {
-	env := &connector.Env{Workspace: t.TempDir(), Trusted: true}
+	env := Options{Workspace: t.TempDir(), Policy: &trust.Policy{Trusted: true}}
 	if err := os.WriteFile(filepath.Join(env.Workspace, "token"), []byte("from-file\r\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -177,7 +178,7 @@ params: {n: {type: int, default: 1}, db: {}}
 
 func TestWhatCannotBeResolvedIsAFinding(t *testing.T) {
 	t.Setenv("WORD", "not-a-number")
-	_, _, findings := resolve(t, &connector.Env{Trusted: true}, `  text: ${env:SURELY_UNSET}
+	_, _, findings := resolve(t, Options{Policy: &trust.Policy{Trusted: true}}, `  text: ${env:SURELY_UNSET}
   count: ${env:WORD}
   url: ${param.c}${param.b}
   path: ${stream}
@@ -198,7 +199,7 @@ params:
 }
 
 func TestAnUntrustedConfigReadsNothingLocal(t *testing.T) {
-	_, _, findings := resolve(t, &connector.Env{}, "  text: ${env:HOME}${secret:HOME}${file:a}\n  path: in.csv\n", `{}`)
+	_, _, findings := resolve(t, Options{Policy: &trust.Policy{}}, "  text: ${env:HOME}${secret:HOME}${file:a}\n  path: in.csv\n", `{}`)
 	wantFindings(t, findings, "5:9 trust.directive_refused /source/text", "5:9 trust.directive_refused /source/text",
 		"5:9 trust.directive_refused /source/text", "6:9 trust.path_refused /source/path")
 }

@@ -26,6 +26,9 @@ import (
 //go:embed migrations/*.sql
 var migrations embed.FS
 
+// Folder is Penstock's own in a workspace.
+const Folder = ".penstock"
+
 // Memory is the URL of a store that ends with its process.
 const Memory = "memory"
 
@@ -45,7 +48,7 @@ func New(workspace, storeURL string) (*Store, error) {
 	case storeURL == Memory:
 		return &Store{}, nil
 	case storeURL == "":
-		path = filepath.Join(".penstock", "store.db")
+		path = filepath.Join(Folder, "store.db")
 	case !isFile || path == "":
 		return nil, fault.New(fault.InvalidArgument, "the store's URL is not of a kind that this release has").Suggest("Use sqlite:PATH or memory.")
 	}
@@ -53,6 +56,14 @@ func New(workspace, storeURL string) (*Store, error) {
 		path = filepath.Join(workspace, path)
 	}
 	return &Store{path: path}, nil
+}
+
+// Files lists the files that the store may keep.
+func (s *Store) Files() []string {
+	if s.path == "" {
+		return nil
+	}
+	return []string{s.path, s.path + "-wal", s.path + "-shm", s.path + "-journal", s.path + ".lock"}
 }
 
 // Close closes the database, if it was opened.

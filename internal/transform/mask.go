@@ -32,20 +32,30 @@ func newMask(settings maskSettings) (connector.Transform, error) {
 		findings = append(findings, fault.New(fault.FieldInvalid, "the method %s has no use for a key", settings.Method).
 			At("method").Suggest("Set method: hash, or remove key."))
 	}
-	masker := &rewriter{to: record.String, start: func() cellWriter {
-		var text []byte
-		hide := settings.hider()
-		return func(to, from *record.Column, row int) *fault.Error {
-			var isNull bool
-			if text, isNull = plainText(text[:0], from, row); isNull {
-				to.AppendNull()
-			} else {
-				to.AppendBuilt(hide(to.Data, text))
-			}
-			return nil
-		}
-	}}
+	masker := &rewriter{to: record.String, start: settings.writer}
 	return rewrite{references: refs, plan: func(int, record.Field) *rewriter { return masker }}, findings.Err()
+}
+
+// Mask does to one column what the mask transform does by default.
+func Mask(column *record.Column, method, key string) record.Column {
+	const keep = 4
+	masker := &rewriter{to: record.String, start: maskSettings{Method: method, Key: key, Keep: keep}.writer}
+	masked, _ := rewrite{}.column(masker, "", column, nil) // no cell fails
+	return masked
+}
+
+func (s maskSettings) writer() cellWriter {
+	var text []byte
+	hide := s.hider()
+	return func(to, from *record.Column, row int) *fault.Error {
+		var isNull bool
+		if text, isNull = plainText(text[:0], from, row); isNull {
+			to.AppendNull()
+		} else {
+			to.AppendBuilt(hide(to.Data, text))
+		}
+		return nil
+	}
 }
 
 // hider returns a function that appends what stands for text. One goroutine may use it.

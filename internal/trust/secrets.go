@@ -1,14 +1,16 @@
-// Package trust keeps what a config must not reveal out of every output.
 package trust
 
 import (
 	"cmp"
+	"io"
 	"maps"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/penstock-io/penstock/fault"
 )
 
 // Mask stands where a secret was.
@@ -57,4 +59,26 @@ func (s *Secrets) Redact(text string) string {
 		s.replacer = strings.NewReplacer(pairs...)
 	}
 	return s.replacer.Replace(text)
+}
+
+// RedactError returns a copy of err without secrets.
+func (s *Secrets) RedactError(err *fault.Error) *fault.Error {
+	shown := *err
+	for _, text := range []*string{&shown.Message, &shown.Suggestion, &shown.File, &shown.Stream, &shown.Field} {
+		*text = s.Redact(*text)
+	}
+	return &shown
+}
+
+// Writer redacts a log, each of whose writes is whole lines.
+func (s *Secrets) Writer(log io.Writer) io.Writer { return redactingWriter{s, log} }
+
+type redactingWriter struct {
+	secrets *Secrets
+	log     io.Writer
+}
+
+func (w redactingWriter) Write(lines []byte) (int, error) {
+	_, err := io.WriteString(w.log, w.secrets.Redact(string(lines)))
+	return len(lines), err
 }

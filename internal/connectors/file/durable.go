@@ -4,40 +4,40 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"runtime"
 
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/penstock-io/penstock/connector"
 )
 
 // syncingFile is a new file whose Close makes it durable. It syncs as it grows,
 // so that the disk works while rows are still being encoded.
 type syncingFile struct {
+	path     connector.Path
 	file     *os.File
 	unsynced int
 	syncs    errgroup.Group
 }
 
 // createSyncing takes a mode of 0 to mean the usual one for a new file.
-func createSyncing(path string, mode fs.FileMode) (*syncingFile, error) {
+func createSyncing(path connector.Path, mode fs.FileMode) (*syncingFile, error) {
 	initial := mode
 	if mode == 0 {
 		initial = 0o666
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, initial)
+	file, err := path.OpenFile(os.O_WRONLY|os.O_CREATE|os.O_EXCL, initial)
 	if err != nil {
 		return nil, err
 	}
 	if mode != 0 {
 		_ = file.Chmod(mode) // undoes the umask, where the file system has modes
 	}
-	f := &syncingFile{file: file}
+	f := &syncingFile{path: path, file: file}
 	f.syncs.SetLimit(1)
 	return f, nil
 }
-
-func (f *syncingFile) Name() string { return f.file.Name() }
 
 func (f *syncingFile) Write(p []byte) (int, error) {
 	const syncEvery = 16 << 20
@@ -55,11 +55,11 @@ func (f *syncingFile) Close() error {
 func (f *syncingFile) abandon() { _, _ = f.syncs.Wait(), f.file.Close() }
 
 // syncFolder makes a change to the folder's entries durable. Windows has no such call.
-func syncFolder(path string) error {
+func syncFolder(path connector.Path) error {
 	if runtime.GOOS == "windows" {
 		return nil
 	}
-	folder, err := os.Open(path)
+	folder, err := path.Open()
 	if err != nil {
 		return err
 	}
@@ -67,21 +67,29 @@ func syncFolder(path string) error {
 }
 
 // makeFolders creates a folder and its missing parents, and returns those it made, innermost first.
-func makeFolders(path string) (made []string, err error) {
-	for folder := path; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
-		if _, err := os.Lstat(folder); !errors.Is(err, fs.ErrNotExist) {
+func makeFolders(path connector.Path) (made []connector.Path, err error) {
+	for folder := path; folder != folder.Folder(); folder = folder.Folder() {
+		if _, err := folder.Stat(); !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 		made = append(made, folder)
 	}
-	return made, os.MkdirAll(path, 0o777)
+	return made, path.MkdirAll()
 }
 
 // tryLock takes an OS lock, which dies with its process. It returns nil if another has it.
-func tryLock(path string) (*flock.Flock, error) {
+func tryLock(path connector.Path) (*flock.Flock, error) {
 	for {
-		lock := flock.New(path)
-		if locked, err := lock.TryLock(); err != nil || !locked {
+		// The lock is taken by name, so the file is made here, where the path is confined.
+		file, err := path.OpenFile(os.O_RDONLY|os.O_CREATE, 0o600)
+		if err != nil {
+			return nil, err
+		}
+		_ = file.Close()
+		lock := flock.New(path.Real(), flock.SetFlag(os.O_RDONLY))
+		if locked, err := lock.TryLock(); errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil || !locked {
 			return nil, err
 		}
 		// The last holder removes the file, so the one that was locked may be gone.
@@ -89,7 +97,7 @@ func tryLock(path string) (*flock.Flock, error) {
 		if err != nil {
 			return nil, errors.Join(err, lock.Unlock())
 		}
-		if current, err := os.Stat(path); err == nil && os.SameFile(held, current) {
+		if current, err := path.Stat(); err == nil && os.SameFile(held, current) {
 			return lock, nil
 		}
 		if err := lock.Unlock(); err != nil {
@@ -98,7 +106,7 @@ func tryLock(path string) (*flock.Flock, error) {
 	}
 }
 
-func unlock(lock *flock.Flock) error {
-	_ = os.Remove(lock.Path()) // one that stays does no harm
+func unlock(path connector.Path, lock *flock.Flock) error {
+	_ = path.Remove() // one that stays does no harm
 	return lock.Unlock()
 }

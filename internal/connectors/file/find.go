@@ -14,6 +14,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/format"
 	"github.com/penstock-io/penstock/internal/format/formats"
@@ -56,7 +57,7 @@ func (s *source) find(ctx context.Context, warn func(*fault.Error)) (selection, 
 	if err != nil {
 		return selection{}, err
 	}
-	info, err := os.Stat(path)
+	info, err := path.Stat()
 	switch {
 	case err != nil && strings.ContainsAny(s.Path, globMarks):
 		folder, pattern := doublestar.SplitPattern(filepath.ToSlash(s.Path))
@@ -72,7 +73,7 @@ func (s *source) find(ctx context.Context, warn func(*fault.Error)) (selection, 
 	case s.env.Stdin == nil:
 		return selection{}, needsCommand("a pipe or device")
 	}
-	pipe, err := os.Open(path)
+	pipe, err := path.Open()
 	if err != nil {
 		return selection{}, readFailure(s.Path, err)
 	}
@@ -84,14 +85,14 @@ func needsCommand(what string) *fault.Error {
 	return fault.New(fault.FieldInvalid, "only a run from the command line can use %s", what).At("path").Suggest("Give the path of a file.")
 }
 
-func notFound(name, path string) *fault.Error {
+func notFound(name string, path connector.Path) *fault.Error {
 	err := fault.New(fault.SourceNotFound, "%s does not exist", name).At("path")
-	entries, _ := os.ReadDir(filepath.Dir(path)) // only for a hint
+	entries, _ := os.ReadDir(path.Folder().Real()) // only for a hint
 	var names []string
 	for _, entry := range entries {
 		names = append(names, entry.Name())
 	}
-	if nearest := fault.Nearest(filepath.Base(path), names); nearest != "" {
+	if nearest := fault.Nearest(filepath.Base(name), names); nearest != "" {
 		err.Suggest("Did you mean %q?", filepath.Join(filepath.Dir(name), nearest))
 	}
 	return err
@@ -123,7 +124,7 @@ func (s *source) matches(ctx context.Context, folder, pattern string, warn func(
 	if err != nil {
 		return selection{}, err
 	}
-	names, err := doublestar.Glob(os.DirFS(root), pattern, doublestar.WithFailOnIOErrors(), doublestar.WithNoFollow())
+	names, err := doublestar.Glob(os.DirFS(root.Real()), pattern, doublestar.WithFailOnIOErrors(), doublestar.WithNoFollow())
 	if errors.Is(err, doublestar.ErrBadPattern) {
 		return selection{}, fault.New(fault.FieldInvalid, "%s is neither a file nor a valid glob", s.Path).At("path").Suggest("Check its brackets.")
 	} else if err != nil {
@@ -135,14 +136,18 @@ func (s *source) matches(ctx context.Context, folder, pattern string, warn func(
 		if isHidden(name) && !isHidden(pattern) {
 			continue
 		}
-		shown, path := filepath.Join(folder, name), filepath.Join(root, name)
-		info, err := os.Stat(path)
+		shown := filepath.Join(folder, name)
+		path, err := s.env.Path(shown)
+		if err != nil {
+			return selection{}, err
+		}
+		info, err := path.Stat()
 		if err != nil {
 			return selection{}, readFailure(shown, err)
 		}
 		file := newInput(ctx, shown, path, info, s.Compression)
 		switch own, recognised := formats.For("", name); {
-		case info.IsDir() && isLink(path):
+		case info.IsDir() && isLink(filepath.Join(root.Real(), name)):
 			others = append(others, file)
 		case !info.Mode().IsRegular():
 		case (recognised && (s.Format == "" || own.Name == string(s.Format))) || (s.Format != "" && pattern != "**"):

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/format"
 	"github.com/penstock-io/penstock/internal/format/formats"
@@ -16,7 +17,8 @@ import (
 // input is a file as it was when the run found it. What is appended later is left for the next run.
 type input struct {
 	ctx         context.Context
-	name, path  string
+	name        string
+	path        connector.Path
 	info        fs.FileInfo
 	compression formats.Compression
 	// temporary marks a copy of ours, and unpacked holds one for random access to a compressed file.
@@ -24,7 +26,7 @@ type input struct {
 	unpacked  *input
 }
 
-func newInput(ctx context.Context, name, path string, info fs.FileInfo, compression formats.Compression) *input {
+func newInput(ctx context.Context, name string, path connector.Path, info fs.FileInfo, compression formats.Compression) *input {
 	return &input{ctx: ctx, name: name, path: path, info: info, compression: compression.For(name)}
 }
 
@@ -37,7 +39,7 @@ type opened struct {
 }
 
 func (in *input) openRaw() (opened, error) {
-	file, err := os.Open(in.path)
+	file, err := in.path.Open()
 	if err != nil {
 		return opened{}, readFailure(in.name, err)
 	}
@@ -110,7 +112,7 @@ func (in *input) discard() {
 		in.unpacked.discard()
 	}
 	if in.temporary {
-		_ = os.Remove(in.path)
+		_ = in.path.Remove()
 	}
 }
 
@@ -136,7 +138,7 @@ func spool(ctx context.Context, name string, from io.Reader, compression formats
 		_ = os.Remove(file.Name())
 		return nil, format.ReadFailure(name, err)
 	}
-	in := newInput(ctx, name, file.Name(), info, compression)
+	in := newInput(ctx, name, connector.OwnPath(file.Name()), info, compression)
 	in.temporary = true
 	return in, nil
 }

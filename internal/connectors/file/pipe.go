@@ -27,7 +27,7 @@ func newPipe(encoding encoding, w io.Writer, closer io.Closer) (target, error) {
 	if err != nil {
 		return nil, errors.Join(err, closer.Close())
 	}
-	return &stagedPipe{stage: stage{encoding: encoding, prefix: filepath.Join(folder, "part-")}, to: w, closer: closer}, nil
+	return &stagedPipe{stage: stage{encoding: encoding, path: connector.OwnPath(filepath.Join(folder, "whole")), prefix: "part-"}, to: w, closer: closer}, nil
 }
 
 type flowingPipe struct {
@@ -49,7 +49,7 @@ type stagedPipe struct {
 	stage
 	to     io.Writer
 	closer io.Closer
-	staged string
+	staged connector.Path
 }
 
 func (p *stagedPipe) prepare() (err error) {
@@ -58,7 +58,7 @@ func (p *stagedPipe) prepare() (err error) {
 }
 
 func (p *stagedPipe) publish() error {
-	file, err := os.Open(p.staged)
+	file, err := p.staged.Open()
 	if err != nil {
 		return err
 	}
@@ -67,5 +67,5 @@ func (p *stagedPipe) publish() error {
 }
 
 func (p *stagedPipe) close() error {
-	return errors.Join(p.discard(), os.Remove(filepath.Dir(p.prefix)), p.closer.Close())
+	return errors.Join(p.discard(), p.path.Folder().Remove(), p.closer.Close())
 }

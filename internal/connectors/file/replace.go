@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -21,31 +20,27 @@ import (
 type replacement struct {
 	stage
 	writer *writer
-	path   string
 	lock   *flock.Flock
 	// before is the file when the run began, or nil.
 	before     fs.FileInfo
-	newFolders []string
-	staged     string
+	newFolders []connector.Path
+	staged     connector.Path
 }
 
-func (w *writer) newReplacement(encoding encoding, path string) (_ target, err error) {
+func (w *writer) newReplacement(encoding encoding, path connector.Path) (_ target, err error) {
 	// A link is written through, not replaced.
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
-	}
-	r := &replacement{writer: w, path: path, stage: stage{encoding: encoding}}
-	name := sha256.Sum256([]byte(strings.ToLower(filepath.Base(path))))
-	r.prefix = filepath.Join(filepath.Dir(path), fmt.Sprintf(".penstock-%x-", name[:8]))
+	r := &replacement{writer: w, stage: stage{encoding: encoding, path: path.Target()}}
+	name := sha256.Sum256([]byte(strings.ToLower(filepath.Base(path.Real()))))
+	r.prefix = fmt.Sprintf(".penstock-%x-", name[:8])
 	defer func() {
 		if err != nil {
 			_ = r.close() // the first error is the one that matters
 		}
 	}()
-	if r.newFolders, err = makeFolders(filepath.Dir(path)); err != nil {
+	if r.newFolders, err = makeFolders(path.Folder()); err != nil {
 		return nil, err
 	}
-	if r.lock, err = tryLock(r.prefix + "lock"); err != nil {
+	if r.lock, err = tryLock(r.lockPath()); err != nil {
 		return nil, err
 	} else if r.lock == nil {
 		return nil, fault.New(fault.SinkBusy, "another run, or a stream whose name differs only in case, is writing %s", r.name).At("path")
@@ -56,8 +51,10 @@ func (w *writer) newReplacement(encoding encoding, path string) (_ target, err e
 	return r, r.meetExisting()
 }
 
+func (r *replacement) lockPath() connector.Path { return r.path.Beside(r.prefix + "lock") }
+
 func (r *replacement) meetExisting() error {
-	info, err := os.Stat(r.path)
+	info, err := r.path.Stat()
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -78,8 +75,11 @@ func (r *replacement) meetExisting() error {
 		Suggest("Set write to overwrite to replace it, or to append to add to it.")
 }
 
-// noteKey is relative to the workspace, so that moving that keeps its files ours.
-func (r *replacement) noteKey() string { return "file/v1/" + filepath.ToSlash(filepath.Clean(r.name)) }
+// noteKey is of the name as it was written, so that moving the workspace keeps its files ours.
+// It is a hash because the name may hold a resolved value, which the store must not.
+func (r *replacement) noteKey() string {
+	return fmt.Sprintf("file/v1/%x", sha256.Sum256([]byte(filepath.ToSlash(filepath.Clean(r.name)))))
+}
 
 // fingerprint survives a rename, and changes when anyone else writes the file.
 func fingerprint(info fs.FileInfo) string {
@@ -96,7 +96,7 @@ func (r *replacement) prepare() (err error) {
 	if r.staged, err = r.finish(); err != nil {
 		return err
 	}
-	staged, err := os.Stat(r.staged)
+	staged, err := r.staged.Stat()
 	if err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func (r *replacement) prepare() (err error) {
 	if err := r.writer.Notes.Put(r.ctx, r.noteKey(), fingerprint(r.before)+" "+fingerprint(staged)); err != nil {
 		return err
 	}
-	if now, _ := os.Stat(r.path); r.writer.sink.Write != connector.Overwrite && fingerprint(now) != fingerprint(r.before) {
+	if now, _ := r.path.Stat(); r.writer.sink.Write != connector.Overwrite && fingerprint(now) != fingerprint(r.before) {
 		return fault.New(fault.SinkBusy, "something else wrote %s during the run", r.name).At("path")
 	}
 	return nil
@@ -125,11 +125,11 @@ func (r *replacement) hasRows() bool {
 }
 
 func (r *replacement) publish() error {
-	if err := os.Rename(r.staged, r.path); err != nil {
+	if err := r.staged.Rename(r.path); err != nil {
 		return err
 	}
-	for _, changed := range append([]string{r.path}, r.newFolders...) {
-		if err := syncFolder(filepath.Dir(changed)); err != nil {
+	for _, changed := range append([]connector.Path{r.path}, r.newFolders...) {
+		if err := syncFolder(changed.Folder()); err != nil {
 			return err
 		}
 	}
@@ -138,11 +138,11 @@ func (r *replacement) publish() error {
 
 func (r *replacement) close() (err error) {
 	if r.lock != nil {
-		err = errors.Join(r.discard(), unlock(r.lock))
+		err = errors.Join(r.discard(), unlock(r.lockPath(), r.lock))
 		r.lock = nil
 	}
 	for _, folder := range r.newFolders {
-		_ = os.Remove(folder) // fails, as it should, once something is in it
+		_ = folder.Remove() // fails, as it should, once something is in it
 	}
 	return err
 }

@@ -126,15 +126,15 @@ func (w *writer) open(ctx context.Context, name string) (target, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch info, err := os.Stat(path); {
+	switch info, err := path.Stat(); {
 	case err != nil || info.Mode().IsRegular():
 		return w.newReplacement(encoding, path)
 	case info.IsDir():
 		return nil, fault.New(fault.FieldInvalid, "%s is a folder", name).At("path").Suggest("End the path with / to write a file for each stream into it.")
-	case w.env.Stdout == nil && path != os.DevNull:
+	case w.env.Stdout == nil && name != os.DevNull:
 		return nil, needsCommand("a pipe or device")
 	}
-	device, err := os.OpenFile(path, os.O_WRONLY, 0)
+	device, err := path.OpenFile(os.O_WRONLY, 0)
 	if err != nil {
 		return nil, err
 	}

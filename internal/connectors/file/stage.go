@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"strconv"
 
 	"github.com/penstock-io/penstock/connector"
@@ -57,7 +56,8 @@ func (o *output) finish() error {
 // rows go on in a new part, and at the end all parts are encoded again as one.
 type stage struct {
 	encoding
-	// prefix and a number name each part.
+	// Each part stands beside path, named by prefix and a number.
+	path   connector.Path
 	prefix string
 	mode   fs.FileMode
 	made   int
@@ -71,11 +71,13 @@ type stage struct {
 
 // part is a finished file. One that this run did not encode has no request.
 type part struct {
-	path    string
+	path    connector.Path
 	request *format.WriteRequest
 }
 
-func (s *stage) partPath(n int) string { return s.prefix + strconv.Itoa(n) + ".tmp" }
+func (s *stage) partPath(n int) connector.Path {
+	return s.path.Beside(s.prefix + strconv.Itoa(n) + ".tmp")
+}
 
 func (s *stage) create() (err error) {
 	s.file, err = createSyncing(s.partPath(s.made), s.mode)
@@ -213,19 +215,19 @@ func (s *stage) endPart() error {
 	if err := s.out.finish(); err != nil {
 		return err
 	}
-	s.done = append(s.done, part{s.file.Name(), new(s.request)})
+	s.done = append(s.done, part{s.file.path, new(s.request)})
 	err := s.file.Close()
 	s.file, s.out, s.lead, s.request.Continues, s.request.Preamble = nil, nil, "", false, 0
 	return err
 }
 
 // finish returns the path of the whole file, which is on disk.
-func (s *stage) finish() (string, error) {
+func (s *stage) finish() (whole connector.Path, _ error) {
 	if err := s.ensurePart(); err != nil {
-		return "", err
+		return whole, err
 	}
 	if err := s.endPart(); err != nil {
-		return "", err
+		return whole, err
 	}
 	if parts := s.done; len(parts) > 1 {
 		s.request.Formulas = "keep" // any escaping has been done
@@ -234,18 +236,18 @@ func (s *stage) finish() (string, error) {
 				return s.encode(batch, func(row int, cause *fault.Error) error { return batch.Blame(row, cause) })
 			})
 			if err != nil {
-				return "", err
+				return whole, err
 			}
 		}
 		if err := s.endPart(); err != nil {
-			return "", err
+			return whole, err
 		}
 	}
 	return s.done[len(s.done)-1].path, nil
 }
 
 func (e *encoding) reread(p part, emit func(*record.Batch) error) error {
-	info, err := os.Stat(p.path)
+	info, err := p.path.Stat()
 	if err != nil {
 		return err
 	}
@@ -273,7 +275,7 @@ func (s *stage) discard() error {
 	}
 	s.out, s.file = nil, nil
 	for n := 0; ; n++ {
-		switch err := os.Remove(s.partPath(n)); {
+		switch err := s.partPath(n).Remove(); {
 		case errors.Is(err, fs.ErrNotExist) && n >= s.made:
 			return nil
 		case err != nil && !errors.Is(err, fs.ErrNotExist):

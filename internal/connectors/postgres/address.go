@@ -74,13 +74,14 @@ func (a *address) screened() (map[string]string, error) {
 	parameters := maps.Clone(a.parameters)
 	for _, key := range []string{"sslrootcert", "sslcert", "sslkey", "passfile", "servicefile"} {
 		if file := parameters[key]; file != "" && (key != "sslrootcert" || file != "system") {
-			var err error
-			if parameters[key], err = a.env.Path(file); err != nil {
-				return nil, fault.New(fault.TrustPath, "the url's parameter %s names a local file: %w", key, err).At("url").Suggest("Remove the parameter.")
+			path, err := a.env.Path(file)
+			if err != nil {
+				return nil, fault.New(fault.TrustPath, "the url's parameter %s names a local file: %v", key, err).At("url").Suggest("%s", fault.From(err, fault.TrustPath).Suggestion)
 			}
+			parameters[key] = path.Real()
 		}
 	}
-	if a.env.Trusted {
+	if a.env.Permit(connector.OwnCredentials) == nil {
 		return parameters, nil
 	}
 	if _, named := parameters["service"]; named {
@@ -124,7 +125,7 @@ func (a *address) config() (*pgconn.Config, error) {
 		}
 		return nil, fault.New(fault.FieldInvalid, "url is not usable: %s", problem).At("url").Suggest("Mend the url, or the PG* variable that completes it.")
 	}
-	if !a.env.Trusted {
+	if a.env.Permit(connector.OwnCredentials) != nil {
 		maps.DeleteFunc(config.RuntimeParams, func(key, _ string) bool { return a.parameters[key] == "" })
 	}
 	config.RuntimeParams["client_encoding"] = "UTF8"

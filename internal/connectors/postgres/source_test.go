@@ -15,6 +15,7 @@ import (
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/sqltable/sqltest"
+	"github.com/penstock-io/penstock/internal/trust"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -183,16 +184,16 @@ func TestAnUntrustedConfigGetsNothingFromTheMachine(t *testing.T) {
 	sqltest.WantRows(t, bare.at(bare.url+"&passfile=pgpass").Read(query), `{"lent":true}`)
 	for name, value := range map[string]string{"PGPASSFILE": passfile, "PGPASSWORD": "s3cret"} {
 		t.Setenv(name, value)
-		d.Env.Trusted = true
+		d.Env.Screen = nil
 		bare.Read(query)
-		d.Env.Trusted = false
+		d.Env.Screen = &trust.Policy{}
 		_, err := bare.TryRead(query)
 		sqltest.WantError(t, err, fault.SourceDenied)
 	}
 	t.Setenv("PGSSLROOTCERT", passfile)
 	t.Setenv("PGSSLMODE", "verify-full")
 	sqltest.WantRows(t, d.at(strings.TrimSuffix(d.url, "?sslmode=disable")).Read(query), `{"lent":false}`)
-	for _, parameter := range []string{"passfile=pgpass", "%73slrootcert=pgpass", " sslkey=pgpass", "sslcert=pgpass", "service=a", "servicefile=pgpass", "user=", "host=" + d.Env.Workspace} {
+	for _, parameter := range []string{"passfile=pgpass", "%73slrootcert=pgpass", " sslkey=pgpass", "sslcert=pgpass", "service=a", "servicefile=pgpass", "user="} {
 		_, err := d.at(d.url + "&" + parameter).TryRead(query)
 		sqltest.WantError(t, err, fault.TrustPath)
 	}

@@ -32,7 +32,8 @@ func readPointer(at uintptr) uintptr {
 	return uintptr(binary.NativeEndian.Uint64(libc.GoBytes(at, 8)))
 }
 
-// open returns a connection whose statements are interrupted when ctx ends.
+// open returns a connection whose statements are interrupted when ctx ends. The path was screened
+// without links, so SQLite refuses one that has appeared since.
 func open(ctx context.Context, path string, flags int32) (*conn, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -40,7 +41,7 @@ func open(ctx context.Context, path string, flags int32) (*conn, error) {
 	c := &conn{tls: libc.NewTLS(), statements: map[*statement]bool{}, unwatch: func() {}}
 	defer c.arena.reset()
 	result := c.arena.put(c.tls, make([]byte, pointerSize))
-	code := lib.Xsqlite3_open_v2(c.tls, c.arena.put(c.tls, []byte(path)), result, flags|lib.SQLITE_OPEN_NOMUTEX|lib.SQLITE_OPEN_EXRESCODE, 0)
+	code := lib.Xsqlite3_open_v2(c.tls, c.arena.put(c.tls, []byte(path)), result, flags|lib.SQLITE_OPEN_NOFOLLOW|lib.SQLITE_OPEN_NOMUTEX|lib.SQLITE_OPEN_EXRESCODE, 0)
 	c.db = readPointer(result)
 	if err := c.check(code); err != nil {
 		c.close()

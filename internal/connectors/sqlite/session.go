@@ -45,10 +45,11 @@ type target struct {
 }
 
 func openSession(ctx context.Context, file File, env *connector.Env) (sqltable.Session, error) {
-	path, err := env.Path(file.Path)
+	screened, err := env.Path(file.Path)
 	if err != nil {
 		return nil, fault.From(err, fault.TrustPath).At("path")
 	}
+	path := screened.Real()
 	s := &session{File: file, location: path, targets: map[string]*target{}, prepared: map[string]*statement{}, orphans: map[string]int{}}
 	for missing := path; !exists(missing); missing = filepath.Dir(missing) {
 		s.made = append(s.made, missing)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	lib "modernc.org/sqlite/lib"
@@ -46,16 +45,17 @@ func (s *source) Read(ctx context.Context, request connector.ReadRequest, out co
 
 // open returns a connection that holds its snapshot and cannot write.
 func (s *source) open(ctx context.Context) (*conn, error) {
-	path, err := s.env.Path(s.Path)
+	file, err := s.env.Path(s.Path)
 	if err != nil {
 		return nil, fault.From(err, fault.TrustPath).At("path")
 	}
-	// A database's journal stands beside the file itself, not beside a link to it.
-	if path, err = filepath.EvalSymlinks(path); errors.Is(err, fs.ErrNotExist) {
+	if _, err := file.Stat(); errors.Is(err, fs.ErrNotExist) {
 		return nil, fault.New(fault.SourceNotFound, "there is no file %s", s.Path).At("path")
 	} else if err != nil {
-		return nil, fault.New(fault.SourceDenied, "could not open %s: %v", s.Path, err).At("path")
+		return nil, fault.New(fault.SourceDenied, "could not open %s: %v", s.Path, errors.Unwrap(err)).At("path")
 	}
+	// A database's journal stands beside the file itself, not beside a link to it.
+	path := file.Real()
 	// A read-only connection to a WAL database leaves -wal and -shm files behind, which one that
 	// may write removes. That one would also fold an existing log into the file, so it is used only where there is none.
 	flags := int32(lib.SQLITE_OPEN_READWRITE)

@@ -21,6 +21,7 @@ import (
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/property"
 	"github.com/penstock-io/penstock/internal/sqltable/sqltest"
+	"github.com/penstock-io/penstock/internal/trust"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -242,7 +243,7 @@ func TestBadFilesAndUntrustedPathsAreRefused(t *testing.T) {
 	_, err := d.TryRead(`"table":"t"`)
 	sqltest.WantError(t, err, fault.SourceFailed, "not a database")
 	sqltest.WantError(t, d.TryWrite(appending), fault.SinkFailed, "not a database")
-	d.Env.Trusted = false
+	d.Env.Screen = &trust.Policy{}
 	_, err = d.TryRead(`"table":"t"`)
 	sqltest.WantError(t, err, fault.TrustPath)
 	sqltest.WantError(t, d.TryWrite(appending), fault.TrustPath)

@@ -1,0 +1,112 @@
+package api
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/op"
+	"github.com/penstock-io/penstock/internal/spec"
+	"github.com/penstock-io/penstock/internal/store"
+	"github.com/penstock-io/penstock/internal/supervisor"
+	"github.com/penstock-io/penstock/internal/trust"
+)
+
+// Open settles the workspace and what it allows. It creates nothing.
+func (s *Service) Open(workspace op.Workspace) error {
+	if info, err := os.Stat(workspace.Dir); err != nil || !info.IsDir() {
+		return fault.New(fault.InvalidArgument, "the workspace %s is not a folder", workspace.Dir).Suggest("Give --dir a folder that exists.")
+	}
+	if _, err := store.New(workspace.Dir, workspace.Store); err != nil {
+		return err
+	}
+	s.workspace, s.allow = workspace, trust.Allowances{Variables: workspace.AllowVariables}
+	for _, path := range workspace.AllowPaths {
+		folder := trust.PlaceAt(workspace.Dir, path)
+		if path == "" || !folder.IsFolder() {
+			return fault.New(fault.InvalidArgument, "--allow-path %s is not a folder", fault.Quote(path)).Suggest("Give a folder that exists; a relative one starts at the workspace.")
+		}
+		s.allow.Folders = append(s.allow.Folders, folder)
+	}
+	for _, host := range workspace.AllowHosts {
+		rule, valid := trust.ParseHostRule(host)
+		if !valid {
+			return fault.New(fault.InvalidArgument, "--allow-host takes no URL or glob").Suggest("Give HOST, HOST:PORT or a range such as 10.1.0.0/16.")
+		}
+		s.allow.Hosts = append(s.allow.Hosts, rule)
+	}
+	return nil
+}
+
+// Close cancels the runs that are still going, and waits for them.
+func (s *Service) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.supervisor == nil {
+		return nil
+	}
+	return s.supervisor.Close()
+}
+
+func (s *Service) operatorPath() string { return filepath.Join(s.workspace.Dir, spec.OperatorFile) }
+
+// operatorText returns "" if the workspace has no penstock.yaml.
+func (s *Service) operatorText() (string, *fault.Error) {
+	file, err := os.Open(s.operatorPath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	var text string
+	if err == nil {
+		text, err = op.ReadConfig(file)
+		_ = file.Close()
+	}
+	if err != nil {
+		return "", fault.New(fault.Unavailable, "cannot read %s: %w", spec.OperatorFile, err).Suggest("Check its permissions.")
+	}
+	return text, nil
+}
+
+// operator reads penstock.yaml anew for each call, so an edit holds from the next one. A broken
+// edit is an error rather than a reason to go on with the last settings: it may have added a mask.
+func (s *Service) operator(call *op.Call) (*spec.Operator, *fault.Error) {
+	text, err := s.operatorText()
+	if err != nil {
+		return nil, err
+	}
+	operator, err := spec.ParseOperator(text, s.catalog)
+	if err != nil && !call.Trusted {
+		// The message could quote a piece of a password.
+		err = fault.New(err.Code, "the operator's settings have a fault").InFile(err.File, err.Line, 0).Suggest("The operator sees it with: penstock doctor")
+	}
+	return operator, err
+}
+
+// runs returns the supervisor. The store that the first call finds named stays for the life of the process.
+func (s *Service) runs(call *op.Call) (*supervisor.Supervisor, *store.Store, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.supervisor == nil {
+		operator, invalid := s.operator(call)
+		if invalid != nil {
+			return nil, nil, invalid
+		}
+		records, err := store.New(s.workspace.Dir, cmp.Or(s.workspace.Store, operator.Store))
+		if err != nil {
+			return nil, nil, err
+		}
+		s.supervisor, s.store = supervisor.New(records), records
+	}
+	return s.supervisor, s.store, nil
+}
+
+func (s *Service) policy(call *op.Call, operator *spec.Operator, records *store.Store) *trust.Policy {
+	policy := &trust.Policy{Trusted: call.Trusted, Allow: s.allow, Reserved: operator.Reserved(s.catalog, s.workspace.Dir)}
+	for _, name := range append(records.Files(), spec.OperatorFile, store.Folder) {
+		policy.Private = append(policy.Private, trust.PlaceAt(s.workspace.Dir, name))
+	}
+	return policy
+}

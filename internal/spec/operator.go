@@ -1,0 +1,193 @@
+package spec
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/connector/setting"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/trust"
+)
+
+// OperatorFile is the name of the operator's settings in a workspace.
+const OperatorFile = "penstock.yaml"
+
+type operatorDocument struct {
+	Store       string                        `json:"store" example:"sqlite:state.db" doc:"Where runs are recorded: sqlite:PATH or memory."`
+	Connections setting.Pairs[*setting.Value] `json:"connections" example:"{drop: {type: file, root: incoming}}" doc:"Systems that configs may use by name, without seeing their addresses or credentials."`
+}
+
+// Operator is a parsed penstock.yaml. Its directives are resolved only when a connection is used, and one load may use it.
+type Operator struct {
+	Store       string
+	Connections []*Connection
+}
+
+// Connection is an entry of the operator's connections.
+type Connection struct {
+	// Connection has its directives unresolved.
+	trust.Connection
+	// Faults keeps it from being used. They are placed in penstock.yaml, and are for the operator's eyes.
+	Faults fault.List
+
+	block *setting.Value
+}
+
+// ParseOperator fails only for a fault outside the connections, since one broken connection leaves the others usable.
+func ParseOperator(text string, catalog *connector.Catalog) (*Operator, *fault.Error) {
+	root, err := Parse(text)
+	if err != nil {
+		return nil, inOperatorFile(err)
+	}
+	var doc operatorDocument
+	if findings := (setting.Decoder{}).Decode(OperatorFields(), root, &doc); len(findings) > 0 {
+		return nil, inOperatorFile(findings[0])
+	}
+	operator := &Operator{Store: doc.Store}
+	for _, entry := range doc.Connections {
+		c := &Connection{Connection: trust.Connection{Name: entry.Key}, block: entry.Value}
+		for _, finding := range c.check(catalog) {
+			c.Faults = append(c.Faults, inOperatorFile(c.block.Locate(finding)))
+		}
+		operator.Connections = append(operator.Connections, c)
+	}
+	return operator, nil
+}
+
+func inOperatorFile(err *fault.Error) *fault.Error {
+	err.ConfigPath, err.Fix = "", nil
+	return err.InFile(OperatorFile, err.Line, err.Column)
+}
+
+// Names lists the connections. The operator may be nil.
+func (o *Operator) Names() (names []string) {
+	if o == nil {
+		return nil
+	}
+	for _, c := range o.Connections {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
+// Connection returns the connection of that name, or nil.
+func (o *Operator) Connection(name string) *Connection {
+	if i := slices.Index(o.Names(), name); i >= 0 {
+		return o.Connections[i]
+	}
+	return nil
+}
+
+// settingsOf joins the settings of a type's source and sink. It is nil for an unknown type.
+func settingsOf(catalog *connector.Catalog, name string) *setting.Field {
+	var fields []setting.Field
+	source, isSource := connector.Find(catalog.Sources, name)
+	if isSource {
+		fields = append(fields, source.Settings().Fields...)
+	}
+	sink, isSink := connector.Find(catalog.Sinks, name)
+	if isSink {
+		fields = append(fields, sink.Settings().Fields...)
+	}
+	if !isSource && !isSink {
+		return nil
+	}
+	return &setting.Field{Kind: setting.KindObject, Fields: fields}
+}
+
+// check reads the terms and the names of the other keys. Their values are judged when the connection is used.
+func (c *Connection) check(catalog *connector.Catalog) fault.List {
+	if c.block.Shape != setting.Map {
+		return fault.List{fault.New(fault.FieldInvalid, "a connection is a map with a type, not %s", c.block.Shape).Suggest("Write {type: NAME} with its settings.")}
+	}
+	terms, own := c.block.Split(TermsFields().Names()...)
+	findings := setting.Decoder{}.Decode(TermsFields(), terms, &c.Terms)
+	invalid := func(key, problem string) *fault.Error {
+		err := fault.New(fault.FieldInvalid, "%s", problem).At(key)
+		findings = append(findings, err)
+		return err
+	}
+	if !identifier().MatchString(c.Name) {
+		invalid("", fault.Quote(c.Name)+" cannot name a connection").Suggest("Use letters, digits, _ and -, starting with a letter.")
+	}
+	// A list that was left empty by mistake must not open everything.
+	for _, key := range []string{"streams", "mask"} {
+		if value := terms.Get(key); value != nil && (value.Shape == setting.Null || strings.Contains(value.Text, "${")) {
+			invalid(key, key+" is empty, or a directive").Suggest("Write its entries out, or remove the key.")
+		}
+	}
+	if c.MaskKey == "" && slices.ContainsFunc(c.Mask, func(rule setting.Pair[string]) bool { return rule.Value == "hash" }) {
+		invalid("mask", "hash needs mask_key, or anyone could hash guesses and compare").Suggest("Add mask_key: ${env:MASK_KEY}, with a long random value in that variable.")
+	}
+	settings := settingsOf(catalog, c.Type)
+	if settings == nil {
+		if c.Type != "" {
+			invalid("type", "there is no connector of type "+fault.Quote(c.Type)).Suggest("%s", fault.Choose(c.Type, connector.Names(catalog.Sources))).Code = fault.NotFound
+		}
+		return findings
+	}
+	for _, entry := range own.Entries {
+		if c.Own = append(c.Own, entry.Key); settings.Member(entry.Key) == nil {
+			findings = append(findings, entry.Mark(fault.New(fault.FieldUnknown, "unknown key %s", fault.Quote(entry.Key)).
+				Suggest("%s", fault.Choose(entry.Key, slices.Compact(slices.Sorted(slices.Values(append(settings.Names(), TermsFields().Names()...))))))))
+		}
+	}
+	takesPath := false
+	for _, field := range settings.Fields {
+		switch given := own.Get(field.Name) != nil; {
+		case field.Role == setting.RolePath && given && c.Root != "":
+			return append(findings, fault.New(fault.FieldInvalid, "root and %s cannot be used together", field.Name).At("root").
+				Suggest("Keep %s for one fixed place, or root to let configs choose under it.", field.Name))
+		case field.Role == setting.RolePath && (given || c.Root != ""):
+			takesPath = true
+		case field.Required && !given && (field.Role == setting.RoleURL || field.Role == setting.RolePath):
+			return append(findings, fault.New(fault.FieldRequired, "the connection has no %s", field.Name).
+				Suggest("Add it, such as %s: %s. A connector with a path takes a folder as root instead.", field.Name, field.Example))
+		}
+	}
+	if c.Root != "" && !takesPath {
+		invalid("root", "a "+c.Type+" connection has no use for root").Suggest("Remove it.")
+	}
+	return findings
+}
+
+// Reserved lists the places that untrusted configs may reach only through a connection: the files that hold
+// connections' secrets, and the data of those with masks or streams.
+func (o *Operator) Reserved(catalog *connector.Catalog, workspace string) (places []trust.Place) {
+	for _, c := range o.Connections {
+		settings := settingsOf(catalog, c.Type)
+		for _, entry := range c.block.Entries {
+			eachDirective(entry.Value, func(directive string) {
+				if name, isFile := strings.CutPrefix(directive, "file:"); isFile {
+					places = append(places, trust.PlaceAt(workspace, name))
+				}
+			})
+			// A connection with a fault may have misspelt its mask.
+			isPath := entry.Key == "root" || (settings != nil && settings.Member(entry.Key) != nil && settings.Member(entry.Key).Role == setting.RolePath)
+			if isPath && (c.Narrowed() || len(c.Faults) > 0) {
+				places = append(places, pathPlaces(workspace, entry.Value)...)
+			}
+		}
+	}
+	return places
+}
+
+// pathPlaces returns the fixed folder of a glob, or a file and the logs that SQLite keeps beside it.
+func pathPlaces(workspace string, value *setting.Value) (places []trust.Place) {
+	l := newLoader(context.Background(), Options{Workspace: workspace, Policy: &trust.Policy{Trusted: true}})
+	l.root = value
+	l.expand(value, "")
+	path := textOf(value)
+	if strings.ContainsAny(path, "*?[{") {
+		path, _ = doublestar.SplitPattern(path)
+	}
+	place := trust.PlaceAt(workspace, path)
+	for _, suffix := range []string{"-wal", "-journal"} {
+		places = append(places, trust.PlaceAt(workspace, place.Path()+suffix))
+	}
+	return append(places, place)
+}

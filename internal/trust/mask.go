@@ -1,0 +1,74 @@
+package trust
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/penstock-io/penstock/record"
+)
+
+// maskRule is an entry of a connection's mask. It matches without regard to case, since hiding too much is the safe mistake.
+type maskRule struct {
+	written, pattern, method string
+}
+
+func (t *Terms) maskRules() []maskRule {
+	rules := make([]maskRule, len(t.Mask))
+	for i, entry := range t.Mask {
+		rules[i] = maskRule{entry.Key, strings.ToLower(entry.Key), entry.Value}
+	}
+	return rules
+}
+
+// hides tries a pattern with a dot both ways, because a column's own name may have one.
+func (r maskRule) hides(object *record.Object, column string) bool {
+	column = strings.ToLower(column)
+	if Matches(r.pattern, column) {
+		return true
+	}
+	return strings.Contains(r.pattern, ".") && slices.ContainsFunc(slices.Concat(object.Names(), object.Kin), func(table string) bool {
+		return Matches(r.pattern, strings.ToLower(table)+"."+column)
+	})
+}
+
+// table returns the one table that the rule names, and the pattern for its column.
+func (r maskRule) table() (table, column string, named bool) {
+	dot := strings.LastIndexByte(r.pattern, '.')
+	if dot < 0 || strings.ContainsAny(r.pattern[:dot], "*?[") {
+		return "", "", false
+	}
+	return r.pattern[:dot], r.pattern[dot+1:], true
+}
+
+// names reports whether the rule is about this very object.
+func (r maskRule) names(object *record.Object) bool {
+	return slices.ContainsFunc(object.Names(), func(name string) bool { return strings.HasPrefix(r.pattern, strings.ToLower(name)+".") })
+}
+
+func (r maskRule) hidesAny(object *record.Object, fields []record.Field) bool {
+	return slices.ContainsFunc(fields, func(field record.Field) bool { return r.hides(object, field.Name) })
+}
+
+// methodFor returns how a column is masked, or "". Of several rules, the one that shows least wins.
+func methodFor(rules []maskRule, object *record.Object, column string) string {
+	for _, method := range []string{"redact", "hash", "partial"} {
+		if slices.ContainsFunc(rules, func(r maskRule) bool { return r.method == method && r.hides(object, column) }) {
+			return method
+		}
+	}
+	return ""
+}
+
+// masked returns the fields and key that a pipeline sees, and each field's method. Only a hash keeps keys apart.
+func masked(rules []maskRule, object *record.Object, fields []record.Field, key []string) (_ []record.Field, _, methods []string) {
+	fields, methods = slices.Clone(fields), make([]string, len(fields))
+	for i, field := range fields {
+		if methods[i] = methodFor(rules, object, field.Name); methods[i] == "" {
+			continue
+		}
+		if fields[i] = (record.Field{Name: field.Name}); methods[i] != "hash" && slices.Contains(key, field.Name) {
+			key = nil
+		}
+	}
+	return fields, key, methods
+}
