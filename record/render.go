@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/binary"
+	"fmt"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 )
 
 // AppendText appends the text of a row that is not NULL. Bytes are in base64.
@@ -76,35 +79,42 @@ func appendOnOneLine(dst, value []byte) []byte {
 	return dst
 }
 
-// jsonEscapes holds, for each byte that needs one, the letter after the backslash.
-var jsonEscapes = func() (escapes [256]byte) {
-	for c := range 0x20 {
-		escapes[c] = 'u'
+// jsonSpellings holds each byte as a JSON string spells it: up to six bytes, and their number in the last.
+var jsonSpellings = func() (spellings [256]uint64) {
+	for c := range spellings {
+		spelt := []byte{byte(c)}
+		if i := strings.IndexByte("\"\\\n\r\t", byte(c)); i >= 0 {
+			spelt = []byte{'\\', `"\nrt`[i]}
+		} else if c < ' ' {
+			spelt = fmt.Appendf(nil, `\u%04x`, c)
+		}
+		word := [8]byte{7: byte(len(spelt))}
+		copy(word[:], spelt)
+		spellings[c] = binary.LittleEndian.Uint64(word[:])
 	}
-	escapes['"'], escapes['\\'], escapes['\n'], escapes['\r'], escapes['\t'] = '"', '\\', 'n', 'r', 't'
-	return escapes
+	return spellings
 }()
 
 // AppendJSONString appends valid UTF-8 as a quoted JSON string.
 func AppendJSONString(dst, text []byte) []byte {
-	const hex = "0123456789abcdef"
 	dst = append(dst, '"')
 	clean := 0
 	for clean+8 <= len(text) && !needsEscape(binary.LittleEndian.Uint64(text[clean:])) {
 		clean += 8
 	}
 	if clean > 0 {
-		dst = append(dst, text[:clean]...)
+		dst, text = append(dst, text[:clean]...), text[clean:]
 	}
-	for _, c := range text[clean:] {
-		switch escape := jsonEscapes[c]; escape {
-		case 0:
-			dst = append(dst, c)
-		case 'u':
-			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
-		default:
-			dst = append(dst, '\\', escape)
+	// Each byte's whole word is stored and partly overwritten by the next, which needs no branch.
+	const piece, room = 64, 512
+	for len(text) > 0 {
+		dst = slices.Grow(dst, room+8)
+		out, length, n := (*[room + 8]byte)(dst[len(dst):cap(dst)]), uint64(0), min(len(text), piece)
+		for _, c := range text[:n] {
+			binary.LittleEndian.PutUint64(out[length%room:], jsonSpellings[c])
+			length += jsonSpellings[c] >> 56
 		}
+		dst, text = dst[:len(dst)+int(length)], text[n:]
 	}
 	return append(dst, '"')
 }

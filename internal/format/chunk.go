@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"sync"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/htmlindex"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
 )
 
 // textDecoder leaves UTF-8 untouched, so that invalid bytes are reported rather than replaced.
@@ -46,6 +48,10 @@ type Chunk struct {
 	Column int
 	// First and Last mark the ends of the file's rows. The last chunk may be empty.
 	First, Last bool
+	// Surveyed says that only the types of the values are wanted, and that nothing keeps the cells.
+	Surveyed bool
+
+	buffer *[record.BatchBytes]byte
 }
 
 // Blame places err at an offset into Data, which must be unchanged up to there.
@@ -89,6 +95,23 @@ func (c *Chunk) CheckText(encoding string) error {
 	}
 }
 
+var surveyBuffers = sync.Pool{New: func() any { return new([record.BatchBytes]byte) }}
+
+func (c *Chunk) room(size int) []byte {
+	if !c.Surveyed || size != record.BatchBytes {
+		return make([]byte, size)
+	}
+	c.buffer = surveyBuffers.Get().(*[record.BatchBytes]byte)
+	return c.buffer[:]
+}
+
+// release is for when the chunk has been parsed and looked at.
+func (c *Chunk) release() {
+	if c.buffer != nil {
+		surveyBuffers.Put(c.buffer)
+	}
+}
+
 // chunker cuts text into chunks at row ends.
 type chunker struct {
 	text   io.Reader
@@ -115,7 +138,7 @@ func (c *chunker) read() (*Chunk, error) {
 	// Two bytes over the limit leave room for the row's line end.
 	limit := c.maxRow + 2
 	for size := min(max(c.size, 2*len(chunk.Data)), limit); ; size = min(2*size, limit) {
-		buffer := make([]byte, size)
+		buffer := chunk.room(size)
 		held := copy(buffer, chunk.Data)
 		n, err := Fill(c.text, buffer[held:])
 		chunk.Data = buffer[:held+n]
@@ -127,7 +150,7 @@ func (c *chunker) read() (*Chunk, error) {
 			return nil, ReadFailure(chunk.File, err)
 		}
 		if end := c.cut(chunk.Data); end > 0 {
-			c.next = Chunk{File: chunk.File, Data: chunk.Data[end:]}
+			c.next = Chunk{File: chunk.File, Surveyed: chunk.Surveyed, Data: append(c.next.Data[:0], chunk.Data[end:]...)}
 			c.next.Line, c.next.Column = chunk.position(end)
 			chunk.Data = chunk.Data[:end:end]
 			return &chunk, nil

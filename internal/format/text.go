@@ -99,16 +99,18 @@ func (t Text) Read(ctx context.Context, inputs []Input, request ReadRequest, out
 
 type textReader struct {
 	Text
-	ctx     context.Context
-	inputs  []Input
-	request ReadRequest
-	parsers []Parser
+	ctx       context.Context
+	inputs    []Input
+	request   ReadRequest
+	parsers   []Parser
+	surveying bool
 }
 
 var errSurveyed = errors.New("enough is surveyed")
 
 func (r *textReader) survey() (found *survey, whole bool, err error) {
-	found = &survey{index: map[string]int{}}
+	found, r.surveying = &survey{index: map[string]int{}}, true
+	defer func() { r.surveying = false }()
 	err = eachChunk(r, record.BatchBytes, func(cells *Cells, bytes int) (*survey, error) { return r.observe(cells, bytes), nil },
 		func(part *survey) error {
 			if found.add(part); len(found.columns) > record.MaxColumns {
@@ -139,6 +141,7 @@ func eachChunk[T any](r *textReader, size int, work func(cells *Cells, bytes int
 	for i := 0; i < len(r.inputs) && err == nil; i++ {
 		err = r.chunks(i, size, func(parser Parser, chunk *Chunk) error {
 			return pipe.Submit(max(len(chunk.Data), record.BatchBytes), func() (result T, err error) {
+				defer chunk.release()
 				if err := chunk.CheckText(r.request.Encoding); err != nil {
 					return result, err
 				}
@@ -171,7 +174,7 @@ func (r *textReader) chunks(i, size int, submit func(Parser, *Chunk) error) erro
 	parser := r.parsers[i]
 	return WithText(input, r.request.Encoding, func(text io.Reader) error {
 		source := chunker{text: text, cut: parser.Cut, size: size, maxRow: r.request.MaxRowBytes,
-			next: Chunk{File: input.Name(), Line: 1, Column: 1, First: true}}
+			next: Chunk{File: input.Name(), Line: 1, Column: 1, First: true, Surveyed: r.surveying}}
 		if err := source.skip(parser.Skip()); err != nil {
 			return err
 		}

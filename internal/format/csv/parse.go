@@ -31,7 +31,7 @@ func (d *dialect) Parse(chunk *format.Chunk) (*format.Cells, error) {
 	for i := range out.Columns {
 		out.Columns[i].Data, out.Columns[i].Spans = chunk.Data, spans[i*room:i*room:(i+1)*room]
 	}
-	s := scanner{syntax: d.syntax, data: chunk.Data}
+	s := scanner{syntax: d.syntax, data: chunk.Data, keepsDoubled: chunk.Surveyed && d.nulls == nil}
 	var cells []cell
 	for s.at < len(s.data) {
 		line := s.lines

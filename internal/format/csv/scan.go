@@ -2,6 +2,7 @@ package csv
 
 import (
 	"bytes"
+	"math/bits"
 
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/record"
@@ -38,12 +39,14 @@ type scanner struct {
 	at   int
 	// lines counts the line ends before at.
 	lines int32
+	// keepsDoubled leaves a cell's doubled quotes as they are, for a caller who only asks what type it is.
+	keepsDoubled bool
 }
 
 // row appends the next row's cells, stopping early once there are more than limit.
 // With an error, the cells are those before the bad one.
 func (s *scanner) row(cells []cell, limit int) ([]cell, *fault.Error) {
-	data, at, ends := s.data, s.at, &s.ends
+	data, at, ends, delimiters := s.data, s.at, &s.ends, uint64(s.delimiter)*eachByte
 	for len(cells) <= limit {
 		if at < len(data) && data[at] == '"' {
 			quoted, next, err := s.quoted(at)
@@ -53,6 +56,12 @@ func (s *scanner) row(cells []cell, limit int) ([]cell, *fault.Error) {
 			cells, at = append(cells, quoted), next
 		} else {
 			start := at
+			for ; at+8 <= len(data); at += 8 {
+				if found := mayEnd(wordAt(data, at), delimiters); found != 0 {
+					at += firstByte(found)
+					break
+				}
+			}
 			for at < len(data) && !ends[data[at]] {
 				at++
 			}
@@ -80,28 +89,50 @@ func (s *scanner) row(cells []cell, limit int) ([]cell, *fault.Error) {
 }
 
 func (s *scanner) quoted(open int) (c cell, next int, err *fault.Error) {
-	data, write, lines := s.data, open+1, s.lines
-	for read := write; read < len(data); read++ {
-		b := data[read]
-		switch b {
-		case '"':
-			if read++; read == len(data) || s.ends[data[read]] {
-				s.lines = lines
-				return cell{record.Span{Start: uint32(open + 1), End: uint32(write)}, true}, read, nil
-			}
-			if data[read] != '"' {
-				return c, 0, fault.New(fault.DataMalformed, "the quoted cell that starts here has text after its closing quote").
-					Suggest(`Write a quote inside a quoted cell twice (""), and check that the cell's own closing quote is there.`)
-			}
-		case '\n':
-			lines++
+	data, quotes, lines := s.data, 1, 0
+	// After an even number of quotes, the first other byte is past the cell. The padding is such a byte.
+	for next = open + 1; ; next += 8 {
+		word := paddedWordAt(data, next)
+		isQuote := bytesEqual(word, '"')
+		// The product holds, in each byte, the number of quotes so far.
+		past := ^((isQuote+uint64(quotes&1))*eachByte | isQuote) & eachByte
+		inCell := past&-past - 1
+		quotes += bits.OnesCount64(isQuote & inCell)
+		lines += bits.OnesCount64(bytesEqual(word, '\n') & inCell)
+		if past != 0 {
+			next += firstByte(past)
+			break
 		}
-		data[write] = b
-		write++
+		if next+8 > len(data) {
+			return c, 0, fault.New(fault.DataMalformed, "the quote that opens this cell is never closed").
+				Suggest("Add the closing quote, or check that the file is complete.")
+		}
 	}
-	return c, 0, fault.New(fault.DataMalformed, "the quote that opens this cell is never closed").
-		Suggest("Add the closing quote, or check that the file is complete.")
+	if next < len(data) && !s.ends[data[next]] {
+		return c, 0, fault.New(fault.DataMalformed, "the quoted cell that starts here has text after its closing quote").
+			Suggest(`Write a quote inside a quoted cell twice (""), and check that the cell's own closing quote is there.`)
+	}
+	s.lines += int32(lines)
+	c = cell{record.Span{Start: uint32(open + 1), End: uint32(next - 1)}, true}
+	if quotes > 2 && !s.keepsDoubled {
+		undouble(data[c.Start:c.End])
+		c.End -= uint32(quotes/2 - 1)
+	}
+	return c, next, nil
 }
+
+// undouble drops the second quote of each pair. It has no branch that depends on the text.
+func undouble(text []byte) {
+	write, second := 0, 0
+	for _, b := range text {
+		text[write] = b
+		isQuote := int(quoteFlags[b])
+		write += 1 - isQuote&second
+		second ^= isQuote
+	}
+}
+
+var quoteFlags = [256]uint8{'"': 1}
 
 // Cut returns the length of the whole rows that data starts with.
 func (s *syntax) Cut(data []byte) int {
