@@ -86,6 +86,9 @@ type OpenRequest struct {
 	Notes Notes
 	// Warn tells the user of something that does not stop the run.
 	Warn func(warning *fault.Error)
+	// Blind is for a Rehearser whose caller may not read the target: nothing that it reports or rejects
+	// may depend on a value that is stored there.
+	Blind bool
 }
 
 // Notes is a small durable map.

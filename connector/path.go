@@ -1,9 +1,11 @@
 package connector
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // Path is a file or folder that a config may use. It need not exist. If the config is confined to a
@@ -64,6 +66,9 @@ func withoutLinks(name string, links *int) string {
 // Real returns the absolute path without links, for a library that opens files by name. It is not for messages.
 func (p Path) Real() string { return p.real }
 
+// Confined returns the target's place inside the folder that the config is confined to, if there is one.
+func (p Path) Confined() (inside string, confined bool) { return p.name, p.root != "" }
+
 // Target returns what p stands for once its links are followed.
 func (p Path) Target() Path {
 	if p.root == "" {
@@ -117,6 +122,21 @@ func (p Path) OpenFile(flag int, mode fs.FileMode) (*os.File, error) {
 
 // Stat is os.Stat.
 func (p Path) Stat() (fs.FileInfo, error) { return within(p, (*os.Root).Stat, os.Stat) }
+
+// CheckWritable returns the error that writing the file, or adding a file to the folder, would meet. It writes
+// nothing. What does not exist yet is judged by the nearest folder that does.
+func (p Path) CheckWritable() error {
+	for missing := false; ; p, missing = p.Folder(), true {
+		switch info, err := p.Stat(); {
+		case err == nil && missing && !info.IsDir():
+			return syscall.ENOTDIR
+		case err == nil:
+			return mayWrite(p.real)
+		case !errors.Is(err, fs.ErrNotExist) || p == p.Folder():
+			return err
+		}
+	}
+}
 
 // Remove is os.Remove.
 func (p Path) Remove() error { return p.do((*os.Root).Remove, os.Remove) }

@@ -48,30 +48,36 @@ func (w *writer) newReplacement(encoding encoding, path connector.Path) (_ targe
 	if err := r.discard(); err != nil {
 		return nil, err
 	}
-	return r, r.meetExisting()
+	followed, err := r.meetExisting()
+	if err == nil && followed != nil {
+		err = r.carry(followed)
+	}
+	return r, err
 }
 
 func (r *replacement) lockPath() connector.Path { return r.path.Beside(r.prefix + "lock") }
 
-func (r *replacement) meetExisting() error {
+// meetExisting writes nothing. It returns the file if rows are to be added to it.
+func (r *replacement) meetExisting() (followed *input, _ error) {
 	info, err := r.path.Stat()
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return nil, nil
 	} else if err != nil {
-		return err
+		return nil, err
 	}
 	r.before, r.mode = info, info.Mode().Perm()
 	switch {
 	case info.Size() == 0 || r.writer.sink.Write == connector.Overwrite:
-		return nil
+		return nil, nil
 	case r.writer.sink.Write == connector.Append:
-		return r.carry(newInput(r.ctx, r.name, r.path, info, r.compression))
+		followed = newInput(r.ctx, r.name, r.path, info, r.compression)
+		return followed, r.follow(followed)
 	}
 	ours, err := r.writer.Notes.Get(r.ctx, r.noteKey())
 	if err != nil || slices.Contains(strings.Fields(ours), fingerprint(info)) {
-		return err
+		return nil, err
 	}
-	return fault.New(fault.SinkNotEmpty, "%s exists, and this pipeline did not write what is in it", r.name).At("path").
+	return nil, fault.New(fault.SinkNotEmpty, "%s exists, and this pipeline did not write what is in it", r.name).At("path").
 		Suggest("Set write to overwrite to replace it, or to append to add to it.")
 }
 
@@ -89,9 +95,16 @@ func fingerprint(info fs.FileInfo) string {
 	return fmt.Sprintf("%d@%d", info.Size(), info.ModTime().UnixNano())
 }
 
-func (r *replacement) prepare() (err error) {
+func (r *replacement) refuseEmpty() error {
 	if r.rows == 0 && r.writer.Mode() == connector.Overwrite && !r.writer.AllowEmpty && r.hasRows() {
 		return fault.New(fault.SinkEmpty, "the run has no rows, and would replace those in %s", r.name).At("allow_empty")
+	}
+	return nil
+}
+
+func (r *replacement) prepare() (err error) {
+	if err := r.refuseEmpty(); err != nil {
+		return err
 	}
 	if r.staged, err = r.finish(); err != nil {
 		return err

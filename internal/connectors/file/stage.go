@@ -85,8 +85,8 @@ func (s *stage) create() (err error) {
 	return err
 }
 
-// carry starts the file with the rows of an existing one.
-func (s *stage) carry(existing *input) (err error) {
+// follow prepares to encode rows in the manner of an existing file's. It writes nothing.
+func (s *stage) follow(existing *input) (err error) {
 	if s.format.Continue == nil {
 		if s.format.CheckRewrite != nil {
 			defer existing.discard()
@@ -94,14 +94,20 @@ func (s *stage) carry(existing *input) (err error) {
 				return err
 			}
 		}
-		s.done = append(s.done, part{path: existing.path})
-		return s.reread(s.done[0], s.widen)
+		return s.reread(part{path: existing.path}, s.widen)
 	}
 	if s.lead, err = missingLineEnd(existing); err != nil {
 		return err
 	}
-	if s.request, err = s.format.Continue(existing, s.request); err != nil {
-		return err
+	s.request, err = s.format.Continue(existing, s.request)
+	return err
+}
+
+// carry starts the file with the rows of the one that it follows.
+func (s *stage) carry(existing *input) error {
+	if s.format.Continue == nil {
+		s.done = append(s.done, part{path: existing.path})
+		return nil
 	}
 	raw, err := existing.openRaw()
 	if err != nil {
