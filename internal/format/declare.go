@@ -18,7 +18,7 @@ func (s *ReadSettings) Declare(batch *record.Batch) (*record.Batch, error) {
 		if i < 0 {
 			return nil, batch.Schema.Unknown(declared.Key).At("columns", declared.Key)
 		}
-		fields[i].Untyped, fields[i].Mixed = false, false
+		fields[i].Untyped, fields[i].Mixed, fields[i].Raw = false, false, false
 		if fields[i].Type == declared.Value {
 			continue
 		}

@@ -10,6 +10,8 @@ type Guess struct {
 	Fits Types
 	// Nested says that some value is not a scalar.
 	Nested bool
+	// Raw says that the format does not tell strings from other values.
+	Raw bool
 
 	wholeDigits, scale int
 }
@@ -50,6 +52,7 @@ func (g Guess) merge(other Guess) Guess {
 	if other.Seen {
 		g.Add(other.Fits)
 	}
+	g.Raw = g.Raw || other.Raw
 	g.Nested, g.wholeDigits, g.scale = g.Nested || other.Nested, max(g.wholeDigits, other.wholeDigits), max(g.scale, other.scale)
 	return g
 }
@@ -69,7 +72,7 @@ func (g Guess) field(name string) record.Field {
 		if t == record.Decimal {
 			return record.Field{Name: name, Type: t, Precision: max(g.wholeDigits+g.scale, 1), Scale: g.scale}
 		}
-		return record.Field{Name: name, Type: t}
+		return record.Field{Name: name, Type: t, Raw: g.Raw && t == record.String}
 	}
 	return record.Field{Name: name, Type: record.JSON, Mixed: !g.Nested}
 }

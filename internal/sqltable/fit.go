@@ -1,7 +1,10 @@
 package sqltable
 
 import (
+	"encoding/json"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/penstock-io/penstock/record"
 )
@@ -14,14 +17,18 @@ type Misfit struct {
 }
 
 // Convert returns the values in another type, with NULL for each that the type does not hold exactly.
-func Convert(values *record.Column, to record.Type) (record.Column, []Misfit) {
+// Only Raw text is parsed as JSON: any other string stays a string, whatever it spells.
+func Convert(field record.Field, values *record.Column, to record.Type) (record.Column, []Misfit) {
 	if values.Type == to {
 		return *values, nil
 	}
+	quoting := to == record.JSON && !field.Raw
 	var misfits []Misfit
 	converted := record.NewColumn(to, values.Len())
 	for row := range values.Len() {
-		if converted.AppendConverted(values, row) != nil {
+		if quoting && !values.IsNull(row) {
+			converted.AppendBuilt(values.AppendJSON(converted.Data, row))
+		} else if converted.AppendConverted(values, row) != nil {
 			converted.AppendNull()
 			misfits = append(misfits, Misfit{Row: row})
 		}
@@ -57,4 +64,29 @@ func narrowestWider(current Type, fresh bool, field record.Field, values *record
 		}
 	}
 	return nil
+}
+
+// quotesDocuments reports whether some string spells a JSON object or array, and would be stored as a JSON string.
+func quotesDocuments(field record.Field, values, stored *record.Column) bool {
+	if values.Type != record.String || stored.Type != record.JSON || field.Raw {
+		return false
+	}
+	for row := range values.Len() {
+		if text := values.Bytes(row); len(text) > 0 && (text[0] == '{' || text[0] == '[') && json.Valid(text) {
+			return true
+		}
+	}
+	return false
+}
+
+// misfitAdvice says what to do about values that a column's type does not take.
+func misfitAdvice(column Column, values *record.Column) string {
+	switch kept := column.Type.Keeps(); {
+	case kept == record.Bytes:
+		return fmt.Sprintf(`Text could stand for its own bytes or for base64. If it is base64, as Penstock writes bytes, or \x and hex digits, `+
+			"set columns: {%q: bytes} on a file source, or cast the column to bytes.", column.Name)
+	case kept == record.JSON && values.Type == record.String && !strings.HasSuffix(column.Type.String(), "[]"):
+		return fmt.Sprintf("A CSV cell is read as JSON here. To store the text as a JSON string, set columns: {%q: string} on the source.", column.Name)
+	}
+	return "Mend or cast the value with a transform, or change the column's type."
 }

@@ -62,7 +62,8 @@ type refusal struct {
 	cause *fault.Error
 }
 
-func (t *target) plan(batch *record.Batch) (*plan, error) {
+func (t *target) plan(given *record.Batch) (*plan, error) {
+	batch := given.Unmix()
 	fields, positions, err := t.fieldsOf(batch.Schema)
 	if err != nil {
 		return nil, err
@@ -83,7 +84,12 @@ func (t *target) plan(batch *record.Batch) (*plan, error) {
 		if !inKey && t.settings.Write == connector.Delete {
 			continue
 		}
-		if err := t.planField(p, batch, field, &batch.Columns[i], inKey); err != nil {
+		values := &batch.Columns[i]
+		if place, found := t.place(field.Name); found && t.table.Columns[place].Type.Keeps() == record.JSON {
+			// JSON can tell 4 from "4", so a Mixed column stays as it is.
+			values = &given.Columns[i]
+		}
+		if err := t.planField(p, batch, field, values, inKey); err != nil {
 			return nil, err
 		}
 	}
@@ -179,6 +185,10 @@ func (t *target) planField(p *plan, batch *record.Batch, field record.Field, val
 			return nil
 		}
 	}
+	if quotesDocuments(field, values, &stored) {
+		p.warnings = append(p.warnings, fault.New(fault.SinkDrift, "strings that spell JSON objects or arrays are stored in the column %q of %s as JSON strings", column.Name, t.table.Name).
+			InField(field.Name).Suggest("To store what they spell, add a json_parse transform."))
+	}
 	for _, misfit := range misfits {
 		p.refusals = append(p.refusals, refusal{misfit.Row, t.misfit(fault.SinkRejected, column, values, misfit)})
 	}
@@ -218,7 +228,7 @@ func (t *target) misfit(code fault.Code, column Column, values *record.Column, m
 			InField(column.Name).Suggest("Mend the value with a transform, or filter out the row.")
 	}
 	return fault.New(code, "the %s %s does not fit the column %q of %s, whose type is %s", values.Type, value, column.Name, t.table.Name, column.Type).
-		InField(column.Name).Suggest("Mend or cast the value with a transform, or change the column's type.")
+		InField(column.Name).Suggest("%s", misfitAdvice(column, values))
 }
 
 func (p *plan) warn(field record.Field, format string, args ...any) {

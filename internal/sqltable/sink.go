@@ -23,11 +23,11 @@ const (
 
 // SinkSettings are the settings of every SQL sink.
 type SinkSettings struct {
-	Table      setting.Template      `json:"table" default:"${stream}" example:"orders" doc:"The table to write, created if it is missing. ${stream} stands for the stream's name."`
-	Write      connector.WriteMode   `json:"write" enum:"append,overwrite,upsert,delete" example:"upsert" doc:"What to do with the rows. Left out, it appends, but refuses a table that already has rows."`
-	Key        []string              `json:"key" example:"[id]" doc:"The columns that identify a row, for upsert, delete and a new table's primary key. Left out, it is the source's key, or else the table's."`
-	OnDrift    Drift                 `json:"on_drift" enum:"evolve,ignore,fail" default:"evolve" doc:"When rows do not match the table: evolve adds and widens columns, ignore leaves new columns out and refuses values that do not fit, fail stops the run."`
-	AllowEmpty bool                  `json:"allow_empty" doc:"Let an overwrite replace the table's rows with none."`
+	Table      setting.Template      `json:"table" plain:"true" default:"${stream}" example:"orders" doc:"The table to write, created if it is missing. ${stream} stands for the stream's name."`
+	Write      connector.WriteMode   `json:"write" plain:"true" enum:"append,overwrite,upsert,delete" example:"upsert" doc:"What to do with the rows. Left out, it appends, but refuses a table that already has rows."`
+	Key        []string              `json:"key" plain:"true" example:"[id]" doc:"The columns that identify a row, for upsert, delete and a new table's primary key. Left out, it is the source's key, or else the table's."`
+	OnDrift    Drift                 `json:"on_drift" plain:"true" enum:"evolve,ignore,fail" default:"evolve" doc:"When rows do not match the table: evolve adds and widens columns, ignore leaves new columns out and refuses values that do not fit, fail stops the run."`
+	AllowEmpty bool                  `json:"allow_empty" plain:"true" doc:"Let an overwrite replace the table's rows with none."`
 	Renames    setting.Pairs[string] `json:"renames" example:"{mail: email}" doc:"Columns to rename in the table, as old: new. Rows that still use the old name go to the new one."`
 }
 

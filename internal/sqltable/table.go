@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -39,6 +40,8 @@ type Column struct {
 type Type interface {
 	// String is the type as DDL spells it.
 	String() string
+	// Keeps is the type of the values that it is meant for.
+	Keeps() record.Type
 	// Fit returns the values as Load takes them, and the rows that the type would not keep exactly.
 	Fit(field record.Field, values *record.Column) (record.Column, []Misfit)
 	// Wider lists the types that hold every value of this one, narrowest first.
@@ -50,6 +53,8 @@ type Type interface {
 type Dialect interface {
 	// Fold returns the form in which the database compares column names.
 	Fold(name string) string
+	// TableFor names a stream's table. Unless the stream's name is qualified, no part of it names a schema.
+	TableFor(template setting.Template, stream string, qualified bool) string
 	// TypeFor spells the type of a new column for the field.
 	TypeFor(field record.Field) string
 }

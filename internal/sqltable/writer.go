@@ -24,8 +24,7 @@ func (w *writer) Write(ctx context.Context, batch *record.Batch, reject connecto
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	batch = batch.Unmix()
-	t, err := w.targetOf(ctx, batch.Stream)
+	t, err := w.targetOf(ctx, batch)
 	if err != nil {
 		return err
 	}
@@ -50,11 +49,12 @@ func (w *writer) Write(ctx context.Context, batch *record.Batch, reject connecto
 }
 
 // targetOf prepares a stream's table when the first stream reaches it.
-func (w *writer) targetOf(ctx context.Context, stream string) (*target, error) {
+func (w *writer) targetOf(ctx context.Context, batch *record.Batch) (*target, error) {
+	stream := batch.Stream
 	if t := w.byStream[stream]; t != nil {
 		return t, nil
 	}
-	table, err := w.session.Find(ctx, w.settings.Table.For(stream))
+	table, err := w.session.Find(ctx, w.session.TableFor(w.settings.Table, stream, batch.Origin.File == ""))
 	if err != nil {
 		return nil, err
 	}

@@ -23,13 +23,18 @@ func (t *columnType) isNative(field record.Field) bool {
 	return field.Native.System == system && field.Native == t.native()
 }
 
+func (t *columnType) Keeps() record.Type {
+	held, _ := t.holds()
+	return held
+}
+
 // Fit looks for what the server would round or cut without a word, and for what a wider type would take.
 func (t *columnType) Fit(field record.Field, values *record.Column) (record.Column, []sqltable.Misfit) {
 	if t.element != nil {
 		return t.fitArrays(field, values)
 	}
 	held, _ := t.holds()
-	stored, misfits := sqltable.Convert(values, held)
+	stored, misfits := sqltable.Convert(field, values, held)
 	if fits := t.limit(field, &stored); fits != nil {
 		misfits = sqltable.Check(misfits, &stored, "", fits)
 	}

@@ -43,7 +43,7 @@ func Sink() connector.Definition[connector.Sink] {
 	return connector.Define(info, func(settings sinkSettings, env *connector.Env) (connector.Sink, error) {
 		address, err := parseAddress(settings.URL, env)
 		sink, findings := sqltable.NewSink(settings.SinkSettings, func(ctx context.Context, warn func(*fault.Error)) (sqltable.Session, error) {
-			return openSession(ctx, address, warn)
+			return openSession(ctx, address, env, warn)
 		})
 		findings.Add(err, fault.FieldInvalid)
 		return sink, findings.Err()

@@ -13,6 +13,7 @@ import (
 // session is a run's transaction in the sink.
 type session struct {
 	*conn
+	env     *connector.Env
 	warn    func(*fault.Error)
 	targets []*target
 	// copying is the COPY that is open. It must end before any other statement.
@@ -29,7 +30,7 @@ type target struct {
 	counted map[int]bool
 }
 
-func openSession(ctx context.Context, address *address, warn func(*fault.Error)) (sqltable.Session, error) {
+func openSession(ctx context.Context, address *address, env *connector.Env, warn func(*fault.Error)) (sqltable.Session, error) {
 	c, err := connect(ctx, address)
 	if err != nil {
 		return nil, writing.explain(ctx, "connect to PostgreSQL", err)
@@ -42,7 +43,7 @@ func openSession(ctx context.Context, address *address, warn func(*fault.Error))
 		c.close()
 		return nil, writing.explain(ctx, "start writing", err)
 	}
-	return &session{conn: c, warn: warn}, nil
+	return &session{conn: c, env: env, warn: warn}, nil
 }
 
 func (*session) Fold(name string) string { return name }
@@ -62,30 +63,14 @@ func (s *session) do(ctx context.Context, doing string, work func() error) error
 	return writing.explain(ctx, doing, err)
 }
 
-const findQuery = `
-SELECT coalesce(n.nspname, nullif($2, ''), pg_catalog.current_schema()), c.relkind
-FROM pg_catalog.to_regclass($1) found LEFT JOIN pg_catalog.pg_class c ON c.oid = found LEFT JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace`
-
 func (s *session) Find(ctx context.Context, text string) (*sqltable.Table, error) {
-	name, table := parseTableName(text), &sqltable.Table{Name: text}
-	if err := checkName("table", name.table); err != nil {
-		return nil, err.At("table")
-	}
-	if err := checkName("schema", name.schema); err != nil && name.schema != "" {
-		return nil, err.At("table")
-	}
+	table := &sqltable.Table{Name: text}
 	return table, s.do(ctx, "look at the table "+text, func() error {
-		found, err := s.row(ctx, findQuery, name.sql(), name.schema)
-		switch {
-		case err != nil:
+		name, exists, err := s.resolve(ctx, text)
+		if err != nil {
 			return err
-		case found[0] == "":
-			return fault.New(fault.SinkFailed, "there is no default schema to create %s in", text).At("table").Suggest("Write it as schema.table.")
-		case !slices.Contains([]string{"", "r", "p"}, found[1]):
-			return fault.New(fault.SinkFailed, "%s is a view, or something else that is not a table", text).At("table").Suggest("Name a table.")
 		}
-		name.schema = found[0]
-		table.SQL, table.Exists = name.sql(), found[1] != ""
+		table.SQL, table.Exists = name.sql(), exists
 		if !slices.ContainsFunc(s.targets, func(t *target) bool { return t.tableName == name }) {
 			s.targets = append(s.targets, &target{tableName: name, counted: map[int]bool{}})
 		}

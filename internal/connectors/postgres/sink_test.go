@@ -138,3 +138,17 @@ func TestOverwriteIsRefusedWhenATriggerKeepsTheOldRows(t *testing.T) {
 	sqltest.WantError(t, d.TryWrite(tableT+`,"write":"overwrite"`, d.Batch("id:int", []any{2})), fault.SinkFailed, "still has rows")
 	d.Want("table t", "1")
 }
+
+func TestATableIsAdmittedByWhereTheSearchPathLeads(t *testing.T) {
+	d := newDatabase(t, "create schema hr; create table hr.pay (id int); create table t (id int)").Database
+	d.Query("do $$ begin execute format('alter database %I set search_path = public, hr', current_database()); end $$")
+	rows := d.Batch("id:int", []any{1})
+	d.Offer("public.*")
+	d.Write(appending, rows)
+	for _, table := range []string{"pay", "hr.pay", "pg_description"} {
+		sqltest.WantError(t, d.TryWrite(sqltest.Member("table", table), rows), fault.TrustStream, `offer "`+table+`"`)
+	}
+	d.Offer("t")
+	d.Write(`"table":"public.t","write":"append"`, rows)
+	sqltest.WantError(t, d.TryWrite(`"table":"hr.t"`, rows), fault.TrustStream)
+}

@@ -10,6 +10,7 @@ import (
 	lib "modernc.org/sqlite/lib"
 
 	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/sqltable"
 	"github.com/penstock-io/penstock/record"
@@ -20,6 +21,7 @@ type session struct {
 	*conn
 	File
 	dialect
+	env *connector.Env
 	// made lists the file and folders that did not exist before, deepest first.
 	made []string
 	// location is the file's full path, and identity is what was there when it was opened.
@@ -50,7 +52,7 @@ func openSession(ctx context.Context, file File, env *connector.Env) (sqltable.S
 		return nil, fault.From(err, fault.TrustPath).At("path")
 	}
 	path := screened.Real()
-	s := &session{File: file, location: path, targets: map[string]*target{}, prepared: map[string]*statement{}, orphans: map[string]int{}}
+	s := &session{File: file, env: env, location: path, targets: map[string]*target{}, prepared: map[string]*statement{}, orphans: map[string]int{}}
 	for missing := path; !exists(missing); missing = filepath.Dir(missing) {
 		s.made = append(s.made, missing)
 	}
@@ -88,6 +90,10 @@ type dialect struct{ strict bool }
 
 func (dialect) Fold(name string) string { return fold(name) }
 
+func (dialect) TableFor(template setting.Template, stream string, _ bool) string {
+	return template.For(stream)
+}
+
 func (d dialect) TypeFor(field record.Field) string { return typeFor(field, d.strict) }
 
 const findQuery = `
@@ -99,8 +105,19 @@ func (s *session) Find(ctx context.Context, name string) (*sqltable.Table, error
 		return nil, fault.New(fault.DataUnsupported, "a table's name cannot hold a NUL character").At("table").Suggest("Name the table on the sink.")
 	}
 	rows, err := s.query(findQuery, name)
-	if err != nil || len(rows) == 0 {
-		return &sqltable.Table{Name: name, SQL: sqltable.Quote(name)}, writing.explain(ctx, "look at the table "+name, err)
+	if err != nil {
+		return nil, writing.explain(ctx, "look at the table "+name, err)
+	}
+	// A refusal shows the name as it was given, since its stored case would tell that the table exists.
+	object := record.Object{Name: name, Aliases: []string{fold(name)}, Derived: strings.HasPrefix(fold(name), "sqlite_")}
+	for _, row := range rows {
+		object.Aliases, object.Derived = append(object.Aliases, row[0]), object.Derived || row[1] != "table"
+	}
+	if refusal := s.env.Admit(object); refusal != nil {
+		return nil, refusal.At("table")
+	}
+	if len(rows) == 0 {
+		return &sqltable.Table{Name: name, SQL: sqltable.Quote(name)}, nil
 	}
 	row := rows[0]
 	if row[1] == "view" {

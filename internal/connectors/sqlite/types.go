@@ -104,6 +104,8 @@ func (t *columnType) String() string {
 	return t.name
 }
 
+func (t *columnType) Keeps() record.Type { return t.holds }
+
 // Fit finds the values that the declared type does not mean, or that its affinity would change.
 func (t *columnType) Fit(field record.Field, values *record.Column) (record.Column, []sqltable.Misfit) {
 	stored, misfits := *values, []sqltable.Misfit(nil)
@@ -115,7 +117,7 @@ func (t *columnType) Fit(field record.Field, values *record.Column) (record.Colu
 		stored.Type = record.String
 	case asStored || t.loose || (values.Type == record.Bool && t.holds == record.Int):
 	default:
-		stored, misfits = sqltable.Convert(values, t.holds)
+		stored, misfits = sqltable.Convert(field, values, t.holds)
 	}
 	if t.affinity != makesNumbers && t.affinity != makesReals {
 		return stored, misfits

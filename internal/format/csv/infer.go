@@ -17,6 +17,7 @@ const (
 )
 
 func (in inference) observe(name string, raw *record.Column) (guess format.Guess) {
+	guess.Raw = true
 	possible := ^format.Types(0)
 	if _, declared := in.settings.Columns.Get(name); declared || !in.settings.Infer {
 		possible = text

@@ -108,7 +108,7 @@ func TestInferenceChangesNoSpelling(t *testing.T) {
 
 func TestALateValueWidensTheWholeColumn(t *testing.T) {
 	out := read(t, "a,b,c\n"+strings.Repeat("1,2,\n", 200_000)+"0.125,007,2031-02-03\n", "")
-	want := []record.Field{{Name: "a", Type: record.Decimal, Precision: 4, Scale: 3}, {Name: "b"}, {Name: "c", Type: record.Date}}
+	want := []record.Field{{Name: "a", Type: record.Decimal, Precision: 4, Scale: 3}, {Name: "b", Raw: true}, {Name: "c", Type: record.Date}}
 	if len(out.Batches) < 3 || !slices.Equal(out.Batches[0].Schema.Fields, want) {
 		t.Errorf("the first of %d batches has %+v", len(out.Batches), out.Batches[0].Schema.Fields)
 	}

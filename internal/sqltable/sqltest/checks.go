@@ -35,6 +35,7 @@ func Run(t *testing.T, open func(testing.TB) *Database) {
 		"a failed overwrite undoes rows and DDL":            checkFailedOverwrite,
 		"overwrite never reaches another table":             checkForeignKeys,
 		"a table can be copied onto itself":                 checkSelfCopy,
+		"only the tables that are offered are written":      checkAdmission,
 	} {
 		t.Run(name, func(t *testing.T) { check(open(t)) })
 	}

@@ -1,0 +1,55 @@
+package test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/pgtest"
+)
+
+func TestStringsStayStringsInAJSONColumnAndCSVCellsAreParsed(t *testing.T) {
+	w := newWorkspace(t)
+	db := pgtest.New(t)
+	db.Exec("create table t (id serial, v jsonb)")
+	for _, c := range []struct{ file, text, settings, want string }{
+		{"strings.jsonl", `{"v":"123"} {"v":"null"} {"v":"hello"} {"v":""} {"v":"[1]"}`, "", `"123" "null" "hello" "" "[1]"`},
+		{"scalars.jsonl", `{"v":"123"} {"v":123} {"v":true} {"v":"true"}`, "", `"123" 123 true "true"`},
+		{"nested.jsonl", `{"v":"123"} {"v":[1]}`, "", `"123" [1]`},
+		{"cells.csv", "v\n\"{\"\"a\"\":1}\"\n123\n\"\"\"hello\"\"\"\n", "", `{"a": 1} 123 "hello"`},
+		{"declared.csv", "v\nhello\n123\n", ", columns: {v: string}", `"hello" "123"`},
+	} {
+		w.put(c.file, strings.ReplaceAll(c.text, "} {", "}\n{"))
+		got := w.good(w.ask(pipeline("type: file, path: "+c.file+c.settings, "type: postgres, url: '"+db.URL+"', table: t, write: overwrite"), "run", "-"))
+		w.equal(db.Query("select string_agg(v::text, ' ' order by id) from t"), c.want)
+		if c.file == "strings.jsonl" {
+			w.contains(got.text, "json_parse")
+		}
+	}
+	got := w.ask("", "run", "--from", "declared.csv", "--to", db.URL, "--table", "t", "--write", "append")
+	w.contains(w.refused(got, fault.SinkRejected).Suggestion, `columns: {"v": string}`)
+}
+
+func TestDotsInAFileNameMakeNoSchema(t *testing.T) {
+	w := newWorkspace(t)
+	db := pgtest.New(t)
+	w.put("orders.v2.csv", "id\n1\n")
+	for _, table := range []string{"${stream}", "staging.raw_${stream}"} {
+		w.good(w.ask(pipeline("type: file, path: orders.v2.csv", "type: postgres, url: '"+db.URL+"', table: '"+table+"'"), "run", "-"))
+	}
+	w.equal(db.Query("select schemaname, relname from pg_stat_user_tables order by 1"), "public|orders.v2\nstaging|raw_orders.v2")
+}
+
+func TestExportedBytesAreRefusedWithTheSettingThatLoadsThem(t *testing.T) {
+	w := newWorkspace(t)
+	db := pgtest.New(t)
+	db.Exec(`create table t as select '\x00ff5c80'::bytea b; create table back (like t)`)
+	table := "type: postgres, url: '" + db.URL + "', write: append, table: back"
+	const advice = `columns: {"b": bytes}`
+	for _, file := range []string{"out.csv", "out.jsonl"} {
+		w.good(w.ask("", "run", "--from", db.URL, "--table", "t", "--to", file))
+		w.contains(w.refused(w.ask(pipeline("type: file, path: "+file, table), "run", "-"), fault.SinkRejected).Suggestion, advice)
+		w.good(w.ask(pipeline("type: file, path: "+file+", "+advice, table), "run", "-"))
+	}
+	w.equal(db.Query("table back"), db.Query("table t union all table t"))
+}
