@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/connector/setting"
 )
 
@@ -13,7 +14,7 @@ func TestASourceNeedsExactlyOneSelection(t *testing.T) {
 		"/tables": {Table: "a", Tables: []string{"b"}},
 		"/query":  {Query: setting.Plain("drop table a")},
 	} {
-		if _, findings := settings.Select(Syntax{}); len(findings) != 1 || findings[0].ConfigPath != path {
+		if _, findings := settings.Select(Syntax{}, &connector.Env{}); len(findings) != 1 || findings[0].ConfigPath != path {
 			t.Errorf("%+v gave %v, want one finding at %s", settings, findings, path)
 		}
 	}

@@ -31,7 +31,7 @@ func connect(ctx context.Context, address *address) (*conn, error) {
 	}
 	pg, err := pgconn.ConnectConfig(ctx, config)
 	if err != nil {
-		return nil, err
+		return nil, &connectError{err, config}
 	}
 	c := &conn{pg: pg, types: map[typeID]*columnType{}}
 	facts, err := c.row(ctx, `SELECT pg_catalog.scale(1::pg_catalog.money::pg_catalog.numeric), pg_catalog.current_setting('lock_timeout')`)

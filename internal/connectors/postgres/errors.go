@@ -31,6 +31,7 @@ const (
 	stateForeignKey  = "23503"
 	stateUnique      = "23505"
 	stateReadOnly    = "25006"
+	statePassword    = "28P01"
 	stateNoDatabase  = "3D000"
 	stateDeadlock    = "40P01"
 	statePrivilege   = "42501"
@@ -75,9 +76,13 @@ func (e end) explain(ctx context.Context, doing string, err error) error {
 	if coded, ok := errors.AsType[*fault.Error](err); ok {
 		return coded
 	}
+	if failure, ok := errors.AsType[*connectError](err); ok {
+		return e.connecting(failure)
+	}
 	refusal := serverError(err, "")
 	if refusal == nil {
-		return fault.New(e.unreachable, "could not %s: %s", doing, strings.Join(strings.Fields(err.Error()), " "))
+		// The layers above it name the server's address.
+		return fault.New(e.unreachable, "could not %s: %v", doing, innermost(err))
 	}
 	coded := fault.New(e.failed, "could not %s: %s", doing, words(refusal)).Suggest("%s", refusal.Hint)
 	switch {
@@ -85,9 +90,6 @@ func (e end) explain(ctx context.Context, doing string, err error) error {
 		coded.Code = e.denied
 	case serverError(err, classConnection, classShutdown, stateTooMany) != nil:
 		coded.Code = e.unreachable
-	case refusal.Code == stateNoDatabase:
-		coded.Code = e.missing
-		coded.At("url").Suggest("Check the database's name in the url, or create it.")
 	case serverError(err, stateLockTimeout, stateDeadlock) != nil:
 		coded.Code = e.busy
 		coded.Suggest("Run again when the other transaction has ended, or add lock_timeout=5min to the url to wait longer. " +

@@ -30,7 +30,7 @@ type sinkSettings struct {
 func Source() connector.Definition[connector.Source] {
 	info := connector.Info{Name: system, Tier: connector.Certified, Description: "Reads PostgreSQL tables in one snapshot, or one read-only query."}
 	return connector.Define(info, func(settings sourceSettings, env *connector.Env) (connector.Source, error) {
-		selection, findings := settings.Select(sqltable.Syntax{Postgres: true})
+		selection, findings := settings.Select(sqltable.Syntax{Postgres: true}, env)
 		address, err := parseAddress(settings.URL, env)
 		findings.Add(err, fault.FieldInvalid)
 		return &source{Selection: selection, address: address}, findings.Err()

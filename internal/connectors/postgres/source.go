@@ -22,7 +22,7 @@ type source struct {
 
 // stream is a statement to read, and what the catalog says of it.
 type stream struct {
-	name  string
+	record.Object
 	query sqltable.Query
 	// table is the quoted name of the table or view, if one is read.
 	table    string
@@ -55,13 +55,13 @@ func (s *source) Read(ctx context.Context, request connector.ReadRequest, out co
 		r.estimate += stream.estimate
 		if stream.lockable && len(streams) > 1 {
 			if err := c.exec(ctx, "LOCK TABLE "+stream.table+" IN ACCESS SHARE MODE"); err != nil {
-				return reading.explain(ctx, "read "+stream.name, err)
+				return reading.explain(ctx, "read "+stream.Name, err)
 			}
 		}
 	}
 	for _, stream := range streams {
 		if stream.filtered {
-			out.Warn(fault.New(fault.DataSkipped, "row-level security applies to %s, so only the rows that this user may see are read", stream.name).
+			out.Warn(fault.New(fault.DataSkipped, "row-level security applies to %s, so only the rows that this user may see are read", stream.Name).
 				Suggest("To read every row, connect as the table's owner or as a user with BYPASSRLS."))
 		}
 		if err := r.read(ctx, stream); err != nil {
@@ -71,51 +71,30 @@ func (s *source) Read(ctx context.Context, request connector.ReadRequest, out co
 	return nil
 }
 
-// relationsQuery lists even what the user may not read, so that a glob fails on it rather than passing over it.
-const relationsQuery = `
-SELECT n.nspname, c.relname, n.nspname = pg_catalog.current_schema(), pg_catalog.pg_table_is_visible(c.oid),
-	c.relkind NOT IN ('r', 'p') OR n.nspname IN ('pg_catalog', 'information_schema'),
-	c.relkind IN ('r', 'p', 'v') AND pg_catalog.has_table_privilege(c.oid, 'SELECT'),
-	c.relrowsecurity AND pg_catalog.row_security_active(c.oid), greatest(c.reltuples, 0)::bigint, c.oid,
-	(SELECT inhparent FROM pg_catalog.pg_inherits WHERE inhrelid = c.oid AND c.relispartition)
-FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't'
-ORDER BY n.nspname = pg_catalog.current_schema() DESC, n.nspname IN ('pg_catalog', 'information_schema'), 1, 2`
-
 func (s *source) streams(ctx context.Context, c *conn, only string) ([]stream, error) {
 	if s.Query != nil {
-		return []stream{{name: sqltable.QueryStream, query: *s.Query}}, sqltable.CheckQueryStream(only)
+		return []stream{s.queryStream()}, sqltable.CheckQueryStream(only)
 	}
-	rows, err := c.query(ctx, relationsQuery)
+	relations, catalog, err := s.relations(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	relations, byOID := make([]sqltable.Relation, len(rows)), map[string]string{}
-	for i, r := range rows {
-		qualified, bare := tableName{r[0], r[1]}, tableName{table: r[1]}
-		relation := sqltable.Relation{Stream: qualified.String(), Aliases: []string{qualified.String(), qualified.sql()}, Outside: !r.bool(2), NamedOnly: r.bool(4)}
-		if r.bool(2) {
-			relation.Stream = bare.String()
-		}
-		if r.bool(3) {
-			relation.Aliases = append(relation.Aliases, bare.table, bare.sql())
-		}
-		relations[i], byOID[r[8]] = relation, relation.Stream
-	}
-	for i, r := range rows {
-		relations[i].Whole = byOID[r[9]]
-	}
-	chosen, err := s.Resolve(relations, func(name string) string { return name }, only)
+	chosen, err := catalog.Resolve(only)
 	streams := make([]stream, len(chosen))
 	for n, i := range chosen {
-		r := rows[i]
-		table := tableName{r[0], r[1]}.sql()
-		streams[n] = stream{
-			name: relations[i].Stream, query: sqltable.Query{SQL: "SELECT * FROM " + table},
-			table: table, lockable: r.bool(5), filtered: r.bool(6), estimate: r.int(7),
-		}
+		streams[n] = relations[i].stream()
 	}
 	return streams, err
+}
+
+func (s *source) queryStream() stream { return stream{Object: sqltable.QueryObject(), query: *s.Query} }
+
+func (r *relation) stream() stream {
+	table := r.name.sql()
+	return stream{
+		Object: r.Object, query: sqltable.Query{SQL: "SELECT * FROM " + table}, table: table,
+		lockable: r.granted && (!r.View || r.kind == kindView), filtered: r.filtered, estimate: max(r.rows, 0),
+	}
 }
 
 // reader reads streams one after another in one transaction.
@@ -144,6 +123,7 @@ func (r *reader) read(ctx context.Context, s stream) error {
 		if r.done += batch.Rows; r.estimate > 0 {
 			r.out.Progress(min(float64(r.done)/float64(r.estimate), 1))
 		}
+		batch.Origin.Object = &s.Object
 		return failing(r.out.Emit(batch))
 	})
 	defer pipe.Abort()
@@ -177,7 +157,7 @@ func (r *reader) read(ctx context.Context, s stream) error {
 func (s stream) explain(ctx context.Context, err error) error {
 	refusal := serverError(err, classSyntax, stateReadOnly, stateUnsupported)
 	if s.table != "" || refusal == nil || refusal.Code == statePrivilege {
-		return reading.explain(ctx, "read "+s.name, err)
+		return reading.explain(ctx, "read "+s.Name, err)
 	}
 	return fault.New(fault.SourceQuery, "PostgreSQL refused the query: %s", words(refusal)).At("query").Suggest("%s", refusal.Hint)
 }
@@ -203,7 +183,7 @@ func (r *reader) prepare(ctx context.Context, s stream) (*decoder, *pgproto3.Bin
 	if err != nil {
 		return nil, nil, err
 	}
-	d := &decoder{stream: s.name}
+	d := &decoder{stream: s.Name}
 	var fields []record.Field
 	var key []string
 	err = r.inCatalog(ctx, func() (err error) {

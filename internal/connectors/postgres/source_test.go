@@ -193,8 +193,11 @@ func TestAnUntrustedConfigGetsNothingFromTheMachine(t *testing.T) {
 	t.Setenv("PGSSLROOTCERT", passfile)
 	t.Setenv("PGSSLMODE", "verify-full")
 	sqltest.WantRows(t, d.at(strings.TrimSuffix(d.url, "?sslmode=disable")).Read(query), `{"lent":false}`)
-	for _, parameter := range []string{"passfile=pgpass", "%73slrootcert=pgpass", " sslkey=pgpass", "sslcert=pgpass", "service=a", "servicefile=pgpass", "user="} {
+	for parameter, code := range map[string]fault.Code{
+		"passfile=pgpass": fault.TrustPath, "%73slrootcert=pgpass": fault.TrustPath, " sslkey=pgpass": fault.TrustPath, "sslcert=pgpass": fault.TrustPath,
+		"servicefile=pgpass": fault.TrustPath, "service=a": fault.TrustCredentials, "user=": fault.TrustCredentials,
+	} {
 		_, err := d.at(d.url + "&" + parameter).TryRead(query)
-		sqltest.WantError(t, err, fault.TrustPath)
+		sqltest.WantError(t, err, code)
 	}
 }

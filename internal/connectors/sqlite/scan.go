@@ -21,7 +21,7 @@ type scanner struct {
 	valued, warned []bool
 }
 
-func newScanner(s *statement, stream string, key []string, out connector.Output) (*scanner, error) {
+func newScanner(s *statement, object record.Object, key []string, out connector.Output) (*scanner, error) {
 	n := s.columns()
 	sc := &scanner{statement: s, out: out, cells: make([]cell, n), valued: make([]bool, n), warned: make([]bool, n)}
 	fields := make([]record.Field, n)
@@ -39,8 +39,8 @@ func newScanner(s *statement, stream string, key []string, out connector.Output)
 	if err != nil {
 		return nil, fault.From(err, fault.ColumnConflict).Suggest("Give each of the query's columns its own name with AS.")
 	}
-	sc.batch = record.NewBatch(stream, schema, 0)
-	sc.batch.Origin.First = 1
+	sc.batch = record.NewBatch(object.Name, schema, 0)
+	sc.batch.Origin = record.Origin{Object: &object, First: 1}
 	return sc, nil
 }
 
@@ -127,7 +127,7 @@ func (*scanner) oddValue(field *record.Field, c *cell) *fault.Error {
 func (sc *scanner) flush() error {
 	done := sc.batch
 	sc.batch, sc.size = record.NewBatch(done.Stream, done.Schema, done.Rows), 0
-	sc.batch.Origin.First = done.Origin.First + int64(done.Rows)
+	sc.batch.Origin = record.Origin{Object: done.Origin.Object, First: done.Origin.First + int64(done.Rows)}
 	for i := range done.Columns {
 		sc.batch.Columns[i].Data = make([]byte, 0, min(len(done.Columns[i].Data), record.BatchBytes))
 	}

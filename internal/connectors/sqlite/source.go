@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	lib "modernc.org/sqlite/lib"
@@ -30,17 +31,18 @@ func (s *source) Read(ctx context.Context, request connector.ReadRequest, out co
 	if s.Query != nil {
 		return reading.explain(ctx, "run the query", s.readQuery(c, request, out))
 	}
-	tables, err := s.tables(c, request.Stream)
+	relations, catalog, err := s.relations(c)
 	if err != nil {
 		return reading.explain(ctx, "list the tables of "+s.Path, err)
 	}
-	for i, table := range tables {
-		if err := readTable(c, table, request.Preview, out); err != nil {
-			return reading.explain(ctx, "read "+table, err)
+	chosen, err := catalog.Resolve(request.Stream)
+	for n, i := range chosen {
+		if err := readTable(c, relations[i].Object, request.Preview, out); err != nil {
+			return reading.explain(ctx, "read "+relations[i].Name, err)
 		}
-		out.Progress(float64(i+1) / float64(len(tables)))
+		out.Progress(float64(n+1) / float64(len(chosen)))
 	}
-	return nil
+	return err
 }
 
 // open returns a connection that holds its snapshot and cannot write.
@@ -81,29 +83,36 @@ func exists(path string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-func (s *source) tables(c *conn, only string) ([]string, error) {
+func (s *source) relations(c *conn) ([]sqltable.Relation, *sqltable.Catalog, error) {
 	rows, err := c.query("SELECT name, type FROM pragma_table_list WHERE schema = 'main' AND name <> 'sqlite_schema' ORDER BY name")
 	if err != nil {
-		return nil, err
+		return nil, nil, err
+	}
+	// SQLite knows the shadow tables only of the modules that it has. They all start with their virtual table's name.
+	var shadowing []string
+	for _, row := range rows {
+		if row[1] == "virtual" {
+			shadowing = append(shadowing, fold(row[0])+"_")
+		}
 	}
 	relations := make([]sqltable.Relation, len(rows))
 	for i, row := range rows {
-		relations[i] = sqltable.Relation{Stream: row[0], NamedOnly: row[1] == "view" || row[1] == "shadow" || strings.HasPrefix(row[0], "sqlite_")}
+		r, folded := &relations[i], fold(row[0])
+		if r.Name = row[0]; folded != r.Name {
+			r.Aliases = []string{folded}
+		}
+		r.View, r.System = row[1] == "view", row[1] == "shadow" || strings.HasPrefix(folded, "sqlite_")
+		r.Derived = r.System || row[1] != "table" || slices.ContainsFunc(shadowing, func(prefix string) bool { return strings.HasPrefix(folded, prefix) })
 	}
-	chosen, err := s.Resolve(relations, fold, only)
-	names := make([]string, len(chosen))
-	for n, i := range chosen {
-		names[n] = relations[i].Stream
-	}
-	return names, err
+	return relations, s.Among(relations, fold), nil
 }
 
-func readTable(c *conn, table string, preview bool, out connector.Output) error {
-	key, err := c.primaryKey(table)
+func readTable(c *conn, table record.Object, preview bool, out connector.Output) error {
+	key, err := c.primaryKey(table.Name)
 	if err != nil {
 		return err
 	}
-	statement, err := c.prepare("SELECT * FROM " + sqltable.Quote(table))
+	statement, err := c.prepare("SELECT * FROM " + sqltable.Quote(table.Name))
 	if err != nil {
 		return err
 	}
@@ -150,7 +159,7 @@ func (s *source) readQuery(c *conn, request connector.ReadRequest, out connector
 		}
 		typeNamed("", false).bind(statement, &value, 0)
 	}
-	scanner, err := newScanner(statement, sqltable.QueryStream, nil, out)
+	scanner, err := newScanner(statement, sqltable.QueryObject(), nil, out)
 	if err != nil {
 		return err
 	}

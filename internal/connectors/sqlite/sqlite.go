@@ -31,7 +31,7 @@ type sinkSettings struct {
 func Source() connector.Definition[connector.Source] {
 	info := connector.Info{Name: system, Tier: connector.Certified, Description: "Reads the tables of an SQLite file in one snapshot, or one read-only query."}
 	return connector.Define(info, func(settings sourceSettings, env *connector.Env) (connector.Source, error) {
-		selection, findings := settings.Select(sqltable.Syntax{})
+		selection, findings := settings.Select(sqltable.Syntax{}, env)
 		return &source{Selection: selection, File: settings.File, env: env}, findings.Err()
 	})
 }
