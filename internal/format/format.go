@@ -15,6 +15,8 @@ import (
 type Format struct {
 	Name       string
 	Extensions []string
+	// Sparse says that each row has its own columns.
+	Sparse bool
 	// Read sends the rows of all the inputs, in order, as one stream. All batches
 	// have the same schema: the inputs' columns, merged. Each batch's Origin names
 	// its input. At least one batch is sent, even if empty.

@@ -15,7 +15,7 @@ type ReadSettings struct {
 	SkipRows  *int   `json:"skip_rows" min:"0" example:"2" doc:"CSV, xlsx: the number of lines above the header. By default a title is recognised and skipped."`
 	KeepEmpty bool   `json:"keep_empty_rows" default:"false" doc:"CSV, xlsx: read a row without any value as NULLs instead of skipping it."`
 	Encoding  string `json:"encoding" example:"windows-1252" doc:"The text's encoding, by its WHATWG name. By default UTF-8. A byte order mark overrides it."`
-	Sheet     string `json:"sheet" example:"Orders" doc:"xlsx: the sheet to read. Needed if more than one has data."`
+	Sheet     string `json:"sheet" plain:"true" example:"Orders" doc:"xlsx: the sheet to read. Needed if more than one has data."`
 
 	// A format leaves a declared column as it finds it, text as text, and Declare converts it.
 	Columns setting.Pairs[record.Type] `json:"columns" example:"{zip: string, placed: date}" doc:"Types for some columns, by name. A declared type wins over inference."`

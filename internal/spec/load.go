@@ -132,6 +132,9 @@ func (l *loader) load(p *Pipeline) {
 	if doc.Sink != nil {
 		p.Sink, p.Plan.Sink, p.Plan.SinkVeil = buildEnd(l, "sink", l.Catalog.Sinks, doc.Sink, trust.Write)
 	}
+	if l.resolving() && !l.Browsing && len(l.findings) == 0 {
+		l.refuseLoop(p)
+	}
 }
 
 // pathOf returns the pointer to a top-level key as the file spells it.

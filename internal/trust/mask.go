@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -20,13 +21,18 @@ func (t *Terms) maskRules() []maskRule {
 	return rules
 }
 
+// tableNames adds a file's name without its folders: people.email holds for people.csv wherever it is.
+func tableNames(object *record.Object) []string {
+	return append(object.Names(), path.Base(object.Name))
+}
+
 // hides tries a pattern with a dot both ways, because a column's own name may have one.
 func (r maskRule) hides(object *record.Object, column string) bool {
 	column = strings.ToLower(column)
 	if Matches(r.pattern, column) {
 		return true
 	}
-	return strings.Contains(r.pattern, ".") && slices.ContainsFunc(slices.Concat(object.Names(), object.Kin), func(table string) bool {
+	return strings.Contains(r.pattern, ".") && slices.ContainsFunc(slices.Concat(tableNames(object), object.Kin), func(table string) bool {
 		return Matches(r.pattern, strings.ToLower(table)+"."+column)
 	})
 }
@@ -42,7 +48,7 @@ func (r maskRule) table() (table, column string, named bool) {
 
 // names reports whether the rule is about this very object.
 func (r maskRule) names(object *record.Object) bool {
-	return slices.ContainsFunc(object.Names(), func(name string) bool { return strings.HasPrefix(r.pattern, strings.ToLower(name)+".") })
+	return slices.ContainsFunc(tableNames(object), func(name string) bool { return strings.HasPrefix(r.pattern, strings.ToLower(name)+".") })
 }
 
 func (r maskRule) hidesAny(object *record.Object, fields []record.Field) bool {

@@ -232,3 +232,8 @@ func TestAnotherProgramsParquetFileIsNotRewritten(t *testing.T) {
 	connectortest.WantCode(t, w.write(`"path":"t.parquet","write":"append"`, w.row(1)), fault.SinkNotEmpty)
 	w.holds("t.parquet", theirs.String())
 }
+
+func isLink(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.Mode()&os.ModeSymlink != 0
+}

@@ -7,9 +7,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -46,6 +44,22 @@ func (s selection) close() {
 	}
 }
 
+// spread returns the folder and pattern that the path stands for, unless it stands for one file.
+func (s *source) spread() (folder, pattern string, several bool) {
+	path, err := s.env.Path(s.Path)
+	if err != nil || s.Path == standardStream {
+		return "", "", false
+	}
+	switch info, err := path.Stat(); {
+	case err != nil && strings.ContainsAny(s.Path, globMarks):
+		folder, pattern = doublestar.SplitPattern(filepath.ToSlash(s.Path))
+		return filepath.FromSlash(folder), pattern, true
+	case err == nil && info.IsDir():
+		return cmp.Or(s.Path, "."), everything, true
+	}
+	return "", "", false
+}
+
 func (s *source) find(ctx context.Context, warn func(*fault.Error)) (selection, error) {
 	if s.Path == standardStream {
 		if s.env.Stdin == nil {
@@ -53,23 +67,26 @@ func (s *source) find(ctx context.Context, warn func(*fault.Error)) (selection, 
 		}
 		return s.piped(ctx, "stdin", s.env.Stdin)
 	}
+	if folder, pattern, several := s.spread(); several {
+		return s.matches(ctx, folder, pattern, warn)
+	}
 	path, err := s.env.Path(s.Path)
 	if err != nil {
 		return selection{}, err
 	}
-	info, err := path.Stat()
-	switch {
-	case err != nil && strings.ContainsAny(s.Path, globMarks):
-		folder, pattern := doublestar.SplitPattern(filepath.ToSlash(s.Path))
-		return s.matches(ctx, filepath.FromSlash(folder), pattern, warn)
+	object := objectAt(path, s.Path)
+	if refusal := s.env.Admit(object); refusal != nil {
+		return selection{}, refusal.At("path")
+	}
+	switch info, err := path.Stat(); {
 	case errors.Is(err, fs.ErrNotExist):
-		return selection{}, notFound(s.Path, path)
+		return selection{}, s.notFound(path)
 	case err != nil:
 		return selection{}, readFailure(s.Path, err)
-	case info.IsDir():
-		return s.matches(ctx, s.Path, "**", warn)
 	case info.Mode().IsRegular():
-		return s.oneFormat([]*input{newInput(ctx, s.Path, path, info, s.Compression)})
+		file := newInput(ctx, s.Path, path, info, s.Compression)
+		file.object = object
+		return s.oneFormat([]*input{file})
 	case s.env.Stdin == nil:
 		return selection{}, needsCommand("a pipe or device")
 	}
@@ -85,15 +102,22 @@ func needsCommand(what string) *fault.Error {
 	return fault.New(fault.FieldInvalid, "only a run from the command line can use %s", what).At("path").Suggest("Give the path of a file.")
 }
 
-func notFound(name string, path connector.Path) *fault.Error {
-	err := fault.New(fault.SourceNotFound, "%s does not exist", name).At("path")
-	entries, _ := os.ReadDir(path.Folder().Real()) // only for a hint
+func (s *source) notFound(path connector.Path) *fault.Error {
+	var entries []fs.DirEntry
+	_ = path.Folder().Browse(func(folder fs.FS) (err error) { // only for a hint
+		entries, err = fs.ReadDir(folder, ".")
+		return err
+	})
 	var names []string
 	for _, entry := range entries {
-		names = append(names, entry.Name())
+		name := filepath.Join(filepath.Dir(s.Path), entry.Name())
+		if other, err := s.env.Path(name); err == nil && s.env.Admit(objectAt(other, name)) == nil {
+			names = append(names, entry.Name())
+		}
 	}
-	if nearest := fault.Nearest(filepath.Base(name), names); nearest != "" {
-		err.Suggest("Did you mean %q?", filepath.Join(filepath.Dir(name), nearest))
+	err := fault.New(fault.SourceNotFound, "%s does not exist", s.Path).At("path")
+	if nearest := fault.Nearest(filepath.Base(s.Path), names); nearest != "" {
+		err.Suggest("Did you mean %q?", filepath.Join(filepath.Dir(s.Path), nearest))
 	}
 	return err
 }
@@ -104,6 +128,7 @@ func (s *source) piped(ctx context.Context, name string, pipe io.Reader) (select
 	if err != nil {
 		return selection{}, err
 	}
+	file.object.Name = streamName(s.Path)
 	found := selection{files: []*input{file}}
 	var known bool
 	if found.format, known = formats.For(string(s.Format), name); known {
@@ -116,68 +141,6 @@ func (s *source) piped(ctx context.Context, name string, pipe io.Reader) (select
 		}
 		return err
 	})
-}
-
-// matches lists a folder's files in name order, leaving out hidden ones and those of no known format.
-func (s *source) matches(ctx context.Context, folder, pattern string, warn func(*fault.Error)) (selection, error) {
-	root, err := s.env.Path(folder)
-	if err != nil {
-		return selection{}, err
-	}
-	names, err := doublestar.Glob(os.DirFS(root.Real()), pattern, doublestar.WithFailOnIOErrors(), doublestar.WithNoFollow())
-	if errors.Is(err, doublestar.ErrBadPattern) {
-		return selection{}, fault.New(fault.FieldInvalid, "%s is neither a file nor a valid glob", s.Path).At("path").Suggest("Check its brackets.")
-	} else if err != nil {
-		return selection{}, readFailure(s.Path, err)
-	}
-	slices.Sort(names)
-	var known, others []*input
-	for _, name := range slices.Compact(names) {
-		if isHidden(name) && !isHidden(pattern) {
-			continue
-		}
-		shown := filepath.Join(folder, name)
-		path, err := s.env.Path(shown)
-		if err != nil {
-			return selection{}, err
-		}
-		info, err := path.Stat()
-		if err != nil {
-			return selection{}, readFailure(shown, err)
-		}
-		file := newInput(ctx, shown, path, info, s.Compression)
-		switch own, recognised := formats.For("", name); {
-		case info.IsDir() && isLink(filepath.Join(root.Real(), name)):
-			others = append(others, file)
-		case !info.Mode().IsRegular():
-		case (recognised && (s.Format == "" || own.Name == string(s.Format))) || (s.Format != "" && pattern != "**"):
-			known = append(known, file)
-		// Markers such as Spark's _SUCCESS are not worth a warning.
-		case recognised || !strings.HasPrefix(info.Name(), "_"):
-			others = append(others, file)
-		}
-	}
-	if len(known) == 0 {
-		known, others = slices.DeleteFunc(others, func(file *input) bool { return file.info.IsDir() }), nil
-	}
-	if len(known) == 0 {
-		return selection{}, fault.New(fault.SourceNotFound, "no file matches %s", s.Path).At("path")
-	}
-	if len(others) > 0 {
-		warn(fault.New(fault.DataSkipped, "files of other kinds and links to folders were skipped: %d, such as %s", len(others), others[0].name).
-			Suggest("To read them, name them in a glob and set format."))
-	}
-	return s.oneFormat(known)
-}
-
-func isLink(path string) bool {
-	info, err := os.Lstat(path)
-	return err == nil && info.Mode()&fs.ModeSymlink != 0
-}
-
-// isHidden also covers the lock files that Office leaves beside an open workbook.
-func isHidden(name string) bool {
-	return strings.Contains("/"+name, "/.") || strings.Contains("/"+name, "/~$")
 }
 
 func (s *source) oneFormat(files []*input) (selection, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/format"
 	"github.com/penstock-io/penstock/internal/format/formats"
+	"github.com/penstock-io/penstock/record"
 )
 
 // input is a file as it was when the run found it. What is appended later is left for the next run.
@@ -20,6 +21,7 @@ type input struct {
 	name        string
 	path        connector.Path
 	info        fs.FileInfo
+	object      record.Object
 	compression formats.Compression
 	// temporary marks a copy of ours, and unpacked holds one for random access to a compressed file.
 	temporary bool

@@ -20,11 +20,11 @@ import (
 )
 
 type sinkSettings struct {
-	Path        setting.Template    `json:"path" required:"true" role:"path" example:"out/${stream}.jsonl" doc:"The file to write. With ${stream} in it, or ending in /, each stream gets its own. On the command line, - is stdout."`
+	Path        setting.Template    `json:"path" required:"true" role:"path" plain:"true" example:"out/${stream}.jsonl" doc:"The file to write. With ${stream} in it, or ending in /, each stream gets its own. On the command line, - is stdout."`
 	Format      formats.Writable    `json:"format" doc:"By default, what the extension says; jsonl for a folder or stdout."`
 	Compression formats.Compression `json:"compression" doc:"By default, what the extension says: .gz or .zst."`
-	Write       connector.WriteMode `json:"write" enum:"overwrite,append" doc:"By default overwrite, but only a file that this pipeline wrote."`
-	AllowEmpty  bool                `json:"allow_empty" default:"false" doc:"Lets an overwrite replace rows with none."`
+	Write       connector.WriteMode `json:"write" plain:"true" enum:"overwrite,append" doc:"By default overwrite, but only a file that this pipeline wrote."`
+	AllowEmpty  bool                `json:"allow_empty" plain:"true" default:"false" doc:"Lets an overwrite replace rows with none."`
 	format.WriteSettings
 }
 
@@ -59,7 +59,12 @@ type sink struct {
 func (s *sink) Mode() connector.WriteMode { return cmp.Or(s.Write, connector.Overwrite) }
 
 func (s *sink) Open(ctx context.Context, request connector.OpenRequest) (connector.Writer, error) {
-	w := &writer{sink: s, OpenRequest: request, byName: map[string]target{}}
+	return s.start(ctx, request, nil)
+}
+
+// start rehearses if there is a report to make.
+func (s *sink) start(ctx context.Context, request connector.OpenRequest, report func(connector.Effect)) (connector.Writer, error) {
+	w := &writer{sink: s, OpenRequest: request, report: report, byName: map[string]target{}}
 	// A target that is known already is opened now, to refuse it before anything is read.
 	if !s.folder && !s.Path.PerStream() {
 		if _, err := w.target(ctx, ""); err != nil {
@@ -85,6 +90,16 @@ func (s *sink) nameFor(stream string) string {
 	return s.Path.For(safe.String())
 }
 
+// Files lists where these streams would be written.
+func (s *sink) Files(streams []string) (files []connector.Path) {
+	for _, stream := range streams {
+		if to, err := s.locate(s.nameFor(stream)); err == nil && !to.device {
+			files = append(files, to.path)
+		}
+	}
+	return files
+}
+
 // target is one place that rows go. Every target is prepared before any is published.
 type target interface {
 	write(batch *record.Batch, reject connector.Reject) error
@@ -96,6 +111,7 @@ type target interface {
 type writer struct {
 	*sink
 	connector.OpenRequest
+	report func(connector.Effect)
 	byName map[string]target
 	names  []string
 }
@@ -113,28 +129,53 @@ func (w *writer) target(ctx context.Context, stream string) (target, error) {
 	return t, nil
 }
 
-func (w *writer) open(ctx context.Context, name string) (target, error) {
-	encoding := encoding{ctx: ctx, name: name, format: w.format, compression: w.Compression.For(name),
-		request: format.WriteRequest{WriteSettings: w.WriteSettings, Warn: w.Warn}}
+// destination is what a target's name stands for.
+type destination struct {
+	path connector.Path
+	// device is true of stdout, a pipe or a device, which is written to rather than replaced.
+	device bool
+}
+
+func (s *sink) locate(name string) (destination, error) {
 	if name == standardStream {
-		if w.env.Stdout == nil {
-			return nil, needsCommand("stdout")
+		if s.env.Stdout == nil {
+			return destination{}, needsCommand("stdout")
 		}
-		return newPipe(encoding, w.env.Stdout, nil)
+		return destination{device: true}, nil
 	}
-	path, err := w.env.Path(name)
+	path, err := s.env.Path(name)
 	if err != nil {
-		return nil, err
+		return destination{}, err
+	}
+	if refusal := s.env.Admit(objectAt(path, name)); refusal != nil {
+		return destination{}, refusal.At("path")
 	}
 	switch info, err := path.Stat(); {
 	case err != nil || info.Mode().IsRegular():
-		return w.newReplacement(encoding, path)
+		return destination{path: path}, nil
 	case info.IsDir():
-		return nil, fault.New(fault.FieldInvalid, "%s is a folder", name).At("path").Suggest("End the path with / to write a file for each stream into it.")
-	case w.env.Stdout == nil && name != os.DevNull:
-		return nil, needsCommand("a pipe or device")
+		return destination{}, fault.New(fault.FieldInvalid, "%s is a folder", name).At("path").Suggest("End the path with / to write a file for each stream into it.")
+	case s.env.Stdout == nil && name != os.DevNull:
+		return destination{}, needsCommand("a pipe or device")
 	}
-	device, err := path.OpenFile(os.O_WRONLY, 0)
+	return destination{path, true}, nil
+}
+
+func (w *writer) open(ctx context.Context, name string) (target, error) {
+	encoding := encoding{ctx: ctx, name: name, format: w.format, compression: w.Compression.For(name),
+		request: format.WriteRequest{WriteSettings: w.WriteSettings, Warn: w.Warn}}
+	to, err := w.locate(name)
+	switch {
+	case err != nil:
+		return nil, err
+	case w.report != nil:
+		return w.newRehearsal(encoding, to)
+	case !to.device:
+		return w.newReplacement(encoding, to.path)
+	case name == standardStream:
+		return newPipe(encoding, w.env.Stdout, nil)
+	}
+	device, err := to.path.OpenFile(os.O_WRONLY, 0)
 	if err != nil {
 		return nil, err
 	}

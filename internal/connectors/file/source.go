@@ -16,11 +16,11 @@ import (
 const standardStream = "-"
 
 type sourceSettings struct {
-	Path        string              `json:"path" required:"true" role:"path" example:"data/orders.csv" doc:"A file, a folder or a glob (** crosses folders), read as one stream. On the command line, - is stdin."`
+	Path        string              `json:"path" required:"true" role:"path" plain:"true" example:"data/orders.csv" doc:"A file, a folder or a glob (** crosses folders), read as one stream. On the command line, - is stdin."`
 	Format      formats.Readable    `json:"format" doc:"By default, what the extension says."`
 	Compression formats.Compression `json:"compression" doc:"By default, what the extension says: .gz or .zst."`
 	FileColumn  string              `json:"file_column" example:"source_file" doc:"Adds a column of this name that holds each row's file."`
-	Read        string              `json:"read" default:"full" enum:"full" doc:"full reads every row on every run."`
+	Read        string              `json:"read" default:"full" enum:"full" plain:"true" doc:"full reads every row on every run."`
 	format.ReadSettings
 }
 
@@ -47,21 +47,28 @@ func (s *source) Read(ctx context.Context, request connector.ReadRequest, out co
 	if err != nil {
 		return err
 	}
-	inputs := make([]format.Input, len(found.files))
+	return s.read(ctx, found, request.Preview, out)
+}
+
+func (s *source) read(ctx context.Context, found selection, preview bool, out connector.Output) error {
+	inputs, objects := make([]format.Input, len(found.files)), map[string]*record.Object{}
 	for i, file := range found.files {
-		inputs[i] = file
+		file.object.Sparse = found.format.Sparse
+		inputs[i], objects[file.name] = file, &file.object
 	}
-	read := format.ReadRequest{Stream: streamName(s.Path), Preview: request.Preview, ReadSettings: s.ReadSettings}
-	return found.format.Read(ctx, inputs, read, finishing{out, s})
+	read := format.ReadRequest{Stream: streamName(s.Path), Preview: preview, ReadSettings: s.ReadSettings}
+	return found.format.Read(ctx, inputs, read, finishing{out, s, objects})
 }
 
 // finishing applies the settings that are the same for every format.
 type finishing struct {
 	connector.Output
 	*source
+	objects map[string]*record.Object
 }
 
 func (f finishing) Emit(batch *record.Batch) error {
+	batch.Origin.Object = f.objects[batch.Origin.File]
 	batch, err := f.Declare(batch)
 	if err == nil && f.FileColumn != "" {
 		batch, err = withFileColumn(batch, f.FileColumn)

@@ -259,10 +259,14 @@ func (e *encoding) reread(p part, emit func(*record.Batch) error) error {
 	}
 	in := newInput(e.ctx, e.name, p.path, info, e.compression)
 	defer in.discard()
-	request := format.ReadRequest{Written: p.request, ReadSettings: format.DefaultReadSettings()}
+	return e.format.Read(e.ctx, []format.Input{in}, e.rereading(p.request), emitter(emit))
+}
+
+func (e *encoding) rereading(written *format.WriteRequest) format.ReadRequest {
+	request := format.ReadRequest{Written: written, ReadSettings: format.DefaultReadSettings()}
 	request.Infer, request.MaxRowBytes = false, record.MaxRowBytes
 	request.Header, request.Delimiter = e.request.Header, e.request.Delimiter
-	return e.format.Read(e.ctx, []format.Input{in}, request, emitter(emit))
+	return request
 }
 
 type emitter func(*record.Batch) error

@@ -59,6 +59,14 @@ type source struct {
 
 func (*source) Streams() []string { return []string{stream} }
 
+// Discover describes the one stream.
+func (s *source) Discover(_ context.Context, request connector.DiscoverRequest, visit func(connector.Stream) bool) error {
+	if object := (record.Object{Name: stream}); request.Wanted == nil || request.Wanted(object) {
+		visit(connector.Stream{Object: object, Kind: stream, Fields: s.schema.Fields, Key: s.schema.Key, Rows: s.Rows, Reads: []string{"full"}})
+	}
+	return nil
+}
+
 func (s *source) Read(ctx context.Context, _ connector.ReadRequest, out connector.Output) error {
 	const bytesPerCell, batchesPerSecond = 24, 20
 	size := max(record.BatchBytes/bytesPerCell/int64(len(s.schema.Fields)), 1)

@@ -27,6 +27,11 @@ func (sink) Mode() connector.WriteMode { return connector.Append }
 
 func (s sink) Open(context.Context, connector.OpenRequest) (connector.Writer, error) { return &s, nil }
 
+// Rehearse shows no rows.
+func (s sink) Rehearse(context.Context, connector.OpenRequest, func(connector.Effect)) (connector.Writer, error) {
+	return &sink{env: s.env}, nil
+}
+
 func (s *sink) Write(_ context.Context, batch *record.Batch, _ connector.Reject) error {
 	var lines []byte
 	for row := 0; row < batch.Rows && s.left > 0; row, s.left = row+1, s.left-1 {

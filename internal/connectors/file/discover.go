@@ -1,0 +1,125 @@
+package file
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/connector/setting"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
+)
+
+func ignore(*fault.Error) {}
+
+// Discover describes each file under the path, or the one stream that they make together.
+func (s *source) Discover(ctx context.Context, request connector.DiscoverRequest, visit func(connector.Stream) bool) error {
+	wanted := func(object record.Object) bool { return request.Wanted == nil || request.Wanted(object) }
+	folder, pattern, several := s.spread()
+	if request.Selected || !several {
+		return s.discoverSelected(ctx, wanted, visit)
+	}
+	found, err := s.list(ctx, folder, pattern)
+	if err != nil {
+		return err
+	}
+	var files []*input
+	for _, file := range found.known {
+		if wanted(file.object) {
+			files = append(files, file)
+		}
+	}
+	for _, file := range files {
+		one, err := s.oneFormat([]*input{file})
+		if err != nil {
+			return err
+		}
+		stream := s.describe(ctx, one, file.object, file.name)
+		if ctx.Err() != nil || !visit(stream) {
+			break
+		}
+	}
+	return ctx.Err()
+}
+
+func (s *source) discoverSelected(ctx context.Context, wanted func(record.Object) bool, visit func(connector.Stream) bool) error {
+	object := record.Object{Name: streamName(s.Path)}
+	// A pipe can be read only once, and that is left to whoever wants its rows.
+	if s.isPipe() {
+		if wanted(object) {
+			visit(connector.Stream{Object: object, Kind: "file", Rows: connector.UnknownRows})
+		}
+		return nil
+	}
+	found, err := s.find(ctx, ignore)
+	if err != nil {
+		return err
+	}
+	for _, file := range found.files {
+		object.Kin = append(object.Kin, file.object.Names()...)
+	}
+	if len(found.files) == 1 {
+		object.Aliases, object.Kin = object.Kin, nil
+	}
+	if !wanted(object) {
+		return nil
+	}
+	if stream := s.describe(ctx, found, object, s.Path); ctx.Err() == nil {
+		visit(stream)
+	}
+	return ctx.Err()
+}
+
+func (s *source) isPipe() bool {
+	if s.Path == standardStream {
+		return true
+	}
+	path, err := s.env.Path(s.Path)
+	if err != nil {
+		return false
+	}
+	info, err := path.Stat()
+	return err == nil && !info.IsDir() && !info.Mode().IsRegular()
+}
+
+func (s *source) describe(ctx context.Context, found selection, object record.Object, path string) connector.Stream {
+	defer found.close()
+	stream := connector.Stream{Object: object, Kind: "file", Pick: setting.Pair[string]{Key: "path", Value: filepath.ToSlash(path)}, Rows: connector.UnknownRows}
+	schema, rows, err := estimate(found.files, func(out connector.Output) error { return s.read(ctx, found, true, out) })
+	if err != nil {
+		stream.Problem = fault.From(err, fault.SourceFailed)
+		return stream
+	}
+	stream.Fields, stream.Key, stream.Rows, stream.Reads = schema.Fields, schema.Key, rows.count, []string{"full"}
+	return stream
+}
+
+// Check finds the files and reads their first rows.
+func (s *source) Check(ctx context.Context, _ []string) []connector.Check {
+	if s.isPipe() {
+		return nil
+	}
+	failed := func(name string, err error) connector.Check {
+		return connector.Check{Name: name, Problem: fault.From(err, fault.SourceFailed)}
+	}
+	if s.Path == "" {
+		found, err := s.list(ctx, ".", everything)
+		if err != nil {
+			return []connector.Check{failed("files", err)}
+		}
+		return []connector.Check{{Name: "files", Passed: fmt.Sprintf("files on offer: %d", len(found.known))}}
+	}
+	var checks []connector.Check
+	found, err := s.find(ctx, func(warning *fault.Error) {
+		warning.Severity = fault.SeverityWarning
+		checks = append(checks, failed("other files", warning))
+	})
+	if err != nil {
+		return []connector.Check{failed("files", err)}
+	}
+	checks = append(checks, connector.Check{Name: "files", Passed: fmt.Sprintf("files found: %d", len(found.files))})
+	stream := s.describe(ctx, found, record.Object{}, s.Path)
+	return append(checks, connector.Check{Name: "readable", Problem: stream.Problem,
+		Passed: fmt.Sprintf("the first rows are valid %s; columns: %d", found.format.Name, len(stream.Fields))})
+}

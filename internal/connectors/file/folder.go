@@ -1,0 +1,133 @@
+package file
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/format/formats"
+)
+
+// everything is the pattern that a folder stands for.
+const everything = "**"
+
+// listing is what a folder holds that the config may know of, in name order and without hidden files.
+type listing struct {
+	// known have the stream's format, or one that their extensions name.
+	known, others []*input
+	// unreadable is the first error for a file that would be among the known.
+	unreadable error
+}
+
+func (s *source) list(ctx context.Context, folder, pattern string) (found listing, _ error) {
+	root, err := s.env.Path(folder)
+	if err != nil {
+		return found, err
+	}
+	links := map[string]bool{}
+	var names []string
+	err = root.Browse(func(folder fs.FS) error {
+		return doublestar.GlobWalk(folder, pattern, func(name string, entry fs.DirEntry) error {
+			if !entry.IsDir() && (!isHidden(name) || isHidden(pattern)) {
+				names, links[name] = append(names, name), entry.Type()&fs.ModeSymlink != 0
+			}
+			return ctx.Err()
+		}, doublestar.WithFailOnIOErrors(), doublestar.WithNoFollow())
+	})
+	if errors.Is(err, doublestar.ErrBadPattern) {
+		return found, fault.New(fault.FieldInvalid, "%s is neither a file nor a valid glob", s.Path).At("path").Suggest("Check its brackets.")
+	} else if err != nil {
+		return found, readFailure(s.Path, err)
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		_, recognised := formats.For("", name)
+		switch file, err := s.member(ctx, folder, name); {
+		case err != nil && found.unreadable == nil && s.takes(name, pattern):
+			found.unreadable = err
+		case file == nil:
+		case file.info.IsDir() && links[name]:
+			found.others = append(found.others, file)
+		case !file.info.Mode().IsRegular():
+		case s.takes(name, pattern):
+			found.known = append(found.known, file)
+		// Markers such as Spark's _SUCCESS are not worth a warning.
+		case recognised || !strings.HasPrefix(file.info.Name(), "_"):
+			found.others = append(found.others, file)
+		}
+	}
+	return found, nil
+}
+
+// takes reports whether a match is of a kind that the stream reads.
+func (s *source) takes(name, pattern string) bool {
+	own, recognised := formats.For("", name)
+	return (recognised && (s.Format == "" || own.Name == string(s.Format))) || (s.Format != "" && pattern != everything)
+}
+
+// member returns nothing for a file that the config may not know of.
+func (s *source) member(ctx context.Context, folder, name string) (*input, error) {
+	shown := filepath.Join(folder, name)
+	path, err := s.env.Path(shown)
+	if err != nil {
+		return nil, fault.From(err, fault.TrustPath).At("path")
+	}
+	object := objectAt(path, name)
+	if _, confined := path.Confined(); !confined {
+		// The path is the operator's own, and so is the name that it gives the stream.
+		object.Aliases = append(object.Aliases, streamName(s.Path))
+	}
+	if s.env.Admit(object) != nil {
+		return nil, nil //nolint:nilerr // what is not offered is left out unremarked
+	}
+	info, err := path.Stat()
+	if err != nil {
+		return nil, readFailure(shown, err)
+	}
+	file := newInput(ctx, shown, path, info, s.Compression)
+	file.object = object
+	return file, nil
+}
+
+func (s *source) matches(ctx context.Context, folder, pattern string, warn func(*fault.Error)) (selection, error) {
+	found, err := s.list(ctx, folder, pattern)
+	if err = errors.Join(err, found.unreadable); err != nil {
+		return selection{}, err
+	}
+	known, others := found.known, found.others
+	if len(known) == 0 {
+		known, others = slices.DeleteFunc(others, func(file *input) bool { return file.info.IsDir() }), nil
+	}
+	if len(known) == 0 {
+		return selection{}, fault.New(fault.SourceNotFound, "no file matches %s", s.Path).At("path")
+	}
+	if len(others) > 0 {
+		warn(fault.New(fault.DataSkipped, "files of other kinds and links to folders were skipped: %d, such as %s", len(others), others[0].name).
+			Suggest("To read them, name them in a glob and set format."))
+	}
+	return s.oneFormat(known)
+}
+
+// Gathers reports whether a file at this path would be read as one of a folder's or glob's.
+func (s *source) Gathers(file connector.Path) bool {
+	folder, pattern, several := s.spread()
+	root, err := s.env.Path(folder)
+	if !several || err != nil {
+		return false
+	}
+	name, err := filepath.Rel(root.Real(), file.Real())
+	name = filepath.ToSlash(name)
+	return err == nil && filepath.IsLocal(name) && doublestar.MatchUnvalidated(pattern, name) && (!isHidden(name) || isHidden(pattern)) && s.takes(name, pattern)
+}
+
+// isHidden also covers the lock files that Office leaves beside an open workbook.
+func isHidden(name string) bool {
+	return strings.Contains("/"+name, "/.") || strings.Contains("/"+name, "/~$")
+}

@@ -1,0 +1,144 @@
+package file
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/format"
+	"github.com/penstock-io/penstock/record"
+)
+
+// Rehearse encodes the rows as a run would, and throws the bytes away.
+func (s *sink) Rehearse(ctx context.Context, request connector.OpenRequest, report func(connector.Effect)) (connector.Writer, error) {
+	return s.start(ctx, request, report)
+}
+
+// Check tells whether each file could be written.
+func (s *sink) Check(_ context.Context, streams []string) []connector.Check {
+	if !s.folder && !s.Path.PerStream() || len(streams) == 0 {
+		streams = []string{"stream"}
+	}
+	check := connector.Check{Name: "writable", Passed: "its files can be written"}
+	for i := 0; i < len(streams) && check.Problem == nil; i++ {
+		if err := s.checkWritable(s.nameFor(streams[i])); err != nil {
+			check.Problem = fault.From(writeFailure(s.nameFor(streams[i]), err), fault.SinkFailed)
+		}
+	}
+	return []connector.Check{check}
+}
+
+func (s *sink) checkWritable(name string) error {
+	if s.Path.Empty() {
+		root, err := s.env.Path(".")
+		if err != nil {
+			return err
+		}
+		return root.CheckWritable()
+	}
+	to, err := s.locate(name)
+	if err != nil {
+		return err
+	}
+	return to.checkWritable()
+}
+
+// checkWritable asks of the folder, since a file is replaced by a rename.
+func (d destination) checkWritable() error {
+	if d.device {
+		return nil
+	}
+	return d.path.Beside(".penstock-new").CheckWritable()
+}
+
+// rehearsal is a replacement that takes no lock and makes no file.
+type rehearsal struct {
+	replacement
+	device bool
+	// kept is the layout of the file that is appended to.
+	kept   *record.Schema
+	stream string
+}
+
+func (w *writer) newRehearsal(encoding encoding, to destination) (target, error) {
+	r := &rehearsal{replacement: replacement{writer: w, stage: stage{encoding: encoding, path: to.path.Target()}}, device: to.device}
+	if err := to.checkWritable(); err != nil || to.device {
+		return r, err
+	}
+	_, err := r.meetExisting()
+	r.kept = r.request.Layout
+	return r, err
+}
+
+func (r *rehearsal) write(batch *record.Batch, reject connector.Reject) (err error) {
+	if err := r.widen(batch); err != nil {
+		return err
+	}
+	r.rows, r.stream = r.rows+int64(batch.Rows), batch.Stream
+	if r.out, err = r.start(io.Discard, ""); err != nil {
+		return err
+	}
+	defer func() {
+		r.out.Abort()
+		r.out = nil
+	}()
+	if err := r.encode(batch, reject); err != nil {
+		return err
+	}
+	return r.out.finish()
+}
+
+func (r *rehearsal) prepare() error {
+	switch {
+	case r.device:
+	case r.before == nil:
+		r.tell(connector.Effect{Action: connector.CreateFile, Message: fmt.Sprintf("creates %s, as %s", r.name, r.format.Name)})
+	case r.writer.Mode() == connector.Overwrite:
+		r.tellRemoval()
+	case r.kept != nil:
+		r.tellDrift()
+	}
+	return r.refuseEmpty()
+}
+
+func (r *rehearsal) tell(effect connector.Effect) {
+	effect.Stream, effect.Target = r.stream, r.name
+	r.writer.report(effect)
+}
+
+func (r *rehearsal) tellRemoval() {
+	existing := newInput(r.ctx, r.name, r.path, r.before, r.compression)
+	defer existing.discard()
+	request := r.rereading(nil)
+	request.Preview = true
+	// A file that cannot be read is replaced all the same.
+	_, rows, _ := estimate([]*input{existing}, func(out connector.Output) error {
+		return r.format.Read(r.ctx, []format.Input{existing}, request, out)
+	})
+	effect := connector.Effect{Action: connector.RemoveRows, Message: fmt.Sprintf("replaces %s and the rows that are in it", r.name)}
+	if rows.count != connector.UnknownRows {
+		effect.Rows, effect.Estimated = &rows.count, !rows.exact
+	}
+	r.tell(effect)
+}
+
+func (r *rehearsal) tellDrift() {
+	for _, field := range r.request.Layout.Fields {
+		effect := connector.Effect{Column: field.Name, NewType: field.Type.String()}
+		switch old := r.kept.Index(field.Name); {
+		case old < 0:
+			effect.Action, effect.Message = connector.AddColumn, fmt.Sprintf("rewrites %s to add the column %s", r.name, fault.Quote(field.Name))
+		case r.kept.Fields[old].Type != field.Type:
+			effect.Action, effect.OldType = connector.WidenColumn, r.kept.Fields[old].Type.String()
+			effect.Message = fmt.Sprintf("rewrites %s to widen the column %s from %s to %s", r.name, fault.Quote(field.Name), effect.OldType, effect.NewType)
+		default:
+			continue
+		}
+		r.tell(effect)
+	}
+}
+
+func (*rehearsal) publish() error { return nil }
+func (*rehearsal) close() error   { return nil }

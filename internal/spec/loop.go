@@ -1,0 +1,20 @@
+package spec
+
+import (
+	"slices"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+)
+
+// refuseLoop keeps a pipeline from writing where its next run would read, which would double the rows.
+func (l *loader) refuseLoop(p *Pipeline) {
+	source, gathers := p.Plan.Source.(interface{ Gathers(connector.Path) bool })
+	sink, writesFiles := p.Plan.Sink.(interface {
+		Files(streams []string) []connector.Path
+	})
+	if gathers && writesFiles && slices.ContainsFunc(sink.Files(p.Plan.Source.Streams()), source.Gathers) {
+		l.report(fault.New(fault.FieldInvalid, "the sink's file is among those that the source reads, so each run would read the last one's rows again").
+			At("path").Under(p.Sink.Path).Suggest("Write outside the source's folder, or narrow the source's glob."))
+	}
+}
