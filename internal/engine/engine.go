@@ -3,7 +3,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
@@ -40,16 +39,21 @@ const (
 	AtLeastOnce Guarantee = "at_least_once"
 )
 
-// Guarantee follows from the write mode. An append commits whole or not at
-// all, but one whose reply was lost and that is run again adds its rows twice.
+// Guarantee follows from the write mode.
 func (p *Plan) Guarantee() Guarantee {
+	guarantee, _ := p.GuaranteeWithReason()
+	return guarantee
+}
+
+// GuaranteeWithReason also says why, in a sentence.
+func (p *Plan) GuaranteeWithReason() (Guarantee, string) {
 	switch p.Sink.Mode() {
 	case connector.Overwrite:
-		return ExactlyOnce
+		return ExactlyOnce, "The rows are staged and swapped in at once, so a failed run leaves the old ones and a repeated run gives the same ones."
 	case connector.Upsert, connector.Delete:
-		return Converging
+		return Converging, "Rows are matched by key, so a repeated run ends with the same rows."
 	default:
-		return AtLeastOnce
+		return AtLeastOnce, "An append commits whole or not at all, but keeps no position: running it again adds its rows again."
 	}
 }
 
@@ -75,12 +79,12 @@ func (p *Plan) run(ctx context.Context, notes connector.Notes, meter *Meter) err
 			warn(fault.From(err, fault.SinkFailed))
 		}
 	}()
-	err = p.flow(ctx, connector.ReadRequest{}, meter, func(batch *record.Batch) error {
+	err = p.flow(ctx, passage{deliver: func(batch *record.Batch) error {
 		if err := writer.Write(ctx, batch, failing(batch)); err != nil {
 			return p.SinkError(err)
 		}
 		return nil
-	})
+	}}, meter)
 	if err != nil {
 		return err
 	}
@@ -116,52 +120,4 @@ func place(err *fault.Error, block string) *fault.Error {
 		return &placed
 	}
 	return placed.Under(block)
-}
-
-// Sample is the first rows that would reach the sink.
-type Sample struct {
-	Stream string
-	// Batches has at least one batch, perhaps empty, unless the time ran out first.
-	Batches  []*record.Batch
-	TimedOut bool
-}
-
-var errEnough = errors.New("enough rows")
-
-// Preview reads and transforms the named stream, or else the first, up to limit rows. It never opens the sink.
-// When ctx's deadline passes it returns what it has.
-func (p *Plan) Preview(ctx context.Context, stream string, limit int, meter *Meter) (*Sample, error) {
-	sample := &Sample{Stream: stream}
-	var others []string
-	err := fault.Guard(func() error {
-		return p.flow(ctx, connector.ReadRequest{Stream: stream, Preview: true}, meter, func(batch *record.Batch) error {
-			switch {
-			case sample.Stream == "":
-				sample.Stream = batch.Stream
-			case batch.Stream != sample.Stream:
-				others = append(others, batch.Stream)
-				return errEnough
-			}
-			if taken := min(batch.Rows, limit); taken > 0 || len(sample.Batches) == 0 {
-				sample.Batches, limit = append(sample.Batches, batch.Slice(0, taken)), limit-taken
-			}
-			if limit == 0 {
-				return errEnough
-			}
-			return nil
-		})
-	})
-	switch {
-	case err == nil || errors.Is(err, errEnough):
-	case errors.Is(ctx.Err(), context.DeadlineExceeded):
-		sample.TimedOut = true
-	case ctx.Err() != nil:
-		return nil, ctx.Err()
-	default:
-		return nil, err
-	}
-	if len(sample.Batches) == 0 && len(others) > 0 {
-		return nil, fault.New(fault.NotFound, "the source has no stream %s", fault.Quote(stream)).Suggest("%s", fault.Choose(stream, others))
-	}
-	return sample, nil
 }

@@ -14,17 +14,31 @@ import (
 	"github.com/penstock-io/penstock/record"
 )
 
-// flow reads the source, transforms on every core, and delivers the batches in the order they were read.
-func (p *Plan) flow(ctx context.Context, request connector.ReadRequest, meter *Meter, deliver func(*record.Batch) error) error {
+// passage is one read of the source.
+type passage struct {
+	connector.ReadRequest
+	// limit, unless it is 0, ends the read with errEnough when a row past so many comes.
+	limit int64
+	// deliver gets the transformed batches, and rejected each row that a transform refused, in the order they
+	// were read. Without rejected, the first such row is the read's error.
+	deliver  func(*record.Batch) error
+	rejected func(rejection)
+}
+
+// flow reads the source and transforms on every core.
+func (p *Plan) flow(ctx context.Context, request passage, meter *Meter) error {
 	// A source that is waiting for more rows must learn that they are no longer wanted.
 	reading, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	in := &intake{ctx: reading, plan: p, meter: meter}
+	in := &intake{ctx: reading, plan: p, meter: meter, passage: request}
 	in.pipe = ordered.New(ctx, func(t transformed) error {
 		err := t.err
 		if err == nil {
 			meter.pass(t.batch.Stream, t.batch.Rows, t.filtered)
-			err = deliver(t.batch)
+			for _, row := range t.rejected {
+				request.rejected(row)
+			}
+			err = request.deliver(t.batch)
 		}
 		if err != nil {
 			stop(err)
@@ -35,9 +49,13 @@ func (p *Plan) flow(ctx context.Context, request connector.ReadRequest, meter *M
 	for _, step := range p.Steps {
 		in.steps = append(in.steps, newRunner(step))
 	}
-	err := p.Source.Read(reading, request, in)
+	err := p.Source.Read(reading, request.ReadRequest, in)
 	// Whatever went wrong with an earlier batch comes first, and is often why the source stopped.
-	switch earlier := in.pipe.Wait(); {
+	earlier := in.pipe.Wait()
+	if earlier == nil && in.cut {
+		earlier = errEnough
+	}
+	switch {
 	case earlier != nil:
 		// A preview has not seen every row, so the column may yet come.
 		if unmatched := in.unmatched(); unmatched != nil && request.Preview {
@@ -67,6 +85,9 @@ func (in *intake) unmatched() *fault.Error {
 
 // intake is the source's Output.
 type intake struct {
+	passage
+	taken int64
+	cut   bool
 	ctx   context.Context
 	plan  *Plan
 	meter *Meter
@@ -77,6 +98,7 @@ type intake struct {
 type transformed struct {
 	batch    *record.Batch
 	filtered int
+	rejected []rejection
 	err      error
 }
 
@@ -85,20 +107,37 @@ func (in *intake) Progress(share float64) { in.meter.progress(share) }
 func (in *intake) Warn(warning *fault.Error) { in.meter.warn(in.plan.SourceError(warning)) }
 
 func (in *intake) Emit(batch *record.Batch) error {
+	if room := in.limit - in.taken; in.limit > 0 && int64(batch.Rows) > room {
+		batch, in.cut = batch.Slice(0, int(room)), true
+	}
+	in.taken += int64(batch.Rows)
 	in.meter.read(batch.Stream, batch.Rows)
-	return in.pipe.Submit(batch.Size(), func() (transformed, error) {
-		masked, err := in.plan.SourceVeil.Mask(in.ctx, batch)
-		if err != nil {
-			return transformed{err: place(fault.From(err, fault.SourceFailed), "/source")}, nil
+	if err := in.pipe.Submit(batch.Size(), func() (transformed, error) { return in.transform(batch), nil }); err != nil || !in.cut {
+		return err
+	}
+	return errEnough
+}
+
+func (in *intake) transform(batch *record.Batch) transformed {
+	masked, err := in.plan.SourceVeil.Mask(in.ctx, batch)
+	if err != nil {
+		return transformed{err: place(fault.From(err, fault.SourceFailed), "/source")}
+	}
+	t := transformed{batch: masked}
+	for i := 0; i < len(in.steps) && t.err == nil; i++ {
+		step, input, reject := in.steps[i], t.batch, failing(t.batch)
+		if in.rejected != nil {
+			reject = func(row int, cause *fault.Error) error {
+				t.rejected = append(t.rejected, rejectionOf(input, row, step.blame(input.Stream, input.Blame(row, cause))))
+				t.filtered--
+				return nil
+			}
 		}
-		t := transformed{batch: masked}
-		for i := 0; i < len(in.steps) && t.err == nil; i++ {
-			var dropped int
-			t.batch, dropped, t.err = in.steps[i].apply(t.batch)
-			t.filtered += dropped
-		}
-		return t, nil
-	})
+		var dropped int
+		t.batch, dropped, t.err = step.apply(input, reject)
+		t.filtered += dropped
+	}
+	return t
 }
 
 // runner applies one step to batches of any stream and schema.
@@ -144,7 +183,7 @@ func (r *runner) binding(batch *record.Batch) (*connector.Binding, error) {
 }
 
 // apply also counts the rows that gave no row.
-func (r *runner) apply(batch *record.Batch) (out *record.Batch, dropped int, err error) {
+func (r *runner) apply(batch *record.Batch, reject connector.Reject) (out *record.Batch, dropped int, err error) {
 	if r.slots != nil {
 		r.slots <- struct{}{}
 		defer func() { <-r.slots }()
@@ -153,7 +192,7 @@ func (r *runner) apply(batch *record.Batch) (out *record.Batch, dropped int, err
 	if err != nil {
 		return nil, 0, r.blame(batch.Stream, err)
 	}
-	applied, err := binding.Apply(batch, failing(batch))
+	applied, err := binding.Apply(batch, reject)
 	if err != nil {
 		return nil, 0, r.blame(batch.Stream, err)
 	}

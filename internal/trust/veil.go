@@ -61,6 +61,27 @@ func (v *Veil) Hide(err *fault.Error) *fault.Error {
 	return &shown
 }
 
+// HideText takes the connection's address out of the connector's words.
+func (v *Veil) HideText(text string) string {
+	if v == nil {
+		return text
+	}
+	return v.address.Redact(text)
+}
+
+// HideEffect is Hide for what a sink would do.
+func (v *Veil) HideEffect(effect connector.Effect) connector.Effect {
+	effect.Message, effect.Target = v.HideText(effect.Message), v.HideText(effect.Target)
+	return effect
+}
+
+// Masks reports whether the connection has any.
+func (v *Veil) Masks() bool { return v != nil && len(v.rules) > 0 }
+
+// Blind reports whether a sink must keep quiet about the values that it holds: whether a
+// guess matches a stored key would otherwise reveal what the caller may not read.
+func (v *Veil) Blind() bool { return v != nil && (v.Masks() || !v.connection.Access.Includes(Read)) }
+
 func mayQuoteRows(code fault.Code) bool {
 	return strings.HasPrefix(string(code), "data.") ||
 		slices.Contains([]fault.Code{fault.SourceFailed, fault.SourceQuery, fault.SinkFailed, fault.SinkRejected, fault.Internal}, code)

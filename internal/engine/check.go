@@ -1,0 +1,57 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+)
+
+// CheckSource tests the source and, where it has masks, that they still match. It changes nothing.
+func (p *Plan) CheckSource(ctx context.Context, selected bool) []connector.Check {
+	checks := check(ctx, p.Source, nil, p.SourceVeil.HideText, p.SourceError)
+	failed := slices.ContainsFunc(checks, func(c connector.Check) bool { return c.Problem != nil && c.Problem.Severity != fault.SeverityWarning })
+	if failed || !p.SourceVeil.Masks() {
+		return checks
+	}
+	streams, err := p.Describe(ctx, connector.DiscoverRequest{Selected: selected})
+	if err != nil {
+		return append(checks, connector.Check{Name: "masks", Problem: fault.From(err, fault.SourceFailed)})
+	}
+	passed := len(checks)
+	for _, stream := range streams {
+		if stream.Problem != nil && stream.Problem.Code == fault.TrustMask {
+			checks = append(checks, connector.Check{Name: "masks " + stream.Name, Problem: stream.Problem})
+		}
+	}
+	if len(checks) == passed {
+		checks = append(checks, connector.Check{Name: "masks", Passed: "no masked column is missing"})
+	}
+	return checks
+}
+
+// CheckSink tests the sink for these streams, which may be unknown. It changes nothing.
+func (p *Plan) CheckSink(ctx context.Context, streams []string) []connector.Check {
+	return check(ctx, p.Sink, streams, p.SinkVeil.HideText, p.SinkError)
+}
+
+func check(ctx context.Context, end any, streams []string, hide func(string) string, explain func(error) *fault.Error) (checks []connector.Check) {
+	checker, able := end.(connector.Checker)
+	if !able {
+		return nil
+	}
+	err := fault.Guard(func() error {
+		checks = checker.Check(ctx, streams)
+		return nil
+	})
+	if err != nil {
+		return []connector.Check{{Name: "check", Problem: explain(err)}}
+	}
+	for i := range checks {
+		if checks[i].Passed = hide(checks[i].Passed); checks[i].Problem != nil {
+			checks[i].Problem = explain(checks[i].Problem)
+		}
+	}
+	return checks
+}

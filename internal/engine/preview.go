@@ -1,0 +1,58 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
+)
+
+// Sample is the first rows that would reach the sink.
+type Sample struct {
+	Stream string
+	// Batches has at least one batch, perhaps empty, unless the time ran out first.
+	Batches  []*record.Batch
+	TimedOut bool
+}
+
+var errEnough = errors.New("enough rows")
+
+// Preview reads and transforms the named stream, or else the first, up to limit rows. It never opens the sink.
+// When ctx's deadline passes it returns what it has.
+func (p *Plan) Preview(ctx context.Context, stream string, limit int, meter *Meter) (*Sample, error) {
+	sample := &Sample{Stream: stream}
+	var others []string
+	err := fault.Guard(func() error {
+		return p.flow(ctx, passage{ReadRequest: connector.ReadRequest{Stream: stream, Preview: true}, deliver: func(batch *record.Batch) error {
+			switch {
+			case sample.Stream == "":
+				sample.Stream = batch.Stream
+			case batch.Stream != sample.Stream:
+				others = append(others, batch.Stream)
+				return errEnough
+			}
+			if taken := min(batch.Rows, limit); taken > 0 || len(sample.Batches) == 0 {
+				sample.Batches, limit = append(sample.Batches, batch.Slice(0, taken)), limit-taken
+			}
+			if limit == 0 {
+				return errEnough
+			}
+			return nil
+		}}, meter)
+	})
+	switch {
+	case err == nil || errors.Is(err, errEnough):
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		sample.TimedOut = true
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	default:
+		return nil, err
+	}
+	if len(sample.Batches) == 0 && len(others) > 0 {
+		return nil, fault.New(fault.NotFound, "the source has no stream %s", fault.Quote(stream)).Suggest("%s", fault.Choose(stream, others))
+	}
+	return sample, nil
+}

@@ -1,0 +1,226 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
+)
+
+// RehearsalRequest says how far to rehearse.
+type RehearsalRequest struct {
+	// Stream, if set, is the only stream to sample.
+	Stream string
+	// Sample is how many rows to read of each stream, and Keep how many of the first stream's to return.
+	Sample int64
+	Keep   int
+	// Patience is how long the source may take, in all.
+	Patience time.Duration
+	// WithoutSink leaves the sink alone.
+	WithoutSink bool
+	Notes       connector.Notes
+}
+
+// Rehearsal is what a run would do.
+type Rehearsal struct {
+	Streams []RehearsedStream
+	Effects []connector.Effect
+	// Problems holds warnings, and each error that ended a part of the rehearsal or would end the run.
+	Problems fault.List
+	// First is the first stream's first rows. It has timed out if the rehearsal has.
+	First Sample
+}
+
+// RehearsedStream is one stream's part in a Rehearsal.
+type RehearsedStream struct {
+	Name string
+	// Rows is how many the source has, or connector.UnknownRows. It is exact if the sample is Whole.
+	Rows int64
+	// Sampled rows were read, and Accepted ones passed the transforms and the sink.
+	Sampled, Accepted int64
+	// Tried is false if an earlier failure, or the time, kept the stream from being read.
+	Tried, Whole bool
+}
+
+type rehearser struct {
+	*Plan
+	RehearsalRequest
+	Rehearsal
+	meter    Meter
+	rejected rejections
+	// writer is nil if the sink takes no part, or no further part.
+	writer connector.Writer
+}
+
+// Rehearse sends a sample of each stream through the transforms to a writer that changes nothing.
+// Its error is that of a caller who gave up, or who named a stream that there is not.
+func (p *Plan) Rehearse(ctx context.Context, request RehearsalRequest) (*Rehearsal, error) {
+	// The sink still has to judge what was read in time.
+	const grace = 15 * time.Second
+	r := &rehearser{Plan: p, RehearsalRequest: request}
+	judging, stopJudging := context.WithTimeout(ctx, request.Patience+grace)
+	defer stopJudging()
+	reading, stopReading := context.WithTimeout(judging, request.Patience)
+	defer stopReading()
+	if err := fault.Guard(func() error { return r.rehearse(reading, judging) }); err != nil || ctx.Err() != nil {
+		return nil, errors.Join(ctx.Err(), err)
+	}
+	for _, group := range r.rejected.groups {
+		r.Effects, r.Problems = append(r.Effects, group.effect()), append(r.Problems, group.first)
+	}
+	r.Problems = append(r.Problems, r.meter.Reading().Warnings...)
+	return &r.Rehearsal, nil
+}
+
+func (r *rehearser) rehearse(reading, judging context.Context) error {
+	if err := r.listStreams(reading); err != nil {
+		return err
+	}
+	if r.openSink(judging); r.writer != nil {
+		defer func(writer connector.Writer) { _ = writer.Close() }(r.writer) // it has nothing to lose
+	}
+	for i := 0; i < len(r.Streams) && reading.Err() == nil; i++ {
+		r.sample(reading, judging, &r.Streams[i])
+	}
+	if slices.ContainsFunc(r.Streams, func(s RehearsedStream) bool { return !s.Tried }) {
+		r.First.TimedOut = true
+	}
+	if r.writer != nil && len(r.Streams) > 0 {
+		r.commit(judging)
+	}
+	return nil
+}
+
+// note records why a part ended. Running out of time is not a problem of the pipeline's.
+func (r *rehearser) note(ctx context.Context, err error) {
+	if ctx.Err() != nil {
+		r.First.TimedOut = true
+	} else {
+		r.Problems.Add(err, fault.Internal)
+	}
+}
+
+func (r *rehearser) listStreams(ctx context.Context) error {
+	var names []string
+	streams, err := r.Describe(ctx, connector.DiscoverRequest{Selected: true, Wanted: func(object record.Object) bool {
+		names = append(names, object.Name)
+		return r.Stream == "" || object.Name == r.Stream
+	}})
+	switch {
+	case err != nil:
+		r.note(ctx, err)
+		return nil
+	case len(streams) == 0 && r.Stream != "":
+		return fault.New(fault.NotFound, "the source has no stream %s", fault.Quote(r.Stream)).Suggest("%s", fault.Choose(r.Stream, names))
+	}
+	for _, stream := range streams {
+		r.Streams = append(r.Streams, RehearsedStream{Name: stream.Name, Rows: stream.Rows})
+	}
+	return nil
+}
+
+func (r *rehearser) openSink(ctx context.Context) {
+	if r.WithoutSink {
+		return
+	}
+	sink, able := r.Sink.(connector.Rehearser)
+	if !able {
+		r.Problems = append(r.Problems, r.SinkError(fault.New(fault.SinkUnrehearsed, "this sink cannot tell what a run would do")))
+		return
+	}
+	request := connector.OpenRequest{Notes: r.Notes, Blind: r.SinkVeil.Blind(), Warn: func(warning *fault.Error) { r.meter.warn(r.SinkError(warning)) }}
+	writer, err := sink.Rehearse(ctx, request, func(effect connector.Effect) { r.Effects = append(r.Effects, r.SinkVeil.HideEffect(effect)) })
+	if err != nil {
+		r.note(ctx, r.SinkError(err))
+		return
+	}
+	r.writer = writer
+}
+
+func (r *rehearser) sample(reading, judging context.Context, stream *RehearsedStream) {
+	var meter Meter
+	request := passage{ReadRequest: connector.ReadRequest{Stream: stream.Name, Preview: true}, limit: r.Sample, rejected: r.rejected.add}
+	request.deliver = func(batch *record.Batch) error {
+		r.keep(batch)
+		stream.Accepted += r.write(judging, batch)
+		return nil
+	}
+	err := r.flow(reading, request, &meter)
+	if err != nil && !errors.Is(err, errEnough) {
+		r.note(reading, err)
+	}
+	seen := meter.Reading()
+	for _, counts := range seen.Streams {
+		stream.Sampled += counts.Read
+	}
+	for _, warning := range seen.Warnings {
+		r.meter.warn(warning)
+	}
+	if stream.Tried, stream.Whole = true, err == nil; stream.Whole {
+		stream.Rows = stream.Sampled
+	} else if stream.Rows < stream.Sampled {
+		stream.Rows = connector.UnknownRows // the source's estimate is out of date
+	}
+}
+
+func (r *rehearser) keep(batch *record.Batch) {
+	if len(r.First.Batches) == 0 {
+		r.First.Stream = batch.Stream
+	}
+	if taken := min(batch.Rows, r.Keep); batch.Stream == r.First.Stream && (taken > 0 || len(r.First.Batches) == 0) {
+		r.First.Batches, r.Keep = append(r.First.Batches, batch.Slice(0, taken)), r.Keep-taken
+	}
+}
+
+// write returns how many of the rows the sink did not refuse.
+func (r *rehearser) write(ctx context.Context, batch *record.Batch) int64 {
+	if r.writer == nil {
+		return int64(batch.Rows)
+	}
+	refused := map[int]bool{}
+	err := r.writer.Write(ctx, batch, func(row int, cause *fault.Error) error {
+		refused[row] = true
+		r.rejected.add(rejectionOf(batch, row, r.SinkError(batch.Blame(row, cause))))
+		return nil
+	})
+	if err != nil {
+		r.note(ctx, r.SinkError(err))
+		r.writer = nil
+	}
+	return int64(batch.Rows - len(refused))
+}
+
+func (r *rehearser) commit(ctx context.Context) {
+	err := r.writer.Commit(ctx)
+	// Rows past the sample may pass a filter that none in it did.
+	if partial := slices.ContainsFunc(r.Streams, func(s RehearsedStream) bool { return !s.Whole }); err != nil && partial && r.SinkError(err).Code == fault.SinkEmpty {
+		r.meter.warn(r.SinkError(fault.New(fault.SinkEmpty, "no row of the sample reached the sink; if no later one does, the overwrite will be refused").At("allow_empty")))
+	} else if err != nil {
+		r.note(ctx, r.SinkError(err))
+		return
+	}
+	for _, stream := range r.Streams {
+		if stream.Whole || stream.Sampled > 0 {
+			r.Effects = append(r.Effects, stream.effect(r.Sink.Mode()))
+		}
+	}
+}
+
+func (s RehearsedStream) effect(mode connector.WriteMode) connector.Effect {
+	effect := connector.Effect{Action: connector.WriteRows, Stream: s.Name, Estimated: !s.Whole}
+	switch {
+	case s.Whole:
+		effect.Rows, effect.Message = &s.Accepted, fmt.Sprintf("writes (%s) all the rows that reach the sink", mode)
+	case s.Rows == connector.UnknownRows:
+		effect.Message = fmt.Sprintf("writes (%s) %d rows for the first %d that are read; the source cannot tell how many more it has", mode, s.Accepted, s.Sampled)
+	default:
+		effect.Rows = new(int64(float64(s.Rows) * float64(s.Accepted) / float64(s.Sampled)))
+		effect.Message = fmt.Sprintf("writes (%s) %d rows for the first %d that are read, of about %d", mode, s.Accepted, s.Sampled, s.Rows)
+	}
+	return effect
+}
