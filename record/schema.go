@@ -18,7 +18,7 @@ type Field struct {
 	Precision, Scale int
 	// Untyped marks a String column that holds only NULLs and so could be of any type.
 	Untyped bool
-	// Mixed marks a JSON column of scalars of several types, such as 4 and "4b".
+	// Mixed marks a JSON column of values of several types, such as 4, "4b" and [4].
 	// A sink that needs one type per column stores them as text; see Unmix.
 	Mixed bool
 	// Raw marks a String column from a format without types, such as CSV. Its text may spell a value of any type.
@@ -126,7 +126,7 @@ func Widen(a, b Field) Field {
 	case a.Type.Numeric() && b.Type.Numeric() && (a.Type != b.Type || a.Type == Decimal):
 		return widenNumbers(a, b)
 	case a.Type == b.Type:
-		return Field{Name: a.Name, Type: a.Type, Mixed: a.Mixed && b.Mixed, Raw: a.Raw && b.Raw}
+		return Field{Name: a.Name, Type: a.Type, Mixed: a.Mixed || b.Mixed, Raw: a.Raw && b.Raw}
 	case min(a.Type, b.Type) == Date && max(a.Type, b.Type) == Timestamp:
 		return Field{Name: a.Name, Type: Timestamp}
 	}

@@ -1,7 +1,9 @@
 package format
 
 import (
+	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/record"
@@ -54,7 +56,7 @@ func (s *ReadSettings) declared(found *record.Column, to record.Type) (converted
 			converted.AppendNull()
 		} else if converted.AppendParsed(text) != nil {
 			return converted, row, fault.New(fault.DataMismatch, "%s is not a valid %s, as columns declares", fault.Quote(found.Text(row)), to).
-				Suggest("%s", mismatchAdvice(to))
+				Suggest("%s", mismatchAdvice(to, text))
 		}
 	}
 	return converted, 0, nil
@@ -73,8 +75,12 @@ func plainText(dst []byte, column *record.Column, row int) []byte {
 	return column.AppendText(dst, row)
 }
 
-func mismatchAdvice(t record.Type) string {
+var pastMicroseconds = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`:\d\d\.\d{6}0*[1-9]`) })
+
+func mismatchAdvice(t record.Type, value []byte) string {
 	switch {
+	case (t == record.Time || t == record.Timestamp || t == record.TimestampTZ) && pastMicroseconds().Match(value):
+		return "Its precision is finer than a microsecond: the type keeps 6 digits of a second, and never rounds. Declare the column a string to keep them all."
 	case t.Numeric():
 		return "Mend the value, declare the column a string, or set decimal_separator, thousands_separator or null_values."
 	case t == record.Date || t == record.Timestamp || t == record.TimestampTZ:

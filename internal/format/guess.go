@@ -8,8 +8,6 @@ type Guess struct {
 	Seen bool
 	// Fits is the types that hold every value seen.
 	Fits Types
-	// Nested says that some value is not a scalar.
-	Nested bool
 	// Raw says that the format does not tell strings from other values.
 	Raw bool
 
@@ -53,12 +51,12 @@ func (g Guess) merge(other Guess) Guess {
 		g.Add(other.Fits)
 	}
 	g.Raw = g.Raw || other.Raw
-	g.Nested, g.wholeDigits, g.scale = g.Nested || other.Nested, max(g.wholeDigits, other.wholeDigits), max(g.scale, other.scale)
+	g.wholeDigits, g.scale = max(g.wholeDigits, other.wholeDigits), max(g.scale, other.scale)
 	return g
 }
 
 var narrowestFirst = [...]record.Type{
-	record.Bool, record.Int, record.Decimal, record.Date, record.Time, record.Timestamp, record.TimestampTZ, record.UUID, record.String,
+	record.Bool, record.Int, record.Decimal, record.Date, record.Time, record.Timestamp, record.TimestampTZ, record.UUID, record.String, record.JSON,
 }
 
 func (g Guess) field(name string) record.Field {
@@ -74,5 +72,5 @@ func (g Guess) field(name string) record.Field {
 		}
 		return record.Field{Name: name, Type: t, Raw: g.Raw && t == record.String}
 	}
-	return record.Field{Name: name, Type: record.JSON, Mixed: !g.Nested}
+	return record.Field{Name: name, Type: record.JSON, Mixed: true}
 }

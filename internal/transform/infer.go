@@ -84,8 +84,7 @@ func common(a, b record.Field) record.Field {
 	if a.Untyped || b.Untyped || a.Type == b.Type || (a.Type.Numeric() && b.Type.Numeric()) {
 		return record.Widen(a, b)
 	}
-	nested := func(f record.Field) bool { return f.Type == record.JSON && !f.Mixed }
-	return record.Field{Name: a.Name, Type: record.JSON, Mixed: !nested(a) && !nested(b)}
+	return record.Field{Name: a.Name, Type: record.JSON, Mixed: true}
 }
 
 // needJSON refuses a column that can hold no array or object. In an open schema, other batches of it may.

@@ -76,9 +76,9 @@ func TestRows(t *testing.T) {
 		{`rename {"columns": {"id": "n"}} when id == 2`, "*id:int", rows{{1}, {2}}, "id:int n:int", `{"id":1} {"n":2}`, nil},
 		{`set {"columns": {"id": "id / 4"}} when id == 2`, "id:int", rows{{1}, {2}, {3}}, "id:decimal", `{"id":1} {"id":0.5} {"id":3}`, nil},
 		{`filter {"where": "6 / (id - 4) > 0"} when 1 / (id - 2) > 0`, "id:int", rows{{1}, {2}, {3}, {4}, {5}}, "id:int", `{"id":1} {"id":5}`, []int64{2, 4}},
-		{`explode {"column": "a"} when id != 2`, "id:int a:json", rows{{1, raw(`[1,2]`)}, {2, raw(`[3,4]`)}, {3, raw(`[5]`)}}, "id:int a:json",
+		{`explode {"column": "a"} when id != 2`, "id:int a:json", rows{{1, raw(`[1,2]`)}, {2, raw(`[3,4]`)}, {3, raw(`[5]`)}}, "id:int a:mixed",
 			`{"id":1,"a":1} {"id":1,"a":2} {"id":2,"a":[3,4]} {"id":3,"a":5}`, nil},
-		{`json_parse {"columns": "a"} when a startsWith "{"`, "a:string", rows{{`{"b":1}`}, {`12`}}, "a:json", `{"a":{"b":1}} {"a":"12"}`, nil},
+		{`json_parse {"columns": "a"} when a startsWith "{"`, "a:string", rows{{`{"b":1}`}, {`12`}}, "a:mixed", `{"a":{"b":1}} {"a":"12"}`, nil},
 	} {
 		for _, size := range []int{1, 1000} {
 			got := run(t, c.steps, connectortest.Batch(t, c.columns, c.rows...), size)

@@ -6,8 +6,9 @@ import (
 )
 
 // observe takes JSON's types as they are: a string stays one, whatever it spells.
-// A column whose values differ in type, or that no other type holds exactly, is JSON.
-func observe(raw *record.Column) (guess format.Guess) {
+// A column whose values differ in type, or that no other type holds exactly, is Mixed.
+// halfPair is a string with half of a surrogate pair, if there is one.
+func observe(raw *record.Column) (guess format.Guess, halfPair []byte) {
 	var scratch []byte
 	for row := range raw.Spans {
 		switch value := raw.Bytes(row); value[0] {
@@ -15,20 +16,19 @@ func observe(raw *record.Column) (guess format.Guess) {
 		case 't', 'f':
 			guess.Add(format.Only(record.Bool))
 		case '{', '[':
-			guess.Add(0)
-			guess.Nested = true
+			guess.Add(format.Only(record.JSON))
 		case '"':
 			fits := format.Only(record.String)
 			var whole bool
 			if scratch, whole = record.AppendUnquoted(scratch[:0], value); !whole {
-				fits, guess.Nested = 0, true
+				fits, halfPair = 0, value
 			}
 			guess.Add(fits)
 		default:
 			guess.Add(guess.NumberTypes(value))
 		}
 	}
-	return guess
+	return guess, halfPair
 }
 
 func convert(raw *record.Column, to record.Type) (record.Column, bool) {

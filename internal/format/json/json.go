@@ -4,8 +4,10 @@ package json
 import (
 	"context"
 	"io"
+	"sync"
 
 	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/format"
 	"github.com/penstock-io/penstock/record"
 )
@@ -44,17 +46,32 @@ func Array() format.Format {
 // reader reads a file that starts with a bracket as an array whatever its name, and any other as usual.
 func reader(usual framing) func(context.Context, []format.Input, format.ReadRequest, connector.Output) error {
 	return func(ctx context.Context, inputs []format.Input, request format.ReadRequest, out connector.Output) error {
-		return format.Text{
+		var warned sync.Once
+		var warning *fault.Error
+		err := format.Text{
 			Start: usual.start,
 			Observe: func(name string, raw *record.Column) format.Guess {
 				if declared, _ := request.Columns.Get(name); declared == record.JSON {
-					return format.Guess{Seen: true, Nested: true}
+					return format.Guess{Seen: true, Fits: format.Only(record.JSON)}
 				}
-				return observe(raw)
+				guess, halfPair := observe(raw)
+				if halfPair != nil {
+					warned.Do(func() { warning = halfPairWarning(name, halfPair) })
+				}
+				return guess
 			},
 			Convert: convert,
 		}.Read(ctx, inputs, request, out)
+		if warning != nil {
+			out.Warn(warning)
+		}
+		return err
 	}
+}
+
+func halfPairWarning(column string, value []byte) *fault.Error {
+	return fault.New(fault.DataEncoding, "column %s has a string with half of a surrogate pair, %s, which only JSON can hold; other output gets it as JSON spells it, in quotes",
+		fault.Quote(column), fault.Quote(value)).InField(column).Suggest("Mend the program that wrote it, which has probably cut a string in the middle of a character.")
 }
 
 // appendObjects leaves out absent cells, so that a missing key stays missing.

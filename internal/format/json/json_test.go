@@ -47,7 +47,7 @@ func TestValuesComeThroughUnchanged(t *testing.T) {
 }
 
 func TestAColumnGetsTheOneTypeThatHoldsAllItsValues(t *testing.T) {
-	lines := []string{`{"i":1,"d":1,"s":"2031-02-03","m":1,"j":1,"n":null}`, `{"i":2,"d":0.25,"s":"","m":"1","j":[],"n":null}`}
+	lines := []string{`{"i":1,"d":1,"s":"2031-02-03","m":1,"j":{},"n":null}`, `{"i":2,"d":0.25,"s":"","m":"1","j":[],"n":null}`}
 	got := wantRows(t, Lines(), strings.Join(lines, "\n"), "", lines...).Batches[0].Schema.Fields
 	want := []record.Field{{Name: "i", Type: record.Int}, {Name: "d", Type: record.Decimal, Precision: 3, Scale: 2}, {Name: "s"},
 		{Name: "m", Type: record.JSON, Mixed: true}, {Name: "j", Type: record.JSON}, {Name: "n", Untyped: true}}
@@ -55,6 +55,17 @@ func TestAColumnGetsTheOneTypeThatHoldsAllItsValues(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 	wantRows(t, Lines(), `{"a":5,"b":"7","c":"x"}`, `"columns":{"a":"string","b":"int","c":"json"}`, `{"a":"5","b":7,"c":"x"}`)
+}
+
+func TestAnOddValueLeavesTheOtherStringsPlainInText(t *testing.T) {
+	for odd, warnings := range map[string]int{`"a\ud83d"`: 1, `{"k":"x"}`: 0} {
+		lines := []string{`{"v":"plain"}`, `{"v":` + odd + `}`}
+		out := wantRows(t, Lines(), strings.Join(lines, "\n"), "", lines...)
+		text := out.Batches[0].Unmix().Columns[0]
+		if text.Text(0) != "plain" || text.Text(1) != odd || len(out.Warnings) != warnings {
+			t.Errorf("beside %s: got %s and %s, and the warnings %v", odd, text.Text(0), text.Text(1), out.Warnings)
+		}
+	}
 }
 
 func TestEveryFramingGivesTheSameRows(t *testing.T) {
