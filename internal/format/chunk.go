@@ -1,10 +1,12 @@
 package format
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
 	"io"
+	"slices"
 	"sync"
 	"unicode/utf8"
 
@@ -20,9 +22,9 @@ import (
 func textDecoder(name string) (transform.Transformer, error) {
 	encoding, err := htmlindex.Get(cmp.Or(name, "utf-8"))
 	if err != nil || encoding == unicode.UTF8 {
-		return unicode.BOMOverride(transform.Nop), err
+		return transform.Nop, err
 	}
-	return unicode.BOMOverride(encoding.NewDecoder()), nil
+	return encoding.NewDecoder(), nil
 }
 
 // WithText calls use with the input's text in UTF-8, without a byte order mark.
@@ -36,7 +38,16 @@ func WithText(input Input, encoding string, use func(text io.Reader) error) erro
 		return err
 	}
 	defer file.Close()
-	return use(transform.NewReader(file, decoder))
+	text := bufio.NewReader(file)
+	first, err := text.Peek(1)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return ReadFailure(input.Name(), err)
+	}
+	// Even a decoder that changes nothing copies every byte twice. No byte order mark starts with ASCII.
+	if decoder == transform.Nop && err == nil && first[0] < utf8.RuneSelf {
+		return use(text)
+	}
+	return use(transform.NewReader(text, unicode.BOMOverride(decoder)))
 }
 
 // Chunk is whole rows of a text file, which can be parsed apart from the rest.
@@ -51,7 +62,7 @@ type Chunk struct {
 	// Surveyed says that only the types of the values are wanted, and that nothing keeps the cells.
 	Surveyed bool
 
-	buffer *[record.BatchBytes]byte
+	borrowed *surveyMemory
 }
 
 // Blame places err at an offset into Data, which must be unchanged up to there.
@@ -95,20 +106,35 @@ func (c *Chunk) CheckText(encoding string) error {
 	}
 }
 
-var surveyBuffers = sync.Pool{New: func() any { return new([record.BatchBytes]byte) }}
+// surveyMemory passes from one surveyed chunk to the next.
+type surveyMemory struct {
+	data  [record.BatchBytes]byte
+	spans []record.Span
+}
+
+var surveyMemories = sync.Pool{New: func() any { return new(surveyMemory) }}
 
 func (c *Chunk) room(size int) []byte {
 	if !c.Surveyed || size != record.BatchBytes {
 		return make([]byte, size)
 	}
-	c.buffer = surveyBuffers.Get().(*[record.BatchBytes]byte)
-	return c.buffer[:]
+	c.borrowed = surveyMemories.Get().(*surveyMemory)
+	return c.borrowed.data[:]
+}
+
+// Spans returns room for all the chunk's cells. The caller sets every one.
+func (c *Chunk) Spans(count int) []record.Span {
+	if c.borrowed == nil {
+		return make([]record.Span, count)
+	}
+	c.borrowed.spans = slices.Grow(c.borrowed.spans[:0], count)
+	return c.borrowed.spans[:count]
 }
 
 // release is for when the chunk has been parsed and looked at.
 func (c *Chunk) release() {
-	if c.buffer != nil {
-		surveyBuffers.Put(c.buffer)
+	if c.borrowed != nil {
+		surveyMemories.Put(c.borrowed)
 	}
 }
 

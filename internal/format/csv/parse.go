@@ -3,6 +3,7 @@ package csv
 import (
 	"bytes"
 	"slices"
+	"sync"
 
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/format"
@@ -22,54 +23,102 @@ type dialect struct {
 
 func (d *dialect) Skip() int { return d.skip }
 
+// table is a chunk's rows as they were split. It is large and soon done with, so it is used again.
+type table struct {
+	scanner
+	// cells holds one row after another, and steps the line of each within the chunk.
+	cells     []cell
+	steps     []int32
+	emptyRows int
+}
+
+var tables = sync.Pool{New: func() any { return new(table) }}
+
 func (d *dialect) Parse(chunk *format.Chunk) (*format.Cells, error) {
-	width := len(d.columns)
-	room := min(bytes.Count(chunk.Data, []byte{'\n'}), len(chunk.Data)/max(width, 1)) + 1
-	out := &format.Cells{Columns: slices.Clone(d.columns)}
-	out.Origin = record.Origin{File: chunk.File, Lines: true, First: chunk.Line, Steps: make([]int32, 0, room)}
-	spans := make([]record.Span, room*width)
-	for i := range out.Columns {
-		out.Columns[i].Data, out.Columns[i].Spans = chunk.Data, spans[i*room:i*room:(i+1)*room]
+	t := tables.Get().(*table)
+	defer func() {
+		*t = table{cells: t.cells[:0], steps: t.steps[:0]}
+		tables.Put(t)
+	}()
+	if err := d.split(chunk, t); err != nil {
+		return nil, err
 	}
-	s := scanner{syntax: d.syntax, data: chunk.Data, keepsDoubled: chunk.Surveyed && d.nulls == nil}
-	var cells []cell
-	for s.at < len(s.data) {
-		line := s.lines
-		var err *fault.Error
-		if cells, err = s.row(cells[:0], record.MaxColumns); err != nil {
-			return nil, d.blame(err, chunk, s.lines, len(cells))
-		}
-		if (len(cells) != width || cells[0].null()) && isEmpty(cells, s.data) {
-			if len(cells) != width {
-				continue
-			}
-			if !d.keepEmpty {
-				out.EmptyRows++
-				continue
-			}
-		}
-		if len(cells) != width {
-			return nil, d.blame(d.ragged(len(cells)), chunk, line, min(len(cells), width))
-		}
-		for i, c := range cells {
-			column := &out.Columns[i]
-			if c.null() || (d.nulls != nil && slices.Contains(d.nulls, string(s.data[c.Start:c.End]))) {
-				column.Nulls.Set(out.Rows)
-			}
-			column.Spans = append(column.Spans, c.Span)
-		}
-		out.Origin.Steps = append(out.Origin.Steps, line)
-		out.Rows++
+	rows := len(t.steps)
+	out := &format.Cells{Columns: slices.Clone(d.columns), Rows: rows, EmptyRows: t.emptyRows}
+	out.Origin = record.Origin{File: chunk.File, Lines: true, First: chunk.Line}
+	if rows > 0 && int(t.steps[rows-1]) != rows-1 {
+		out.Origin.Steps = slices.Clone(t.steps)
+	}
+	// A doubled quote rules out the same types as a single one.
+	keepsDoubled := chunk.Surveyed && d.nulls == nil
+	spans := chunk.Spans(len(t.cells))
+	for i := range out.Columns {
+		column := &out.Columns[i].Column
+		column.Data, column.Spans = chunk.Data, spans[i*rows:(i+1)*rows:(i+1)*rows]
+		t.fill(column, i, len(d.columns), keepsDoubled)
+		d.markNulls(column)
 	}
 	return out, nil
 }
 
+func (d *dialect) split(chunk *format.Chunk, t *table) error {
+	t.syntax, t.data = d.syntax, chunk.Data
+	cells, width := t.cells, len(d.columns)
+	for t.at < len(t.data) {
+		line, first := t.lines, len(cells)
+		var err *fault.Error
+		cells, err = t.row(cells, record.MaxColumns)
+		switch row := cells[first:]; {
+		case err != nil:
+			return d.blame(err, chunk, t.lines, len(row))
+		case len(row) != width && isEmpty(row, t.data):
+			cells = cells[:first]
+		case len(row) != width:
+			return d.blame(d.ragged(len(row)), chunk, line, min(len(row), width))
+		case null(row[0]) && !d.keepEmpty && isEmpty(row, t.data):
+			cells = cells[:first]
+			t.emptyRows++
+		default:
+			t.steps = append(t.steps, line)
+		}
+	}
+	t.cells = cells
+	return nil
+}
+
+// fill sets a column's spans and NULLs from every row's cell at index.
+func (t *table) fill(column *record.Column, index, width int, keepsDoubled bool) {
+	cells, spans := t.cells, column.Spans
+	for row := range spans {
+		c := cells[row*width+index]
+		switch {
+		case null(c):
+			column.Nulls.Set(row)
+		case !t.quoted(c):
+		case keepsDoubled:
+			c = withoutQuotes(c)
+		default:
+			c = t.value(c)
+		}
+		spans[row] = c
+	}
+}
+
+// markNulls applies null_values.
+func (d *dialect) markNulls(column *record.Column) {
+	for row := 0; d.nulls != nil && row < len(column.Spans); row++ {
+		if slices.Contains(d.nulls, string(column.Bytes(row))) {
+			column.Nulls.Set(row)
+		}
+	}
+}
+
 // isEmpty reports whether the row is only delimiters, or only spaces.
 func isEmpty(cells []cell, data []byte) bool {
-	if first := cells[0]; len(cells) == 1 && !first.quoted {
-		return len(bytes.TrimSpace(data[first.Start:first.End])) == 0
+	if len(cells) == 1 {
+		return len(bytes.TrimSpace(data[cells[0].Start:cells[0].End])) == 0
 	}
-	return !slices.ContainsFunc(cells, func(c cell) bool { return !c.null() })
+	return !slices.ContainsFunc(cells, func(c cell) bool { return !null(c) })
 }
 
 func (d *dialect) ragged(cells int) *fault.Error {

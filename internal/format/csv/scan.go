@@ -2,9 +2,10 @@ package csv
 
 import (
 	"bytes"
-	"math/bits"
+	"slices"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/simd"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -23,116 +24,86 @@ func newSyntax(delimiter byte, spaced bool) *syntax {
 	return s
 }
 
-// cell is a value's place in the scanner's data.
-type cell struct {
-	record.Span
-	quoted bool
-}
+// cell is a value's place in the scanner's data, with its quotes if it has any.
+type cell = record.Span
 
 // null tells an empty cell from "".
-func (c cell) null() bool { return c.Start == c.End && !c.quoted }
+func null(c cell) bool { return c.Start == c.End }
 
-// scanner reads rows, and unescapes quoted cells in place.
+// scanner splits data into rows of cells.
 type scanner struct {
 	*syntax
 	data []byte
 	at   int
 	// lines counts the line ends before at.
 	lines int32
-	// keepsDoubled leaves a cell's doubled quotes as they are, for a caller who only asks what type it is.
-	keepsDoubled bool
+
+	finder endFinder
+	// ahead is the ends that were found and are not yet passed.
+	ahead []uint32
 }
 
-// row appends the next row's cells, stopping early once there are more than limit.
+// row appends the next row's cells, stopping early once there are more than limit of them.
 // With an error, the cells are those before the bad one.
-func (s *scanner) row(cells []cell, limit int) ([]cell, *fault.Error) {
-	data, at, ends, delimiters := s.data, s.at, &s.ends, uint64(s.delimiter)*eachByte
-	for len(cells) <= limit {
-		if at < len(data) && data[at] == '"' {
-			quoted, next, err := s.quoted(at)
-			if err != nil {
-				return cells, err
-			}
-			cells, at = append(cells, quoted), next
-		} else {
-			start := at
-			for ; at+8 <= len(data); at += 8 {
-				if found := mayEnd(wordAt(data, at), delimiters); found != 0 {
-					at += firstByte(found)
-					break
-				}
-			}
-			for at < len(data) && !ends[data[at]] {
-				at++
-			}
-			cells = append(cells, cell{Span: record.Span{Start: uint32(start), End: uint32(at)}})
+func (s *scanner) row(cells []cell, limit int) (_ []cell, err *fault.Error) {
+	start, most, ended := s.at, len(cells)+limit+1, false
+	for !ended && len(cells) < most && err == nil {
+		switch {
+		case len(s.ahead) == 0:
+			s.ahead, err = s.finder.next(s.data, s.syntax)
+		case int(s.ahead[0]) < s.at: // the LF of a CRLF
+			s.ahead = s.ahead[1:]
+		default:
+			room := min(len(s.ahead), most-len(cells))
+			cells = slices.Grow(cells, room)
+			var taken int
+			taken, ended = s.take(cells[len(cells) : len(cells)+room])
+			cells, s.ahead = cells[:len(cells)+taken], s.ahead[taken:]
 		}
-		if at == len(data) {
-			break
-		}
-		end := data[at]
-		at++
-		if end == s.delimiter {
-			if s.spaced && at < len(data) && data[at] == ' ' {
-				at++
-			}
-			continue
-		}
-		if end == '\r' && at < len(data) && data[at] == '\n' {
-			at++
+	}
+	if s.finder.multiline != 0 {
+		s.lines += int32(bytes.Count(s.data[start:s.at], []byte{'\n'}))
+	}
+	if ended && s.at < len(s.data) {
+		if s.at++; s.data[s.at-1] == '\r' && s.at < len(s.data) && s.data[s.at] == '\n' {
+			s.at++
 		}
 		s.lines++
-		break
+	}
+	return cells, err
+}
+
+// take fills cells from the ends ahead, or stops at the row's end. It calls nothing, so its loop stays in registers.
+func (s *scanner) take(cells []cell) (taken int, ended bool) {
+	data, at, delimiter, spaced := s.data, s.at, s.delimiter, s.spaced
+	for i, end := range s.ahead[:len(cells)] {
+		cells[i], at = cell{Start: uint32(at), End: end}, int(end)
+		if at >= len(data) || data[at] != delimiter {
+			s.at = at
+			return i + 1, true
+		}
+		if at++; spaced && at < len(data) && data[at] == ' ' {
+			at++
+		}
 	}
 	s.at = at
-	return cells, nil
+	return len(cells), false
 }
 
-func (s *scanner) quoted(open int) (c cell, next int, err *fault.Error) {
-	data, quotes, lines := s.data, 1, 0
-	// After an even number of quotes, the first other byte is past the cell. The padding is such a byte.
-	for next = open + 1; ; next += 8 {
-		word := paddedWordAt(data, next)
-		isQuote := bytesEqual(word, '"')
-		// The product holds, in each byte, the number of quotes so far.
-		past := ^((isQuote+uint64(quotes&1))*eachByte | isQuote) & eachByte
-		inCell := past&-past - 1
-		quotes += bits.OnesCount64(isQuote & inCell)
-		lines += bits.OnesCount64(bytesEqual(word, '\n') & inCell)
-		if past != 0 {
-			next += firstByte(past)
-			break
-		}
-		if next+8 > len(data) {
-			return c, 0, fault.New(fault.DataMalformed, "the quote that opens this cell is never closed").
-				Suggest("Add the closing quote, or check that the file is complete.")
-		}
+func (s *scanner) quoted(c cell) bool { return !null(c) && s.data[c.Start] == '"' }
+
+// value returns the place of a cell's text. It undoes doubled quotes in place, so it is called once for a cell.
+func (s *scanner) value(c cell) record.Span {
+	if !s.quoted(c) {
+		return c
 	}
-	if next < len(data) && !s.ends[data[next]] {
-		return c, 0, fault.New(fault.DataMalformed, "the quoted cell that starts here has text after its closing quote").
-			Suggest(`Write a quote inside a quoted cell twice (""), and check that the cell's own closing quote is there.`)
+	if c = withoutQuotes(c); s.finder.doubled != 0 {
+		c.End = c.Start + uint32(simd.Undouble(s.data[c.Start:c.End]))
 	}
-	s.lines += int32(lines)
-	c = cell{record.Span{Start: uint32(open + 1), End: uint32(next - 1)}, true}
-	if quotes > 2 && !s.keepsDoubled {
-		undouble(data[c.Start:c.End])
-		c.End -= uint32(quotes/2 - 1)
-	}
-	return c, next, nil
+	return c
 }
 
-// undouble drops the second quote of each pair. It has no branch that depends on the text.
-func undouble(text []byte) {
-	write, second := 0, 0
-	for _, b := range text {
-		text[write] = b
-		isQuote := int(quoteFlags[b])
-		write += 1 - isQuote&second
-		second ^= isQuote
-	}
-}
-
-var quoteFlags = [256]uint8{'"': 1}
+func withoutQuotes(c cell) record.Span { return record.Span{Start: c.Start + 1, End: c.End - 1} }
 
 // Cut returns the length of the whole rows that data starts with.
 func (s *syntax) Cut(data []byte) int {
@@ -193,8 +164,12 @@ func (s *syntax) nextOpeningQuote(data []byte, at int) int {
 			return len(data)
 		}
 		at += i
-		if at == 0 || s.ends[data[at-1]] || (s.spaced && at > 1 && data[at-1] == ' ' && data[at-2] == s.delimiter) {
+		if at == 0 || s.ends[data[at-1]] || s.followsSpacedDelimiter(data, at) {
 			return at
 		}
 	}
+}
+
+func (s *syntax) followsSpacedDelimiter(data []byte, at int) bool {
+	return s.spaced && at > 1 && data[at-1] == ' ' && data[at-2] == s.delimiter
 }

@@ -172,6 +172,7 @@ func (t *top) sample(syntax *syntax) *reading {
 		}
 		row := format.SampleRow{AfterGap: gap}
 		for _, c := range cells {
+			c = s.value(c)
 			row.Cells = append(row.Cells, string(s.data[c.Start:c.End]))
 		}
 		r.rows, r.starts, r.ends, gap = append(r.rows, row), append(r.starts, start), append(r.ends, t.offset+s.at), false
