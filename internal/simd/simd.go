@@ -64,7 +64,6 @@ func Undouble(text []byte) int {
 
 var quoteFlags = [256]uint8{'"': 1}
 
-
 // AppendEscaped appends text with a backslash before each quote and backslash. It may read text up to its capacity.
 // It reports false, having appended nothing, if text has a control character or there is no fast way.
 func AppendEscaped(dst, text []byte) ([]byte, bool) { return appendEscaped(dst, text) }

@@ -73,27 +73,3 @@ func halfPairWarning(column string, value []byte) *fault.Error {
 	return fault.New(fault.DataEncoding, "column %s has a string with half of a surrogate pair, %s, which only JSON can hold; other output gets it as JSON spells it, in quotes",
 		fault.Quote(column), fault.Quote(value)).InField(column).Suggest("Mend the program that wrote it, which has probably cut a string in the middle of a character.")
 }
-
-// appendObjects leaves out absent cells, so that a missing key stays missing.
-func appendObjects(dst []byte, batch *record.Batch, beforeFirst, beforeOthers, after string) []byte {
-	keys := make([][]byte, len(batch.Columns))
-	for i, field := range batch.Schema.Fields {
-		keys[i] = append(record.AppendJSONString([]byte{','}, []byte(field.Name)), ':')
-	}
-	before := beforeFirst
-	for row := range batch.Rows {
-		dst = append(dst, before...)
-		open := len(dst)
-		for i := range batch.Columns {
-			if column := &batch.Columns[i]; !column.IsAbsent(row) {
-				dst = column.AppendJSON(append(dst, keys[i]...), row)
-			}
-		}
-		if len(dst) == open {
-			dst = append(dst, ',')
-		}
-		dst[open] = '{' // in place of the first comma
-		dst, before = append(append(dst, '}'), after...), beforeOthers
-	}
-	return dst
-}
