@@ -71,8 +71,16 @@ const (
 	TrustMask        Code = "trust.mask_unmatched"
 	TrustReadOnly    Code = "trust.read_only"
 
-	RepairStale    Code = "repair.plan_stale"
-	RepairDataPath Code = "repair.data_path_fix_refused"
+	LintSecret   Code = "lint.literal_secret"
+	LintAppend   Code = "lint.full_read_appended"
+	LintParam    Code = "lint.param_unused"
+	LintConstant Code = "lint.constant_condition"
+	LintLoop     Code = "lint.sink_is_source"
+
+	RepairStale      Code = "repair.plan_stale"
+	RepairDataPath   Code = "repair.data_path_fix_refused"
+	RepairUnselected Code = "repair.not_selected"
+	RepairEdit       Code = "repair.edit_refused"
 )
 
 // Exit is the status that a command ends with.
@@ -159,8 +167,16 @@ var catalog = []Description{
 	{TrustMask, ExitUnavailable, "A masked column is gone. It may have been renamed, so nothing is read.", "Ask the operator to bring the mask in penstock.yaml up to date."},
 	{TrustReadOnly, ExitUnavailable, "The operation writes, and this caller may only read.", "Ask the operator to start the server with --allow-mutations."},
 
+	{LintSecret, ExitInvalid, "A warning: a password or key is written in the file, or comes from a param that is not secret.", "Take it from ${secret:NAME}, or use a connection."},
+	{LintAppend, ExitInvalid, "A warning: each run reads every row and adds it to the sink again.", "Set write to overwrite or upsert."},
+	{LintParam, ExitInvalid, "A warning: a param is declared and never used.", "Use it as ${param.NAME}, or remove it."},
+	{LintConstant, ExitInvalid, "A warning: a condition or comparison gives the same result for every row.", "Write a column's name without quotes."},
+	{LintLoop, ExitInvalid, "A warning: the sink replaces or appends to the very file or table that is read.", "Write to another one."},
+
 	{RepairStale, ExitInvalid, "The hash is not that of this config's repair plan.", "Call repair again, and pass its hash with the same config."},
 	{RepairDataPath, ExitInvalid, "The fix changes which data is read or written, so no tool applies it.", "Edit the config yourself, or have a person run penstock pipelines repair --apply --escalate."},
+	{RepairUnselected, ExitInvalid, "The fix would restart a running pipeline, so it is applied only when asked for.", "Name its configPath in select."},
+	{RepairEdit, ExitInvalid, "The text cannot be edited at this place without changing something else, such as what an alias repeats.", "Make the edit by hand."},
 }
 
 // Catalog lists every code.

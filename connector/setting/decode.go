@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/record"
@@ -79,6 +80,12 @@ func (d *decoding) decode(f *Field, v *Value, target reflect.Value, path string)
 		if err := d.scalar(f, v, target, label(path)); err != nil {
 			d.report(path, v.Position, err)
 		}
+	case f.Kind == KindString && v.Shape == Null && v.Text != "":
+		err := fault.New(fault.FieldInvalid, "%s must be text, and YAML reads %s as no value", label(path), v.Text).Suggest("Put it in quotes: %q.", v.Text)
+		if f.Role == "" && f.Choices == nil {
+			err.WithFix(fault.FixSet, v.Text)
+		}
+		d.report(path, v.Position, err)
 	default:
 		d.report(path, v.Position, fault.New(fault.FieldInvalid, "%s must be %s, not %s", label(path), f.shape(), v.Shape).
 			Suggest("%s", f.advice()))
@@ -114,11 +121,11 @@ func (f *Field) advice() string {
 func (d *decoding) object(f *Field, v *Value, target reflect.Value, path string) {
 	// A key that is only misspelt is decoded under its right name, which finds
 	// the faults in its value and avoids a second finding that it is missing.
-	meant := map[string]Entry{}
+	meant, claimed := map[string]Entry{}, map[string]*fault.Error{}
 	for _, entry := range v.Entries {
 		name := entry.Key
 		if f.Member(name) == nil {
-			name = d.unknownKey(f, v, entry, path)
+			name = d.unknownKey(f, v, entry, path, claimed)
 		}
 		// YAML reads the choice in "on_error: null" as no value.
 		if member := f.Member(name); member != nil && entry.Value.Shape == Null && slices.Contains(member.Choices, entry.Value.Text) {
@@ -159,7 +166,8 @@ func (f *Field) defaultValue() *Value {
 }
 
 // unknownKey reports the key and returns the name that it surely stands for, if any.
-func (d *decoding) unknownKey(f *Field, v *Value, entry Entry, path string) string {
+// Claimed has the findings of the earlier keys, by the names that they stand for.
+func (d *decoding) unknownKey(f *Field, v *Value, entry Entry, path string, claimed map[string]*fault.Error) string {
 	names := f.Names()
 	if path == "" {
 		names = append(names, d.Beside...)
@@ -171,11 +179,18 @@ func (d *decoding) unknownKey(f *Field, v *Value, entry Entry, path string) stri
 		err = fault.New(fault.FieldRenamed, "%s is called %q here", fault.Quote(entry.Key), name).Suggest("Rename it to %q.", name)
 	}
 	d.report(path+fault.Pointer(entry.Key), entry.Position, err)
-	if name == "" || v.Get(name) != nil {
-		return ""
+	switch rival := claimed[name]; {
+	case name == "":
+	case v.Get(name) != nil:
+		err.Suggest("It seems to stand for %q, which is given too. Keep one of them.", name)
+	case rival != nil:
+		rival.Fix = nil
+		rival.Suggest("%s", err.Suggest("It seems to stand for %q, and so does another key. Keep one of them, under that name.", name).Suggestion)
+	default:
+		claimed[name] = err.WithFix(fault.FixRename, name)
+		return name
 	}
-	err.WithFix(fault.FixRename, name)
-	return name
+	return ""
 }
 
 func (d *decoding) scalar(f *Field, v *Value, target reflect.Value, name string) *fault.Error {
@@ -221,7 +236,7 @@ func (d *decoding) scalar(f *Field, v *Value, target reflect.Value, name string)
 		target.SetBool(strings.EqualFold(text, "true"))
 		return nil
 	default:
-		return storeNumber(f, text, target, name, shown)
+		return storeNumber(f, v, text, target, name, shown)
 	}
 }
 
@@ -229,12 +244,13 @@ func storeText(f *Field, v *Value, text string, target reflect.Value, name, show
 	choice := slices.Index(f.Choices, text)
 	switch {
 	case f.MaxBytes > 0 && len(text) > f.MaxBytes:
-		return fault.New(fault.FieldTooLong, "%s has %d bytes; the limit is %d", name, len(text), f.MaxBytes).
-			Suggest("Shorten it to %d bytes.", f.MaxBytes)
+		cut := strings.TrimRightFunc(strings.TrimSuffix(fault.Cut(text, f.MaxBytes), "…"), unicode.IsSpace)
+		return f.clamped(v, cut, fault.New(fault.FieldTooLong, "%s has %d bytes; the limit is %d", name, len(text), f.MaxBytes).
+			Suggest("Shorten it to %d bytes.", f.MaxBytes))
 	case f.Choices != nil && choice < 0:
 		err := fault.New(fault.FieldInvalid, "%s cannot be %s", name, shown).Suggest("%s", fault.Choose(v.Text, f.Choices))
-		if nearest := fault.Nearest(v.Text, f.Choices); nearest != "" {
-			err.WithFix(fault.FixSet, nearest)
+		if meant := cmp.Or(fault.Nearest(v.Text, f.Choices), completion(v.Text, f.Choices)); meant != "" {
+			err.Suggest("Did you mean %q?", meant).WithFix(fault.FixSet, meant)
 		}
 		return err
 	case target.CanUint():
@@ -245,7 +261,25 @@ func storeText(f *Field, v *Value, text string, target reflect.Value, name, show
 	return nil
 }
 
-func storeNumber(f *Field, text string, target reflect.Value, name, shown string) *fault.Error {
+// completion returns the one choice that text is the start of, as stop is of stopped.
+func completion(text string, choices []string) string {
+	const shortest = 3
+	choices = slices.DeleteFunc(slices.Clone(choices), func(choice string) bool { return !strings.HasPrefix(choice, strings.ToLower(text)) })
+	if len(text) < shortest || len(choices) != 1 {
+		return ""
+	}
+	return choices[0]
+}
+
+// clamped offers the value at the bound as err's fix, if the field allows that and no directive gave the value.
+func (f *Field) clamped(v *Value, atBound string, err *fault.Error) *fault.Error {
+	if f.Clamp && v.Parts == nil {
+		err.WithFix(fault.FixSet, atBound)
+	}
+	return err
+}
+
+func storeNumber(f *Field, v *Value, text string, target reflect.Value, name, shown string) *fault.Error {
 	number, wanted := record.NewColumn(record.Float, 1), "a number"
 	if f.Kind == KindInt {
 		number, wanted = record.NewColumn(record.Int, 1), "a whole number"
@@ -264,9 +298,11 @@ func storeNumber(f *Field, text string, target reflect.Value, name, shown string
 	case math.IsNaN(value) || math.IsInf(value, 0):
 		return invalid
 	case value < least:
-		return fault.New(fault.FieldInvalid, "%s is %s, below the least allowed", name, shown).Suggest("Give %s or more.", record.AppendFloat(nil, least))
+		limit := string(record.AppendFloat(nil, least))
+		return f.clamped(v, limit, fault.New(fault.FieldInvalid, "%s is %s, below the least allowed", name, shown).Suggest("Give %s or more.", limit))
 	case value > most:
-		return fault.New(fault.FieldInvalid, "%s is %s, above the most allowed", name, shown).Suggest("Give %s or less.", record.AppendFloat(nil, most))
+		limit := string(record.AppendFloat(nil, most))
+		return f.clamped(v, limit, fault.New(fault.FieldInvalid, "%s is %s, above the most allowed", name, shown).Suggest("Give %s or less.", limit))
 	case f.Kind == KindInt:
 		target.SetInt(number.Ints[0])
 	default:

@@ -11,6 +11,7 @@
 //	enum      the allowed values, separated by commas
 //	min, max  bounds on a number
 //	maxbytes  a bound on text
+//	clamp     "true" says that a value past a bound is surely mended by bringing it to that bound
 //	secret    "true" keeps the value out of every output
 //	role      path, url, sql or expression
 //	plain     "true" says that it chooses what is read or written, but not how values are read
@@ -42,6 +43,7 @@ type Field struct {
 	Formerly  []string
 	Min, Max  *float64
 	MaxBytes  int
+	Clamp     bool
 	// Item describes a list's items or a map's values, and Fields an object's keys.
 	Item   *Field
 	Fields []Field
@@ -163,7 +165,7 @@ func describeMember(member reflect.StructField) Field {
 		leaf = leaf.Item
 	}
 	leaf.Role, leaf.Secret = Role(tag.Get("role")), tag.Get("secret") == "true"
-	leaf.Min, leaf.Max = bound(tag.Get("min")), bound(tag.Get("max"))
+	leaf.Min, leaf.Max, leaf.Clamp = bound(tag.Get("min")), bound(tag.Get("max")), tag.Get("clamp") == "true"
 	if limit := bound(tag.Get("maxbytes")); limit != nil {
 		leaf.MaxBytes = int(*limit)
 	}

@@ -1,14 +1,17 @@
 package cli
 
 import (
+	"errors"
 	"io"
 	"math"
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/op"
 )
 
@@ -83,5 +86,10 @@ type watchedWriter struct {
 
 func (w *watchedWriter) Write(p []byte) (int, error) {
 	w.used.Store(true)
-	return w.Writer.Write(p)
+	n, err := w.Writer.Write(p)
+	if errors.Is(err, syscall.EPIPE) {
+		err = fault.New(fault.SinkFailed, "the program that reads stdout closed it before the last row").
+			Suggest("If that is meant, as with head, nothing is wrong. Otherwise look at why that program ended.")
+	}
+	return n, err
 }

@@ -15,7 +15,7 @@ func (c *compiler) number(at site) *node {
 	text := strings.ReplaceAll(c.source.numbers[at.at], "_", "")
 	if len(text) > 1 && text[0] == '0' && text[1] != '.' && text[1]|0x20 != 'e' {
 		if text[1] <= '9' {
-			return c.report(at, invalid("a number cannot start with 0").Suggest(`Put it in quotes if it is text, as in "007".`))
+			return c.report(at, invalid("a number cannot start with 0").Suggest(`If it is text, it needs quotes inside YAML's own, as in '"007"'. If it is a number, drop the zeros.`))
 		}
 		if whole, ok := new(big.Int).SetString(text, 0); ok {
 			text = whole.String()

@@ -5,9 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/penstock-io/penstock/connector/setting"
@@ -26,7 +28,7 @@ func NewServer(registry *op.Registry, caller op.Caller, version string) *sdk.Ser
 		// What is listed depends on who asks.
 		SetCacheable: func(_ context.Context, _ sdk.Request, c *sdk.Cacheable) { c.CacheScope = "private" },
 	})
-	server.AddReceivingMiddleware(guard)
+	server.AddReceivingMiddleware(guard, explainAbsence(registry, caller))
 	for _, operation := range registry.Operations {
 		if !operation.CommandOnly && (caller.MayWrite || !operation.Writes) {
 			server.AddTool(tool(operation), handler(operation, caller))
@@ -53,6 +55,21 @@ func guard(next sdk.MethodHandler) sdk.MethodHandler {
 			return err
 		})
 		return result, err
+	}
+}
+
+// explainAbsence still answers a call to a write tool as one to an unknown tool, but says what would offer it.
+func explainAbsence(registry *op.Registry, caller op.Caller) sdk.Middleware {
+	return func(next sdk.MethodHandler) sdk.MethodHandler {
+		return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
+			params, _ := request.GetParams().(*sdk.CallToolParamsRaw)
+			withheld := func(o *op.Operation) bool { return o.Name == params.Name && o.Writes && !o.CommandOnly }
+			if params == nil || caller.MayWrite || !slices.ContainsFunc(registry.Operations, withheld) {
+				return next(ctx, method, request)
+			}
+			message := fmt.Sprintf("unknown tool %q: it writes, and this server is read-only. %s", params.Name, fault.TrustReadOnly.Describe().Remedy)
+			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: message}
+		}
 	}
 }
 

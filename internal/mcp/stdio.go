@@ -137,6 +137,10 @@ func (c *connection) admit(line []byte, tooLong bool) (messages []jsonrpc.Messag
 			x.waiting++
 			c.unanswered.Add(1)
 		}
+		// The SDK refuses absent params before a handler could treat them as empty ones.
+		if request != nil && request.Method == "initialize" && (len(request.Params) == 0 || string(request.Params) == "null") {
+			request.Params = json.RawMessage("{}")
+		}
 		messages = append(messages, message)
 	}
 	_ = c.flush(x) // a broken output also fails the SDK's next write, which ends the session

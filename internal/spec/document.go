@@ -10,7 +10,8 @@ import (
 // document is the top of a pipeline file.
 type document struct {
 	Name        string               `json:"name" required:"true" maxbytes:"128" example:"orders" formerly:"id" doc:"Names the pipeline in its runs, and says which files are its own. Letters, digits, spaces and _ - ."`
-	Description string               `json:"description" maxbytes:"8192" example:"Paid orders" doc:"What the pipeline is for."`
+	Description string               `json:"description" maxbytes:"8192" clamp:"true" example:"Paid orders" doc:"What the pipeline is for."`
+	Status      string               `json:"status" enum:"running,stopped" default:"running" doc:"The state to leave the pipeline in once it is deployed. A single run ignores it."`
 	Params      setting.Pairs[param] `json:"params" example:"{floor: {type: int, default: 0}}" doc:"Values that each run may supply, used as ${param.NAME}."`
 	Source      *setting.Value       `json:"source" required:"true" example:"{type: file, path: in.csv}" formerly:"input,from" doc:"Where rows come from: a connector's type or a connection, with its settings beside it."`
 	Transforms  []*setting.Value     `json:"transforms" example:"[{type: filter, where: amount > 0}]" formerly:"processors,steps" doc:"What is done to the rows, in order: each a transform's type, with its settings beside it."`
@@ -23,14 +24,14 @@ type param struct {
 	Default     *setting.Value `json:"default" example:"0" doc:"The value when a run supplies none."`
 	Secret      bool           `json:"secret" default:"false" doc:"The value is never shown or stored."`
 	Values      []string       `json:"values" example:"[eu, us]" doc:"The only values allowed."`
-	Description string         `json:"description" maxbytes:"8192" example:"The least amount" doc:"What the param is for."`
+	Description string         `json:"description" maxbytes:"8192" clamp:"true" example:"The least amount" doc:"What the param is for."`
 }
 
 // stepKeys is what every transform takes beside its own settings.
 type stepKeys struct {
 	ID      string           `json:"id" maxbytes:"128" example:"paid-only" doc:"Names the transform in errors."`
 	When    setting.Template `json:"when" role:"expression" example:"country == \"GB\"" formerly:"condition" doc:"An expression. Rows for which it does not hold pass by unchanged."`
-	Workers int              `json:"workers" min:"1" max:"1024" example:"1" doc:"The most batches that the transform works on at once. By default one for each core."`
+	Workers int              `json:"workers" min:"1" max:"1024" clamp:"true" example:"1" doc:"The most batches that the transform works on at once. By default one for each core."`
 }
 
 // The field trees of the pipeline file's and the operator's own keys.

@@ -66,7 +66,7 @@ destination:
 		"7:16 config.field_invalid /source/columns/a (set /source/columns/a int)",
 		"8:1 config.field_unknown /transfroms (rename /transfroms transforms)",
 		"10:12 config.field_invalid /transfroms/0/where",
-		"11:14 config.field_invalid /transfroms/0/workers",
+		"11:14 config.field_invalid /transfroms/0/workers (set /transfroms/0/workers 1)",
 		"12:6 config.field_unknown /transfroms/1/tpye (rename /transfroms/1/tpye type)",
 		"12:36 config.field_invalid /transfroms/1/when",
 		"13:5 config.field_invalid /transfroms/2",
