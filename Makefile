@@ -11,7 +11,7 @@ build:
 	CGO_ENABLED=0 go build -trimpath -o penstock ./cmd/penstock
 
 test:
-	@sh scripts/install postgres duckdb clients
+	@sh scripts/install postgres duckdb vault clients
 	go test $(TESTFLAGS) ./...
 
 lint:

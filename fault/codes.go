@@ -58,6 +58,12 @@ const (
 	StoreFailed Code = "store.failed"
 	StoreNewer  Code = "store.too_new"
 
+	VaultUnreachable Code = "vault.unreachable"
+	VaultSealed      Code = "vault.sealed"
+	VaultDenied      Code = "vault.denied"
+	VaultNotFound    Code = "vault.not_found"
+	VaultField       Code = "vault.field_missing"
+
 	TrustDirective   Code = "trust.directive_refused"
 	TrustPath        Code = "trust.path_refused"
 	TrustHost        Code = "trust.host_refused"
@@ -153,6 +159,12 @@ var catalog = []Description{
 
 	{StoreFailed, ExitUnavailable, "The store cannot be opened, read or written.", "Check --store and the workspace's permissions."},
 	{StoreNewer, ExitUnavailable, "The store was written by a later release.", "Use that release, or another store."},
+
+	{VaultUnreachable, ExitUnavailable, "Vault did not answer, or not as Vault does.", "Check VAULT_ADDR, VAULT_CACERT and that the server is up."},
+	{VaultSealed, ExitUnavailable, "Vault is sealed.", "Have its operator unseal it."},
+	{VaultDenied, ExitUnavailable, "Vault refused the token or the read.", "Check the path, VAULT_TOKEN, VAULT_NAMESPACE and the token's policy."},
+	{VaultNotFound, ExitInvalid, "Vault has no KV version 2 secret at the path.", "Check the path."},
+	{VaultField, ExitInvalid, "The secret in Vault has no such field.", "Check the name after the #."},
 
 	{TrustDirective, ExitUnavailable, "An untrusted config may not read variables, files or Vault.", "Use a connection, or ask the operator for --allow-env or --allow-path."},
 	{TrustPath, ExitUnavailable, "The config may not use this local path.", "Use a connection, or ask the operator for --allow-path."},

@@ -78,13 +78,17 @@ func (l *loader) unusable(c *Connection, cause *fault.Error) *fault.Error {
 	if cause.Code == fault.ConfigUnresolved || cause.Code == fault.Unavailable || (l.resolving() && l.Policy.Trusted) {
 		return fault.New(cause.Code, "the connection %s cannot be used: %s", c.Name, cause.Message).Suggest("%s", cause.Suggestion)
 	}
+	if strings.HasPrefix(string(cause.Code), "vault.") {
+		return fault.New(cause.Code, "the connection %s cannot be used: %s", c.Name, strings.TrimSuffix(cause.Code.Describe().Meaning, ".")).
+			Suggest("The operator sees more with: penstock connections test %s", c.Name)
+	}
 	return fault.New(cause.Code, "the connection %s cannot be used: its entry in %s has a fault", c.Name, OperatorFile).
 		Suggest("The operator sees the fault with: penstock connections test %s", c.Name)
 }
 
 // resolve gives the operator's directives their values, whoever the caller is.
 func (l *loader) resolve(declared *Connection) (*trust.Connection, *setting.Value, fault.List) {
-	operator := &loader{Options: l.Options, ctx: l.ctx, now: l.now, secrets: l.secrets, root: declared.block}
+	operator := &loader{Options: l.Options, ctx: l.ctx, now: l.now, secrets: l.secrets, vault: l.vault, root: declared.block}
 	if l.resolving() {
 		operator.Policy = &trust.Policy{Trusted: true}
 	}

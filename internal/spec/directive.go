@@ -11,7 +11,6 @@ import (
 
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
-	"github.com/penstock-io/penstock/internal/vault"
 )
 
 // expand gives every text under v its parts. A value is never scanned again.
@@ -157,7 +156,7 @@ func (l *loader) vaultField(argument string) (string, *fault.Error) {
 		return "", refusal
 	}
 	path, field, _ := strings.Cut(argument, "#")
-	return vault.Read(l.ctx, path, field)
+	return l.vault.Field(l.ctx, path, field)
 }
 
 func hasDirective(text string) bool {

@@ -16,6 +16,7 @@ import (
 	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/transform"
 	"github.com/penstock-io/penstock/internal/trust"
+	"github.com/penstock-io/penstock/internal/vault"
 )
 
 // Options says how far to load a file, and with what.
@@ -61,13 +62,14 @@ type loader struct {
 	root       *setting.Value
 	now        time.Time
 	secrets    *trust.Secrets
+	vault      *vault.Reader
 	params     map[string]binding
 	paramNames []string
 	findings   fault.List
 }
 
 func newLoader(ctx context.Context, options Options) *loader {
-	return &loader{Options: options, ctx: ctx, now: time.Now(), secrets: &trust.Secrets{}}
+	return &loader{Options: options, ctx: ctx, now: time.Now(), secrets: &trust.Secrets{}, vault: &vault.Reader{}}
 }
 
 func (l *loader) resolving() bool { return l.Policy != nil }
