@@ -12,6 +12,7 @@ func TestEveryOperationAnswersTheSameThroughBothDoors(t *testing.T) {
 	w := newWorkspace(t)
 	w.put("in.csv", "id,zip,amount\n9007199254740993,00417,0.10\n2,<b>,7.25\n")
 	w.put("ragged.csv", "a,b\n1\n")
+	w.put("penstock.yaml", "connections: {here: {type: file, root: .}}")
 	tools := w.agent("--allow-mutations")
 	filtered := csvToJSONL + "params: {floor: {type: float}}\ntransforms: [{type: filter, where: 'amount > ${param.floor}'}]\n"
 	broken := pipeline("type: file, pth: in.csv", "type: flie")
@@ -38,6 +39,15 @@ func TestEveryOperationAnswersTheSameThroughBothDoors(t *testing.T) {
 		{true, "preview", arguments{"config": csvToJSONL, "limit": 2}, []string{"preview", "-", "--limit", "2"}},
 		{false, "preview", arguments{"config": csvToJSONL, "limit": 0}, []string{"preview", "-", "--limit", "0"}},
 		{false, "preview", arguments{"config": failing}, []string{"preview", "-"}},
+		{true, "discover", arguments{"connection": "here", "match": "in"}, []string{"discover", "here", "--match", "in"}},
+		{true, "discover", arguments{"config": csvToJSONL}, []string{"discover", "--config", "-"}},
+		{false, "discover", arguments{"connection": "there"}, []string{"discover", "there"}},
+		{true, "scaffold_config", arguments{"source": "here", "sink": "sqlite"}, []string{"init", "here", "sqlite"}},
+		{true, "dry_run", arguments{"config": csvToJSONL, "sample": 1}, []string{"pipelines", "dry-run", "-", "--sample", "1"}},
+		{false, "dry_run", arguments{"config": failing}, []string{"pipelines", "dry-run", "-"}},
+		{true, "doctor", nil, []string{"doctor"}},
+		{false, "doctor", arguments{"config": failing}, []string{"doctor", "-"}},
+		{true, "run_pipeline", arguments{"config": csvToJSONL, "dry_run": true}, []string{"run", "-", "--dry-run"}},
 		{true, "run_pipeline", arguments{"config": filtered, "params": arguments{"floor": 0.1}}, []string{"run", "-", "--param", "floor=0.1"}},
 		{false, "run_pipeline", arguments{"config": failing}, []string{"run", "-"}},
 		{false, "run_pipeline", arguments{"config": broken}, []string{"run", "-"}},

@@ -35,14 +35,16 @@ func New(catalog *connector.Catalog, log io.Writer) *Service {
 func (s *Service) Registry() *op.Registry {
 	return &op.Registry{
 		Operations: []*op.Operation{
-			s.listConnectors(), s.getConnectorSchema(), s.scaffoldConfig(),
+			s.listConnectors(), s.getConnectorSchema(), s.discover(), s.scaffoldConfig(),
 			s.validate(), s.validateConfig(), s.preview(),
+			s.dryRun(), s.doctor(), s.listConnections(), s.testConnections(),
 			s.runPipeline(), s.copyOnce(), s.getRun(), s.listRuns(), s.cancelRun(),
 		},
 		Groups: map[string]string{
-			"connectors": "Look up sources, transforms and sinks",
-			"pipelines":  "Check pipeline files",
-			"runs":       "Watch and cancel runs",
+			"connections": "Name systems for agents to use",
+			"connectors":  "Look up sources, transforms and sinks",
+			"pipelines":   "Check pipeline files",
+			"runs":        "Watch and cancel runs",
 		},
 		Resources:    s.resources(),
 		Instructions: instructions,

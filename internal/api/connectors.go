@@ -23,7 +23,7 @@ type connectorList struct {
 	Sinks       []connector.Info `json:"sinks"`
 	Transforms  []connector.Info `json:"transforms"`
 	StateStores []connector.Info `json:"state_stores"`
-	Connections []connector.Info `json:"connections"`
+	connectionList
 }
 
 type kindList struct {
@@ -32,7 +32,7 @@ type kindList struct {
 }
 
 func (l *connectorList) kinds() []kindList {
-	return []kindList{{"source", &l.Sources}, {"sink", &l.Sinks}, {"transform", &l.Transforms}, {"state_store", &l.StateStores}, {"connection", &l.Connections}}
+	return []kindList{{"source", &l.Sources}, {"sink", &l.Sinks}, {"transform", &l.Transforms}, {"state_store", &l.StateStores}}
 }
 
 func infos[T any](definitions []connector.Definition[T]) []connector.Info {
@@ -46,9 +46,9 @@ func infos[T any](definitions []connector.Definition[T]) []connector.Info {
 func (s *Service) listConnectors() *op.Operation {
 	return op.New(op.About{
 		Name: "list_connectors", Command: "connectors list", Title: "List connectors",
-		Description: "Lists the sources, sinks and transforms that a pipeline can use. Start here.",
+		Description: "Lists the sources, sinks, transforms and named connections that a pipeline can use. Start here.",
 		Positional:  []string{"kind"}, Example: "penstock connectors list source",
-	}, func(_ context.Context, _ *op.Call, in listConnectorsArguments) (*connectorList, error) {
+	}, func(_ context.Context, call *op.Call, in listConnectorsArguments) (*connectorList, error) {
 		list := &connectorList{
 			Sources: infos(s.catalog.Sources), Sinks: infos(s.catalog.Sinks), Transforms: infos(s.catalog.Transforms),
 			StateStores: []connector.Info{
@@ -61,16 +61,25 @@ func (s *Service) listConnectors() *op.Operation {
 				*k.list = []connector.Info{}
 			}
 		}
+		if list.Connections = []offeredConnection{}; in.Kind != "" && in.Kind != "connection" {
+			return list, nil
+		}
+		operator, invalid := s.operator(call)
+		if invalid != nil {
+			return list, invalid
+		}
+		list.Connections, list.Truncated = s.offered(operator)
 		return list, nil
 	})
 }
 
 func (l *connectorList) Summary() any {
 	return struct {
-		Sources    int `json:"sources"`
-		Sinks      int `json:"sinks"`
-		Transforms int `json:"transforms"`
-	}{len(l.Sources), len(l.Sinks), len(l.Transforms)}
+		Sources     int `json:"sources"`
+		Sinks       int `json:"sinks"`
+		Transforms  int `json:"transforms"`
+		Connections int `json:"connections"`
+	}{len(l.Sources), len(l.Sinks), len(l.Transforms), len(l.Connections)}
 }
 
 func (l *connectorList) Show(screen *op.Screen) {
@@ -79,6 +88,9 @@ func (l *connectorList) Show(screen *op.Screen) {
 		for _, info := range *k.list {
 			rows = append(rows, []string{k.kind, info.Name, string(info.Tier), info.Description})
 		}
+	}
+	for _, c := range l.Connections {
+		rows = append(rows, []string{"connection", c.Name, string(c.Tier), c.Description})
 	}
 	screen.Table(rows)
 }
@@ -172,46 +184,3 @@ func texts(list *setting.Value) (items []string) {
 	}
 	return items
 }
-
-type scaffoldArguments struct {
-	Source string `json:"source" required:"true" doc:"A source's type."`
-	Sink   string `json:"sink" required:"true" doc:"A sink's type."`
-	Name   string `json:"name" doc:"The pipeline's name."`
-}
-
-type scaffold struct {
-	Name   string `json:"name"`
-	Config string `json:"config"`
-}
-
-func (s *Service) scaffoldConfig() *op.Operation {
-	return op.New(op.About{
-		Name: "scaffold_config", Command: "init", Title: "Draft a pipeline",
-		Description: "Drafts a valid pipeline file between two connectors, with every setting explained in a comment.",
-		Positional:  []string{"source", "sink"}, Example: "penstock init file postgres > orders.yaml",
-		Complete: func(words []string) []string { return s.names([]string{"source", "sink"}[len(words)]) },
-	}, func(ctx context.Context, call *op.Call, in scaffoldArguments) (*scaffold, error) {
-		source, err := find("source", s.catalog.Sources, in.Source)
-		if err != nil {
-			return nil, err
-		}
-		sink, err := find("sink", s.catalog.Sinks, in.Sink)
-		if err != nil {
-			return nil, err
-		}
-		draft := &scaffold{Name: cmp.Or(in.Name, in.Source+"-to-"+in.Sink)}
-		draft.Config = spec.Scaffold(draft.Name, source, sink)
-		if _, findings := s.checkText(ctx, call, draft.Config); len(findings) > 0 {
-			return nil, fault.New(fault.InvalidArgument, "%s", findings[0].Message).Suggest("%s", findings[0].Suggestion)
-		}
-		return draft, nil
-	})
-}
-
-func (d *scaffold) Summary() any {
-	return struct {
-		Name string `json:"name"`
-	}{d.Name}
-}
-
-func (d *scaffold) Show(screen *op.Screen) { screen.Document(d.Config) }

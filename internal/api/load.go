@@ -2,6 +2,9 @@ package api
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/penstock-io/penstock/connector"
@@ -68,6 +71,61 @@ func (s *Service) load(ctx context.Context, call *op.Call, in resolvedArguments,
 	})
 	call.Conceal(pipeline.Secrets.Redact)
 	return pipeline, findings
+}
+
+// named returns the operator's connection of that name.
+func (s *Service) named(call *op.Call, name string) (*spec.Connection, error) {
+	operator, invalid := s.operator(call)
+	switch {
+	case invalid != nil:
+		return nil, invalid
+	case operator.Connection(name) != nil:
+		return operator.Connection(name), nil
+	case len(operator.Connections) == 0:
+		return nil, fault.New(fault.NotFound, "there is no connection %s: %s names none", fault.Quote(name), spec.OperatorFile).
+			Suggest("The operator adds one with penstock connections add.")
+	}
+	return nil, fault.New(fault.NotFound, "there is no connection %s", fault.Quote(name)).Suggest("%s", fault.Choose(name, operator.Names()))
+}
+
+// loadConnection loads a pipeline that has the connection at one end, and nothing that matters at the other.
+func (s *Service) loadConnection(ctx context.Context, call *op.Call, c *spec.Connection, direction trust.Access) (*spec.Pipeline, fault.List) {
+	ends := `"source": {"connection": %q}, "sink": {"type": "log"}`
+	if direction == trust.Write {
+		ends = `"source": {"type": "generator"}, "sink": {"connection": %q}`
+	}
+	var in resolvedArguments
+	in.Config = fmt.Sprintf(`{"name": "connection", `+ends+`}`, c.Name)
+	pipeline, findings := s.load(ctx, call, in, toBrowse)
+	for _, finding := range findings {
+		unplace(finding)
+	}
+	return pipeline, findings
+}
+
+// unplace is for an error in a config that the caller never saw.
+func unplace(err *fault.Error) *fault.Error {
+	if err.ConfigPath, err.Fix = "", nil; err.File == "" {
+		err.Line, err.Column = 0, 0
+	}
+	return err
+}
+
+// concerns also holds for a param that has no value, since the end may use it.
+func concerns(end spec.End, finding *fault.Error) bool {
+	return end.Owns(finding) || finding.ConfigPath == "" || strings.HasPrefix(finding.ConfigPath, "/params")
+}
+
+// usable reports whether an end can be used, whatever is wrong with the rest of its pipeline.
+func usable(end spec.End, built bool, findings fault.List) bool {
+	return built && !slices.ContainsFunc(findings, func(finding *fault.Error) bool { return concerns(end, finding) })
+}
+
+// sinkIsScreened reports whether all that is wrong is that this caller may not reach the sink.
+func sinkIsScreened(pipeline *spec.Pipeline, findings fault.List) bool {
+	return len(findings) > 0 && !slices.ContainsFunc(findings, func(finding *fault.Error) bool {
+		return !pipeline.Sink.Owns(finding) || !trust.DependsOnCaller(finding)
+	})
 }
 
 // maskMemory keeps what masks have hidden. A run leaves it in the store; a read may not, and leaves it with the process.

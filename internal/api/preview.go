@@ -2,13 +2,17 @@ package api
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/op"
 )
 
-const previewTimeout = 30 * time.Second
+// readingTime is how long a read operation lets a source take. Clients give up on a call at about a minute.
+const readingTime = 30 * time.Second
 
 type previewArguments struct {
 	resolvedArguments
@@ -18,6 +22,10 @@ type previewArguments struct {
 
 type previewResult struct {
 	Stream string `json:"stream,omitempty"`
+	// Others names the source's other streams.
+	Others []string `json:"other_streams,omitempty"`
+	// Width counts the columns, shown or not.
+	Width int `json:"column_count"`
 	shownRows
 	TimedOut bool `json:"timed_out"`
 	reported
@@ -32,11 +40,15 @@ func (s *Service) preview() *op.Operation {
 		const mostRows = 100
 		result := &previewResult{shownRows: noRows()}
 		pipeline, findings := s.load(ctx, call, in.resolvedArguments, toRead)
-		if len(findings) > 0 {
+		if sinkIsScreened(pipeline, findings) {
+			for _, finding := range findings {
+				finding.Severity = fault.SeverityWarning // a preview does not open the sink
+			}
+		} else if len(findings) > 0 {
 			result.reported = report(findings, op.ResultBytes)
 			return result, findings
 		}
-		ctx, cancel := context.WithTimeout(ctx, previewTimeout)
+		ctx, cancel := context.WithTimeout(ctx, readingTime)
 		defer cancel()
 		var meter engine.Meter
 		sample, err := pipeline.Plan.Preview(ctx, in.Stream, min(in.Limit, mostRows), &meter)
@@ -47,20 +59,39 @@ func (s *Service) preview() *op.Operation {
 			findings = append(findings, pipeline.Explain(warning))
 		}
 		result.reported, result.Stream, result.TimedOut = report(findings, op.ResultBytes/8), sample.Stream, sample.TimedOut
+		for _, batch := range sample.Batches {
+			result.Width = max(result.Width, len(batch.Schema.Fields))
+		}
+		var manyStreams bool
+		result.Others, manyStreams = op.Fit(otherStreams(ctx, &pipeline.Plan, sample.Stream), op.ResultBytes/16)
 		cut, err := result.fill(sample.Batches, pipeline.Secrets.Redact, op.ResultBytes-len(op.Marshal(result)))
 		if err != nil {
 			return nil, err
 		}
-		result.Truncated = result.Truncated || cut || (in.Limit > mostRows && len(result.Records) == mostRows)
+		result.Width = max(result.Width, len(result.Columns))
+		result.Truncated = result.Truncated || cut || manyStreams || (in.Limit > mostRows && len(result.Records) == mostRows)
 		return result, nil
 	})
+}
+
+func otherStreams(ctx context.Context, plan *engine.Plan, shown string) (others []string) {
+	if slices.Equal(plan.Source.Streams(), []string{shown}) {
+		return nil
+	}
+	objects, _ := plan.Objects(ctx, true) // the rows are worth showing without them
+	for _, object := range objects {
+		if object.Name != shown {
+			others = append(others, object.Name)
+		}
+	}
+	return others
 }
 
 func (p *previewResult) Summary() any {
 	return struct {
 		Columns int `json:"columns"`
 		Records int `json:"records"`
-	}{len(p.Columns), len(p.Records)}
+	}{p.Width, len(p.Records)}
 }
 
 func (p *previewResult) Show(screen *op.Screen) {
@@ -75,5 +106,11 @@ func (p *previewResult) Show(screen *op.Screen) {
 		screen.Line("%s, cut to fit", shown)
 	default:
 		screen.Line("%s", shown)
+	}
+	if p.Width > len(p.Columns) {
+		screen.Line("%d of %d columns are shown", len(p.Columns), p.Width)
+	}
+	if len(p.Others) > 0 {
+		screen.Line("This is %s. --stream shows another: %s", p.Stream, strings.Join(p.Others, ", "))
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 type runArguments struct {
 	resolvedArguments
+	DryRun         bool     `json:"dry_run" doc:"Only rehearse, as dry_run does."`
 	Wait           *float64 `json:"wait" min:"0" max:"86400" doc:"Seconds to wait for the end before answering with the state so far. A command always waits."`
 	IdempotencyKey string   `json:"idempotency_key" maxbytes:"256" doc:"A call that repeats a key gets the first call's run."`
 }
@@ -24,21 +25,28 @@ func (s *Service) runPipeline() *op.Operation {
 		Name: "run_pipeline", Command: "run", Title: "Run a pipeline", Writes: true, Destroys: true, Reaches: true,
 		Description: "Moves the rows that are there now, and commits all or none. If the state is still running, follow it with get_run.",
 		Positional:  []string{"config"}, Example: "penstock run orders.yaml --param floor=100",
-	}, func(ctx context.Context, call *op.Call, in runArguments) (*runResult, error) {
-		pipeline, findings := s.load(ctx, call, in.resolvedArguments, toRun)
-		if len(findings) > 0 {
-			return &runResult{reported: report(findings, op.ResultBytes)}, findings
+	}, func(ctx context.Context, call *op.Call, in runArguments) (*runOrRehearsal, error) {
+		if in.DryRun {
+			return orRehearsal(s.rehearse(ctx, call, dryRunArguments{resolvedArguments: in.resolvedArguments}))
 		}
-		patience := call.Patience
-		if in.Wait != nil && !call.Attached {
-			patience = seconds(*in.Wait)
-		}
-		runs, _, err := s.runs(call)
-		if err != nil {
-			return nil, err
-		}
-		return runToEnd(ctx, call, runs, pipeline, in.request(pipeline), patience)
+		return orRun(s.run(ctx, call, in))
 	})
+}
+
+func (s *Service) run(ctx context.Context, call *op.Call, in runArguments) (*runResult, error) {
+	pipeline, findings := s.load(ctx, call, in.resolvedArguments, toRun)
+	if len(findings) > 0 {
+		return &runResult{reported: report(findings, op.ResultBytes)}, findings
+	}
+	patience := call.Patience
+	if in.Wait != nil && !call.Attached {
+		patience = seconds(*in.Wait)
+	}
+	runs, _, err := s.runs(call)
+	if err != nil {
+		return nil, err
+	}
+	return runToEnd(ctx, call, runs, pipeline, in.request(pipeline), patience)
 }
 
 func seconds(count float64) time.Duration { return time.Duration(count * float64(time.Second)) }

@@ -18,6 +18,13 @@ type End struct {
 	Type, Connection string
 	// Path is the block's place in the pipeline file.
 	Path string
+	// Fixed says that the connection itself picks what is read.
+	Fixed bool
+}
+
+// Owns reports whether the finding is about this block.
+func (e End) Owns(finding *fault.Error) bool {
+	return e.Path != "" && strings.HasPrefix(finding.ConfigPath+"/", e.Path+"/")
 }
 
 // buildEnd makes a source or sink, from its own settings or through a connection.
@@ -46,10 +53,17 @@ func buildEnd[T any](l *loader, kind string, definitions []connector.Definition[
 		report(fault.New(fault.FieldInvalid, "the connection %s cannot be a %s: there is none of type %s", declared.Name, kind, declared.Type).Suggest("Use another connection."))
 	default:
 		_, given := value.Split(key)
-		end.Type = declared.Type
+		end.Type, end.Fixed = declared.Type, picksStreams(declared, definition)
 		built, veil = through(l, declared, definition, given, end.Path, report)
 	}
 	return end, built, veil
+}
+
+// picksStreams reports whether the connection's own settings leave nothing that a config must add.
+func picksStreams[T any](c *Connection, definition connector.Definition[T]) bool {
+	own, _ := c.block.Split(definition.Settings().Names()...)
+	_, findings := definition.Build(setting.Decoder{}, own, &connector.Env{})
+	return !slices.ContainsFunc(findings, func(finding *fault.Error) bool { return finding.Code == fault.FieldRequired })
 }
 
 // connection returns the connection that a value names. If there is none it says why, unless it cannot know.

@@ -209,7 +209,7 @@ func TestEveryScaffoldAndExampleIsValid(t *testing.T) {
 	commented := regexp.MustCompile(`(?m)^  # (\w+: )`)
 	for _, source := range catalog.Sources {
 		for _, sink := range catalog.Sinks {
-			scaffold := Scaffold("p", source, sink)
+			scaffold := (&Draft{Name: "p", Source: NewDraftEnd(source, nil), Sink: NewDraftEnd(sink, nil)}).Text()
 			wantFindings(t, check(scaffold))
 			wantFindings(t, check("name: p\n"+Example("source", source.Info, source.Settings())+Example("sink", sink.Info, sink.Settings())))
 			// Settings may exclude each other, but every line must parse and name a setting that has a value.

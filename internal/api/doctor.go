@@ -1,0 +1,159 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/op"
+	"github.com/penstock-io/penstock/internal/spec"
+	"github.com/penstock-io/penstock/internal/trust"
+)
+
+type doctorArguments struct {
+	Config string `json:"config" doc:"A pipeline whose ends to check too."`
+	paramsArgument
+}
+
+func (s *Service) doctor() *op.Operation {
+	return op.New(op.About{
+		Name: "doctor", Command: "doctor", Title: "Check the set-up", Reaches: true,
+		Description: "Checks the workspace, store and plugins; with a config, also each end's reachability, login and privileges. Each failure has the command or SQL that mends it.",
+		Positional:  []string{"config"}, Example: "penstock doctor orders.yaml",
+	}, func(ctx context.Context, call *op.Call, in doctorArguments) (*diagnosis, error) {
+		ctx, cancel := context.WithTimeout(ctx, readingTime)
+		defer cancel()
+		checks := []connector.Check{s.checkWorkspace()}
+		operator, invalid := s.operator(call)
+		if invalid != nil {
+			return diagnose(append(checks, connector.Check{Name: spec.OperatorFile, Problem: invalid}))
+		}
+		checks = append(checks, connector.Check{Name: spec.OperatorFile, Passed: "names " + plural(int64(len(operator.Connections)), "connection")},
+			s.checkStore(ctx, call), s.checkPlugins(operator))
+		if in.Config != "" {
+			return diagnose(append(checks, s.checkPipeline(ctx, call, resolvedArguments{configArgument{in.Config}, in.paramsArgument})...))
+		}
+		for _, c := range operator.Connections {
+			checks = append(checks, s.checkConnection(ctx, call, c, false)...)
+		}
+		return diagnose(checks)
+	})
+}
+
+func (s *Service) checkWorkspace() connector.Check {
+	check := connector.Check{Name: "workspace", Passed: "can be written to"}
+	if err := connector.OwnPath(s.workspace.Dir).CheckWritable(); err != nil {
+		check.Problem = fault.New(fault.Unavailable, "the workspace cannot be written to: %w", err).
+			Suggest("Reading needs no more. To run pipelines, make it writable (chmod u+w .) or give --dir another folder.")
+		check.Problem.Severity = fault.SeverityWarning
+	}
+	return check
+}
+
+func (s *Service) checkStore(ctx context.Context, call *op.Call) connector.Check {
+	check := connector.Check{Name: "store"}
+	_, records, err := s.runs(call)
+	if err == nil {
+		check.Passed, err = records.Check(ctx)
+	}
+	if err != nil {
+		check.Problem = fault.From(err, fault.StoreFailed)
+	}
+	return check
+}
+
+// checkPlugins tells whether this binary has every connector that the workspace names.
+func (s *Service) checkPlugins(operator *spec.Operator) connector.Check {
+	types := slices.Compact(slices.Sorted(slices.Values(append(s.names("source"), s.names("sink")...))))
+	check := connector.Check{Name: "plugins", Passed: "none is needed; built in: " + strings.Join(types, ", ")}
+	for _, c := range operator.Connections {
+		if c.Type != "" && !slices.Contains(types, c.Type) {
+			check.Problem = fault.New(fault.NotFound, "the connection %s needs a connector that this binary does not have", c.Name).
+				Suggest("Mend its type in %s. %s", spec.OperatorFile, fault.Choose(c.Type, types))
+		}
+	}
+	return check
+}
+
+// checkPipeline tests each end whose own settings are sound, whatever is wrong with the rest.
+func (s *Service) checkPipeline(ctx context.Context, call *op.Call, in resolvedArguments) []connector.Check {
+	pipeline, findings := s.load(ctx, call, in, toRead)
+	var checks, ofSource, ofSink []connector.Check
+	for _, finding := range findings {
+		checks = append(checks, connector.Check{Name: "config", Problem: finding})
+	}
+	if len(findings) == 0 {
+		checks = append(checks, connector.Check{Name: "config", Passed: "is valid, and its directives resolve"})
+	}
+	plan := &pipeline.Plan
+	readable := usable(pipeline.Source, plan.Source != nil, findings)
+	var both sync.WaitGroup
+	if readable {
+		both.Go(func() { ofSource = plan.CheckSource(ctx, true) })
+	}
+	if usable(pipeline.Sink, plan.Sink != nil, findings) {
+		ofSink = plan.CheckSink(ctx, streamsFor(ctx, pipeline, readable))
+	}
+	both.Wait()
+	explain := func(err *fault.Error) *fault.Error { return pipeline.Explain(err) }
+	return slices.Concat(checks, under("source", ofSource, explain), under("sink", ofSink, explain))
+}
+
+// streamsFor asks the source, and leaves the sink time for its own checks if the source is silent.
+func streamsFor(ctx context.Context, pipeline *spec.Pipeline, readable bool) (streams []string) {
+	if !readable {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, readingTime/3)
+	defer cancel()
+	objects, err := pipeline.Plan.Objects(ctx, true)
+	if err != nil {
+		return slices.DeleteFunc(pipeline.Plan.Source.Streams(), func(name string) bool { return strings.ContainsAny(name, "*?[") })
+	}
+	for _, object := range objects {
+		streams = append(streams, object.Name)
+	}
+	return streams
+}
+
+func under(part string, checks []connector.Check, explain func(*fault.Error) *fault.Error) []connector.Check {
+	for i := range checks {
+		if checks[i].Name = part + " " + checks[i].Name; checks[i].Problem != nil {
+			checks[i].Problem = explain(checks[i].Problem)
+		}
+	}
+	return checks
+}
+
+// checkConnection tests the entry in each direction that it allows and, if it is to reach out, the system too.
+func (s *Service) checkConnection(ctx context.Context, call *op.Call, c *spec.Connection, reach bool) (checks []connector.Check) {
+	name := "connection " + c.Name
+	if len(c.Faults) > 0 && call.Trusted {
+		for _, problem := range c.Faults {
+			checks = append(checks, connector.Check{Name: name, Problem: problem})
+		}
+		return checks
+	}
+	checks = []connector.Check{{Name: name, Passed: fmt.Sprintf("is a valid %s connection, and its directives resolve", c.Type)}}
+	for _, direction := range []trust.Access{trust.Read, trust.Write} {
+		if !cmp.Or(c.Access, trust.Read).Includes(direction) {
+			continue
+		}
+		pipeline, findings := s.loadConnection(ctx, call, c, direction)
+		explain := func(err *fault.Error) *fault.Error { return unplace(pipeline.Explain(err)) }
+		switch {
+		case len(findings) > 0:
+			return []connector.Check{{Name: name, Problem: findings[0]}}
+		case reach && direction == trust.Read:
+			checks = append(checks, under(c.Name+" read:", pipeline.Plan.CheckSource(ctx, pipeline.Source.Fixed), explain)...)
+		case reach:
+			checks = append(checks, under(c.Name+" write:", pipeline.Plan.CheckSink(ctx, nil), explain)...)
+		}
+	}
+	return checks
+}

@@ -1,0 +1,218 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/engine"
+	"github.com/penstock-io/penstock/internal/op"
+	"github.com/penstock-io/penstock/internal/spec"
+	"github.com/penstock-io/penstock/internal/trust"
+)
+
+const usualSample = 10_000
+
+type dryRunArguments struct {
+	resolvedArguments
+	Sample int64  `json:"sample" min:"1" max:"1000000" doc:"Rows to read of each stream; 10000 by default."`
+	Stream string `json:"stream" doc:"Only this stream."`
+}
+
+type dryRun struct {
+	DryRun  bool               `json:"dry_run"`
+	Effects []connector.Effect `json:"effects"`
+	Streams []rehearsedStream  `json:"streams"`
+	Skipped []skipped          `json:"skipped"`
+	// Stream is the one that the records are of.
+	Stream string `json:"stream,omitempty"`
+	shownRows
+	TimedOut bool `json:"timed_out"`
+	reported
+
+	summary dryRunSummary
+}
+
+type dryRunSummary struct {
+	Effects int   `json:"effects"`
+	Errors  int   `json:"errors"`
+	Skipped int   `json:"skipped"`
+	Sampled int64 `json:"sampled"`
+}
+
+type rehearsedStream struct {
+	explainedStream
+	Reason string `json:"reason"`
+	// Rows is how many the source has. It is exact if the sample is Whole.
+	Rows    *int64 `json:"estimated_rows,omitempty"`
+	Sampled int64  `json:"sampled"`
+	Whole   bool   `json:"whole"`
+}
+
+// skipped is a part of a rehearsal that could not be done, and why.
+type skipped struct {
+	Part       string     `json:"part"`
+	Code       fault.Code `json:"code"`
+	Message    string     `json:"message"`
+	Suggestion string     `json:"suggestion,omitempty"`
+	ConfigPath string     `json:"configPath,omitempty"`
+}
+
+func (s *Service) dryRun() *op.Operation {
+	return op.New(op.About{
+		Name: "dry_run", Command: "pipelines dry-run", Title: "Rehearse a pipeline", Reaches: true,
+		Description: "Sends sample rows through the transforms and compares them with the live sink, changing nothing. Gives the DDL, values that would not fit, rows removed and written, and the guarantee. What skipped lists was not checked.",
+		Positional:  []string{"config"}, Example: "penstock pipelines dry-run orders.yaml",
+	}, s.rehearse)
+}
+
+func (s *Service) rehearse(ctx context.Context, call *op.Call, in dryRunArguments) (*dryRun, error) {
+	const shownRecords = 10
+	pipeline, problems := s.load(ctx, call, in.resolvedArguments, toRead)
+	rehearsal := &engine.Rehearsal{}
+	if withoutSink := sinkIsScreened(pipeline, problems); withoutSink || len(problems) == 0 {
+		_, records, err := s.runs(call)
+		if err != nil {
+			return nil, err
+		}
+		rehearsal, err = pipeline.Plan.Rehearse(ctx, engine.RehearsalRequest{Stream: in.Stream, Sample: cmp.Or(in.Sample, usualSample), Keep: shownRecords,
+			Patience: readingTime, WithoutSink: withoutSink, Notes: records.Notes(pipeline.Name)})
+		if err != nil {
+			return nil, pipeline.Explain(err)
+		}
+		for _, problem := range rehearsal.Problems {
+			problems = append(problems, pipeline.Explain(problem))
+		}
+	}
+	result := &dryRun{DryRun: true, Stream: rehearsal.First.Stream, TimedOut: rehearsal.First.TimedOut}
+	findings := result.sort(pipeline, problems)
+	result.list(pipeline, rehearsal, findings)
+	result.summary.Effects, result.summary.Errors, result.summary.Skipped = len(rehearsal.Effects), len(findings.Errors()), len(result.Skipped)
+	if err := result.fit(pipeline, rehearsal, findings); err != nil {
+		return nil, err
+	}
+	return result, findings.Err()
+}
+
+// sort sets aside what says nothing about the pipeline, only about this caller or this moment, and returns the rest.
+func (d *dryRun) sort(pipeline *spec.Pipeline, problems fault.List) (findings fault.List) {
+	outOfReach := []fault.Code{fault.SourceUnreachable, fault.SinkUnreachable, fault.Unavailable, fault.SinkUnrehearsed}
+	for _, problem := range problems {
+		problem.Severity = cmp.Or(problem.Severity, fault.SeverityError)
+		if !trust.DependsOnCaller(problem) && !slices.Contains(outOfReach, problem.Code) {
+			findings = append(findings, problem)
+			continue
+		}
+		part := "source" // and with it everything that needs rows
+		if pipeline.Sink.Owns(problem) {
+			part = "sink"
+		}
+		d.Skipped = append(d.Skipped, skipped{part, problem.Code, problem.Message, cmp.Or(problem.Suggestion, problem.Code.Describe().Remedy), problem.ConfigPath})
+	}
+	if d.TimedOut {
+		d.Skipped = append(d.Skipped, skipped{Part: "rows", Code: fault.SourceTimeout, Message: "the time ran out before every stream's sample was read",
+			Suggestion: "Rehearse one stream at a time, or a smaller sample."})
+	}
+	return findings
+}
+
+// list falls back on the streams that the settings name, if the source could not be asked.
+func (d *dryRun) list(pipeline *spec.Pipeline, rehearsal *engine.Rehearsal, findings fault.List) {
+	plan, streams := &pipeline.Plan, rehearsal.Streams
+	if plan.Source == nil || plan.Sink == nil {
+		return
+	}
+	if len(streams) == 0 && findings.Err() == nil {
+		for _, name := range plan.Source.Streams() {
+			streams = append(streams, engine.RehearsedStream{Name: name, Rows: connector.UnknownRows})
+		}
+	}
+	guarantee, reason := plan.GuaranteeWithReason()
+	for _, stream := range streams {
+		shown := rehearsedStream{explainedStream{stream.Name, plan.Sink.Mode(), guarantee}, reason, nil, stream.Sampled, stream.Whole}
+		if stream.Rows != connector.UnknownRows {
+			shown.Rows = &stream.Rows
+		}
+		d.Streams, d.summary.Sampled = append(d.Streams, shown), d.summary.Sampled+stream.Sampled
+	}
+}
+
+// gravest orders the effects, so that those which are cut from a long list matter least.
+var gravest = []connector.Action{connector.RejectRows, connector.RemoveRows, connector.DeleteRows, connector.UpdateRows}
+
+// fit gives the findings room first, then the effects, and the records what is left.
+func (d *dryRun) fit(pipeline *spec.Pipeline, rehearsal *engine.Rehearsal, findings fault.List) error {
+	const longestValue = 100
+	var manySkipped, manyStreams, manyEffects bool
+	slices.SortStableFunc(findings, func(a, b *fault.Error) int { return cmp.Compare(a.Severity, b.Severity) })
+	d.reported = report(findings, op.ResultBytes/4)
+	d.Skipped, manySkipped = op.Fit(d.Skipped, op.ResultBytes/8)
+	d.Streams, manyStreams = op.Fit(d.Streams, op.ResultBytes/6)
+	effects := rehearsal.Effects
+	rank := func(effect connector.Effect) uint { return uint(slices.Index(gravest, effect.Action)) } // the others come last
+	slices.SortStableFunc(effects, func(a, b connector.Effect) int { return cmp.Compare(rank(a), rank(b)) })
+	for i := range effects {
+		for j, value := range effects[i].Values {
+			effects[i].Values[j] = fault.Cut(pipeline.Secrets.Redact(value), longestValue)
+		}
+		d.Truncated = cutDDL(&effects[i], op.ResultBytes*2/3) || d.Truncated
+	}
+	d.Effects, manyEffects = op.Fit(effects, op.ResultBytes-len(op.Marshal(d)))
+	manyRows, err := d.fill(rehearsal.First.Batches, pipeline.Secrets.Redact, op.ResultBytes-len(op.Marshal(d)))
+	d.Truncated = d.Truncated || manySkipped || manyStreams || manyEffects || manyRows
+	return err
+}
+
+// cutDDL keeps one very wide table from crowding itself out of the result.
+func cutDDL(effect *connector.Effect, budget int) (cut bool) {
+	kept, cut := op.Fit(effect.DDL, budget)
+	if cut && len(kept) == 0 {
+		kept = []string{fault.Cut(effect.DDL[0], budget/2)}
+	}
+	effect.DDL = kept
+	return cut
+}
+
+func (d *dryRun) Summary() any { return d.summary }
+
+func (d *dryRun) Show(screen *op.Screen) {
+	for _, effect := range d.Effects {
+		showEffect(screen, effect)
+	}
+	for i, stream := range d.Streams {
+		if i == 0 || stream.Reason != d.Streams[i-1].Reason {
+			screen.Line("Guarantee: %s. %s", stream.Guarantee, stream.Reason)
+		}
+	}
+	if len(d.Records) > 0 {
+		screen.Line("")
+		d.shownRows.show(screen)
+		screen.Line("")
+	}
+	d.reported.show(screen)
+	for _, part := range d.Skipped {
+		screen.Line("Not checked (%s): %s [%s]", part.Part, part.Message, part.Code)
+	}
+	if d.Truncated {
+		screen.Line("Some of this was cut to fit; --stream shows one stream.")
+	}
+	screen.Line("Nothing was changed.")
+}
+
+func showEffect(screen *op.Screen, effect connector.Effect) {
+	count := ""
+	if effect.Rows != nil {
+		if count = " (" + plural(*effect.Rows, "row") + ")"; effect.Estimated {
+			count = " (about " + plural(*effect.Rows, "row") + ")"
+		}
+	}
+	screen.Line("%s: %s%s", cmp.Or(effect.Stream, effect.Target), effect.Message, count)
+	for _, statement := range effect.DDL {
+		screen.Line("    %s", statement)
+	}
+	for _, value := range effect.Values {
+		screen.Line("    %q", value)
+	}
+}

@@ -1,0 +1,71 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/engine"
+	"github.com/penstock-io/penstock/internal/spec"
+	"github.com/penstock-io/penstock/internal/trust"
+	"github.com/penstock-io/penstock/record"
+)
+
+// explorer looks at all that a pipeline's source offers.
+type explorer struct {
+	*spec.Pipeline
+	// placed says that the caller wrote the config, so errors may point into it.
+	placed bool
+}
+
+func (e explorer) explain(ctx context.Context, err error) *fault.Error {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		err = fault.New(fault.SourceUnreachable, "the source did not answer within %s", readingTime)
+	}
+	if e.placed {
+		return e.Explain(err)
+	}
+	return unplace(e.Explain(err))
+}
+
+func (e explorer) matching(ctx context.Context, match string) ([]record.Object, error) {
+	objects, err := e.Plan.Objects(ctx, e.Source.Fixed)
+	if err != nil {
+		return nil, e.explain(ctx, err)
+	}
+	those := func(fits func(name string) bool) []record.Object {
+		return slices.DeleteFunc(slices.Clone(objects), func(object record.Object) bool {
+			return !slices.ContainsFunc(object.Names(), func(name string) bool { return fits(strings.ToLower(name)) })
+		})
+	}
+	match = strings.ToLower(match)
+	if whole := those(func(name string) bool { return trust.Matches(match, name) }); len(whole) > 0 {
+		return whole, nil
+	}
+	return those(func(name string) bool { return strings.Contains(name, match) }), nil
+}
+
+func (e explorer) describe(ctx context.Context, objects []record.Object) ([]engine.Described, error) {
+	identity := func(object record.Object) string { return strings.Join(object.Names(), "\x00") }
+	wanted := map[string]bool{}
+	for _, object := range objects {
+		wanted[identity(object)] = true
+	}
+	request := connector.DiscoverRequest{Selected: e.Source.Fixed, Wanted: func(object record.Object) bool { return wanted[identity(object)] }}
+	described, err := e.Plan.Describe(ctx, request)
+	for i := range described {
+		if e.Source.Fixed {
+			described[i].Pick.Key, described[i].Pick.Value = "", "" // it is the operator's
+		}
+		if described[i].Problem != nil {
+			described[i].Problem = unplace(e.Explain(described[i].Problem))
+		}
+	}
+	if err != nil {
+		return described, e.explain(ctx, err)
+	}
+	return described, nil
+}
