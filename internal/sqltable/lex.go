@@ -46,6 +46,24 @@ func (t Token) Is(choices ...string) bool {
 	return false
 }
 
+// Name returns what a Word or a "quoted" name stands for in PostgreSQL, which lowers only ASCII.
+func (t Token) Name() string {
+	if t.Kind == QuotedName {
+		return strings.ReplaceAll(t.Text[1:len(t.Text)-1], `""`, `"`)
+	}
+	return LowerASCII(t.Text)
+}
+
+// LowerASCII lowers A to Z, and no other letter.
+func LowerASCII(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r >= 'A' && r <= 'Z' {
+			return r | 0x20
+		}
+		return r
+	}, name)
+}
+
 // Lex cuts SQL into tokens.
 func (s Syntax) Lex(sql string) ([]Token, *fault.Error) {
 	var tokens []Token
@@ -65,7 +83,7 @@ func (s Syntax) Lex(sql string) ([]Token, *fault.Error) {
 		case c == '[' && !s.Postgres:
 			kind, size = QuotedName, strings.IndexByte(rest, ']')+1
 		case s.Postgres && c|0x20 == 'e' && strings.HasPrefix(rest[1:], "'"):
-			kind, size = Text, quotedSize(rest, 1, true)
+			kind, size = Text, s.escapedSize(rest)
 		case s.Postgres && c == '$' && dollarTag.MatchString(rest):
 			tag := dollarTag.FindString(rest)
 			kind, size = Text, 0
@@ -95,7 +113,7 @@ func inWord(c byte) bool {
 // blank measures the space or whole comment that text starts with.
 func (s Syntax) blank(text string) int {
 	switch {
-	case strings.IndexByte(" \t\r\n\f", text[0]) >= 0:
+	case strings.IndexByte(" \t\r\n\f\v", text[0]) >= 0:
 		return 1
 	case strings.HasPrefix(text, "--"):
 		for i := range len(text) {
@@ -116,6 +134,19 @@ func (s Syntax) blank(text string) int {
 		}
 	}
 	return 0
+}
+
+// escapedSize measures an E'…' string. A quote on a later line continues it, backslashes and all.
+func (s Syntax) escapedSize(text string) int {
+	for open := 1; ; {
+		size := quotedSize(text, open, true)
+		for open = size; size > 0 && open < len(text) && text[open] != '/' && s.blank(text[open:]) > 0; {
+			open += s.blank(text[open:])
+		}
+		if !strings.HasPrefix(text[open:], "'") || !strings.ContainsAny(text[size:open], "\r\n") {
+			return size
+		}
+	}
 }
 
 // quotedSize measures up to the quote that closes the one at open. It is 0 if there is none.

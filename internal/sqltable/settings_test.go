@@ -14,6 +14,7 @@ func TestASourceNeedsExactlyOneSelection(t *testing.T) {
 		"/tables": {Table: "a", Tables: []string{"b"}},
 		"/query":  {Query: setting.Plain("drop table a")},
 	} {
+		settings.QueryTimeout = "1s"
 		if _, findings := settings.Select(Syntax{}, &connector.Env{}); len(findings) != 1 || findings[0].ConfigPath != path {
 			t.Errorf("%+v gave %v, want one finding at %s", settings, findings, path)
 		}

@@ -3,6 +3,7 @@ package sqltable
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/connector/setting"
@@ -18,10 +19,11 @@ func QueryObject() record.Object { return record.Object{Name: QueryStream, Deriv
 
 // SourceSettings are the settings of every SQL source.
 type SourceSettings struct {
-	Table  string           `json:"table" plain:"true" scaffold:"true" example:"orders" doc:"The table or view to read. Give exactly one of table, tables and query."`
-	Tables []string         `json:"tables" plain:"true" example:"[orders, \"line_*\"]" doc:"Names or globs of tables, each read as its own stream, all in one snapshot."`
-	Query  setting.Template `json:"query" role:"sql" example:"SELECT id, amount FROM orders" doc:"One SELECT, run read-only. Directives in it are bound as values. Its stream is named query."`
-	Read   string           `json:"read" plain:"true" enum:"full" default:"full" doc:"How to read: full reads every row on each run."`
+	Table        string           `json:"table" plain:"true" scaffold:"true" example:"orders" doc:"The table or view to read. Give exactly one of table, tables and query."`
+	Tables       []string         `json:"tables" plain:"true" example:"[orders, \"line_*\"]" doc:"Names or globs of tables, each read as its own stream, all in one snapshot."`
+	Query        setting.Template `json:"query" role:"sql" example:"SELECT id, amount FROM orders" doc:"One SELECT, run read-only. Directives in it are bound as values. Its stream is named query."`
+	QueryTimeout string           `json:"query_timeout" default:"24h" doc:"How long the query may take, until its last row is read, such as 30s or 10m. An untrusted config gets at most 5m."`
+	Read         string           `json:"read" plain:"true" enum:"full" default:"full" doc:"How to read: full reads every row on each run."`
 }
 
 // Selection is what a source reads: a query, tables, or nothing while it is only browsed.
@@ -29,9 +31,10 @@ type Selection struct {
 	// Query is nil if tables are read.
 	Query *Query
 
-	env   *connector.Env
-	names []string
-	globs bool
+	env     *connector.Env
+	names   []string
+	globs   bool
+	timeout time.Duration
 }
 
 // Select checks the settings. The Selection is never nil.
@@ -59,6 +62,10 @@ func (s SourceSettings) Select(syntax Syntax, env *connector.Env) (*Selection, f
 			findings = append(findings, err.At("query"))
 		}
 		selection.Query, selection.names = query, []string{QueryStream}
+	}
+	var err *fault.Error
+	if selection.timeout, err = parseTimeout(s.QueryTimeout); err != nil {
+		findings = append(findings, err)
 	}
 	return selection, findings
 }

@@ -37,6 +37,7 @@ const (
 	statePrivilege   = "42501"
 	stateTooMany     = "53300"
 	stateLockTimeout = "55P03"
+	stateCancelled   = "57014"
 	stateRaised      = "P0001"
 )
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/internal/sqltable"
 )
 
@@ -13,8 +14,8 @@ type relation struct {
 	sqltable.Relation
 	name      tableName
 	oid, kind string
-	// visible says that the search path finds it by its bare name.
-	visible bool
+	// visible says that the server finds it by its bare name, and onPath that it would if the user had USAGE on its schema.
+	visible, onPath bool
 	// granted says that the user may select from all of it, and filtered that row-level security applies.
 	granted, filtered bool
 	// rows is the catalog's estimate without the heirs' rows, or negative.
@@ -36,7 +37,8 @@ SELECT n.nspname, c.relname, c.oid, c.relkind, n.nspname = pg_catalog.current_sc
 	n.nspname IN ('pg_catalog', 'information_schema'), pg_catalog.has_table_privilege(c.oid, 'SELECT'),
 	c.relrowsecurity AND pg_catalog.row_security_active(c.oid),
 	CASE WHEN c.reltuples > 0 THEN c.reltuples::bigint ELSE coalesce(nullif(pg_catalog.pg_stat_get_live_tuples(c.oid), 0), c.reltuples::bigint) END,
-	c.relispartition, i.parents
+	c.relispartition, i.parents,
+	NOT pg_catalog.has_schema_privilege(n.oid, 'USAGE') AND n.nspname = ANY (pg_catalog.regexp_split_to_array(pg_catalog.current_setting('search_path'), '[", ]+'))
 FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 	LEFT JOIN (SELECT inhrelid, pg_catalog.string_agg(inhparent::text, ' ') AS parents FROM pg_catalog.pg_inherits GROUP BY 1) i ON i.inhrelid = c.oid
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't'
@@ -50,7 +52,10 @@ func (s *source) relations(ctx context.Context, c *conn) ([]relation, *sqltable.
 	}
 	relations, byOID := make([]relation, len(rows)), map[string]*relation{}
 	for i, r := range rows {
-		relations[i] = relation{name: tableName{r[0], r[1]}, oid: r[2], kind: r[3], visible: r.bool(5), granted: r.bool(7), filtered: r.bool(8), rows: r.int(9)}
+		relations[i] = relation{
+			name: tableName{r[0], r[1]}, oid: r[2], kind: r[3], visible: r.bool(5), onPath: r.bool(5) || r.bool(12),
+			granted: r.bool(7), filtered: r.bool(8), rows: r.int(9),
+		}
 		relations[i].introduce(r.bool(4), r.bool(6))
 		byOID[r[2]] = &relations[i]
 	}
@@ -71,13 +76,21 @@ func (s *source) relations(ctx context.Context, c *conn) ([]relation, *sqltable.
 	return relations, s.Among(shared, func(name string) string { return name }), nil
 }
 
+func relationsAt(relations []relation, positions []int) []*relation {
+	picked := make([]*relation, len(positions))
+	for n, i := range positions {
+		picked[n] = &relations[i]
+	}
+	return picked
+}
+
 // introduce gives the relation each name by which the server would find it.
 func (r *relation) introduce(inDefaultSchema, system bool) {
 	bare := tableName{table: r.name.table}
 	r.Outside, r.System, r.View = !inDefaultSchema, system, r.kind != kindTable && r.kind != kindPartitioned
 	r.Derived = r.View || r.System
 	r.Name, r.Spellings = r.name.String(), []string{r.name.sql(), tableName{table: r.name.schema}.String() + "." + bare.sql()}
-	if r.visible {
+	if r.onPath {
 		r.Spellings = append(r.Spellings, bare.table, bare.sql())
 	}
 	if inDefaultSchema {
@@ -106,6 +119,17 @@ func reach(from []*relation, step func(*relation) []*relation) []*relation {
 // family returns the relation and then those whose rows SELECT shows with its own.
 func (r *relation) family() []*relation {
 	return reach([]*relation{r}, func(r *relation) []*relation { return r.heirs })
+}
+
+// estimate guesses how many rows SELECT would give. A part that has no statistics is likely new, and so empty.
+func (r *relation) estimate() int64 {
+	rows := int64(connector.UnknownRows)
+	for _, part := range r.family() {
+		if part.rows >= 0 && part.kind != kindPartitioned && part.kind != kindView {
+			rows = max(rows, 0) + int64(part.rows)
+		}
+	}
+	return rows
 }
 
 // kin names every other table through which one of the relation's rows can be read.

@@ -2,8 +2,10 @@ package postgres
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -37,6 +39,10 @@ func (s *source) Read(ctx context.Context, request connector.ReadRequest, out co
 		return reading.explain(ctx, "connect to PostgreSQL", err)
 	}
 	defer c.close()
+	return s.Timed(ctx, func(ctx context.Context) error { return s.read(ctx, c, request, out) })
+}
+
+func (s *source) read(ctx context.Context, c *conn, request connector.ReadRequest, out connector.Output) error {
 	streams, err := s.streams(ctx, c, request.Stream)
 	if err != nil {
 		return reading.explain(ctx, "list the tables", err)
@@ -47,8 +53,8 @@ func (s *source) Read(ctx context.Context, request connector.ReadRequest, out co
 	if len(streams) > 1 {
 		isolation = "REPEATABLE READ"
 	}
-	if err := c.begin(ctx, "READ ONLY, ISOLATION LEVEL "+isolation); err != nil {
-		return reading.explain(ctx, "start reading", err)
+	if err := s.begin(ctx, c, isolation); err != nil {
+		return err
 	}
 	r := &reader{conn: c, out: out, preview: request.Preview}
 	for _, stream := range streams {
@@ -61,14 +67,30 @@ func (s *source) Read(ctx context.Context, request connector.ReadRequest, out co
 	}
 	for _, stream := range streams {
 		if stream.filtered {
-			out.Warn(fault.New(fault.DataSkipped, "row-level security applies to %s, so only the rows that this user may see are read", stream.Name).
-				Suggest("To read every row, connect as the table's owner or as a user with BYPASSRLS."))
+			out.Warn(hiddenRows(stream.Name))
 		}
 		if err := r.read(ctx, stream); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// limitQuery has the server stop a query too, in case this process dies first. A shorter limit of the role's stays.
+const limitQuery = `
+SELECT pg_catalog.set_config(name, $1::bigint::text, true) FROM pg_catalog.pg_settings
+WHERE name = 'statement_timeout' AND setting::bigint NOT BETWEEN 1 AND $1`
+
+// begin starts a read-only transaction, in which the source's query, if it has one, is fit to run.
+func (s *source) begin(ctx context.Context, c *conn, isolation string) error {
+	err := c.begin(ctx, "READ ONLY, ISOLATION LEVEL "+isolation)
+	if err == nil && s.Query != nil {
+		// The margin lets this side's clock speak first.
+		if _, err = c.query(ctx, limitQuery, strconv.FormatInt(min(s.Timeout().Milliseconds()+1000, math.MaxInt32), 10)); err == nil {
+			err = s.screenCalls(ctx, c)
+		}
+	}
+	return reading.explain(ctx, "start reading", err)
 }
 
 func (s *source) streams(ctx context.Context, c *conn, only string) ([]stream, error) {
@@ -93,7 +115,7 @@ func (r *relation) stream() stream {
 	table := r.name.sql()
 	return stream{
 		Object: r.Object, query: sqltable.Query{SQL: "SELECT * FROM " + table}, table: table,
-		lockable: r.granted && (!r.View || r.kind == kindView), filtered: r.filtered, estimate: max(r.rows, 0),
+		lockable: r.granted && (!r.View || r.kind == kindView), filtered: r.filtered, estimate: int(max(r.estimate(), 0)),
 	}
 }
 
@@ -155,6 +177,10 @@ func (r *reader) read(ctx context.Context, s stream) error {
 }
 
 func (s stream) explain(ctx context.Context, err error) error {
+	if late := serverError(err, stateCancelled); late != nil && strings.Contains(late.Message, "timeout") {
+		return fault.New(fault.SourceTimeout, "could not read %s: %s", s.Name, late.Message).
+			Suggest("The server's own limit is the cause. Read less, or raise it with statement_timeout=1h in the url.")
+	}
 	refusal := serverError(err, classSyntax, stateReadOnly, stateUnsupported)
 	if s.table != "" || refusal == nil || refusal.Code == statePrivilege {
 		return reading.explain(ctx, "read "+s.Name, err)
@@ -162,34 +188,38 @@ func (s stream) explain(ctx context.Context, err error) error {
 	return fault.New(fault.SourceQuery, "PostgreSQL refused the query: %s", words(refusal)).At("query").Suggest("%s", refusal.Hint)
 }
 
-// prepare learns a stream's columns without running it.
-func (r *reader) prepare(ctx context.Context, s stream) (*decoder, *pgproto3.Bind, error) {
-	// The name keeps the statement while others look at the catalog.
-	const statement = "penstock_read"
-	bind := &pgproto3.Bind{PreparedStatement: statement}
-	var parameterTypes []uint32
-	for _, argument := range s.query.Arguments {
+func parametersOf(query sqltable.Query) (types []uint32, values [][]byte) {
+	for _, argument := range query.Arguments {
 		// Text gets no type, so that the server reads it as it would a quoted literal.
 		oid := map[record.Type]uint32{record.Bool: pgtype.BoolOID, record.Int: pgtype.Int8OID, record.Float: pgtype.NumericOID}[argument.Type]
 		if _, err := strconv.ParseInt(argument.Text, 10, 32); err == nil && oid == pgtype.Int8OID {
 			oid = pgtype.Int4OID // as for a literal; date + bigint does not exist
 		}
-		parameterTypes, bind.Parameters = append(parameterTypes, oid), append(bind.Parameters, append([]byte{}, argument.Text...))
+		types, values = append(types, oid), append(values, append([]byte{}, argument.Text...))
 	}
-	if err := r.pg.Deallocate(ctx, statement); err != nil {
+	return types, values
+}
+
+// prepare learns a stream's columns without running it.
+func (c *conn) prepare(ctx context.Context, s stream) (*decoder, *pgproto3.Bind, error) {
+	// The name keeps the statement while others look at the catalog.
+	const statement = "penstock_read"
+	parameterTypes, values := parametersOf(s.query)
+	bind := &pgproto3.Bind{PreparedStatement: statement, Parameters: values}
+	if err := c.pg.Deallocate(ctx, statement); err != nil {
 		return nil, nil, err
 	}
-	description, err := r.pg.Prepare(ctx, statement, s.query.SQL, parameterTypes)
+	description, err := c.pg.Prepare(ctx, statement, s.query.SQL, parameterTypes)
 	if err != nil {
 		return nil, nil, err
 	}
 	d := &decoder{stream: s.Name}
 	var fields []record.Field
 	var key []string
-	err = r.inCatalog(ctx, func() (err error) {
+	err = c.inCatalog(ctx, func() (err error) {
 		var table layout
 		if s.table != "" {
-			if table, err = r.layoutOf(ctx, s.table); err != nil {
+			if table, err = c.layoutOf(ctx, s.table); err != nil {
 				return err
 			}
 		}
@@ -197,12 +227,12 @@ func (r *reader) prepare(ctx context.Context, s stream) (*decoder, *pgproto3.Bin
 			key = table.key
 		}
 		for _, described := range description.Fields {
-			t, err := r.typeOf(ctx, typeID{described.DataTypeOID, int(described.TypeModifier)})
+			t, err := c.typeOf(ctx, typeID{described.DataTypeOID, int(described.TypeModifier)})
 			if err != nil {
 				return err
 			}
 			// A result shows only the type under a domain.
-			if i := slices.IndexFunc(table.columns, func(c tableColumn) bool { return c.Name == described.Name }); i >= 0 && table.columns[i].kind.oid == t.oid {
+			if i := slices.IndexFunc(table.columns, func(column tableColumn) bool { return column.Name == described.Name }); i >= 0 && table.columns[i].kind.oid == t.oid {
 				t = table.columns[i].kind
 			}
 			format := int16(pgtype.TextFormatCode)

@@ -103,10 +103,12 @@ func (c *conn) inTransaction() bool { return lib.Xsqlite3_get_autocommit(c.tls, 
 func (c *conn) changed() int { return int(lib.Xsqlite3_changes(c.tls, c.db)) }
 
 // strictQuotes stops SQLite from taking a misspelt "column" for a string.
-func (c *conn) strictQuotes() error {
+func (c *conn) strictQuotes() error { return c.configure(lib.SQLITE_DBCONFIG_DQS_DML, 0) }
+
+func (c *conn) configure(option, value int32) error {
 	defer c.arena.reset()
-	arguments := libc.VaList(c.arena.put(c.tls, make([]byte, 16)), int32(0), uintptr(0))
-	return c.check(lib.Xsqlite3_db_config(c.tls, c.db, lib.SQLITE_DBCONFIG_DQS_DML, arguments))
+	arguments := libc.VaList(c.arena.put(c.tls, make([]byte, 16)), value, uintptr(0))
+	return c.check(lib.Xsqlite3_db_config(c.tls, c.db, option, arguments))
 }
 
 // query runs one statement and returns its rows as text, with "" for NULL.

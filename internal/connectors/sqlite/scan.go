@@ -107,14 +107,18 @@ func (sc *scanner) retype(i int) error {
 		sc.out.Warn(sc.batch.Blame(sc.batch.Rows, sc.oddValue(field, c).InField(field.Name).
 			Suggest("Each value is passed on in its own type. A sink with one type for a column widens it, and writes bytes in text as base64.")))
 	}
-	if field.Type, field.Untyped, field.Native.Detail = c.kind, false, ""; c.invalid {
-		field.Native.Detail = invalidText
-	}
+	c.giveType(field)
 	sc.batch.Schema, sc.batch.Columns[i] = &schema, record.Column{Type: c.kind}
 	for range sc.batch.Rows {
 		(&cell{null: true}).appendTo(&sc.batch.Columns[i])
 	}
 	return nil
+}
+
+func (c *cell) giveType(field *record.Field) {
+	if field.Type, field.Untyped, field.Native.Detail = c.kind, false, ""; c.invalid {
+		field.Native.Detail = invalidText
+	}
 }
 
 func (*scanner) oddValue(field *record.Field, c *cell) *fault.Error {

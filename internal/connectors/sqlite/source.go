@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"slices"
@@ -23,6 +24,10 @@ type source struct {
 }
 
 func (s *source) Read(ctx context.Context, request connector.ReadRequest, out connector.Output) error {
+	return s.Timed(ctx, func(ctx context.Context) error { return s.read(ctx, request, out) })
+}
+
+func (s *source) read(ctx context.Context, request connector.ReadRequest, out connector.Output) error {
 	c, err := s.open(ctx)
 	if err != nil {
 		return reading.explain(ctx, "open "+s.Path, err)
@@ -51,24 +56,44 @@ func (s *source) open(ctx context.Context) (*conn, error) {
 	if err != nil {
 		return nil, fault.From(err, fault.TrustPath).At("path")
 	}
-	if _, err := file.Stat(); errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.New(fault.SourceNotFound, "there is no file %s", s.Path).At("path")
-	} else if err != nil {
-		return nil, fault.New(fault.SourceDenied, "could not open %s: %v", s.Path, errors.Unwrap(err)).At("path")
+	// Only SQLite opens the file: closing another descriptor of it would drop this process's locks.
+	switch info, err := file.Stat(); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fault.New(fault.SourceNotFound, "there is no file %s", s.Path).At("path").Suggest("Check the path; a relative one starts at the workspace.")
+	case err != nil:
+		return nil, fault.New(fault.SourceDenied, "could not open %s: %v", s.Path, errors.Unwrap(err)).At("path").
+			Suggest("Let this user into each folder on the way to the file, which namei -l lists, with chmod +x.")
+	case !info.Mode().IsRegular():
+		return nil, fault.New(fault.SourceNotFound, "%s is not a file", s.Path).At("path").Suggest("Give the path of the database's file.")
 	}
 	// A database's journal stands beside the file itself, not beside a link to it.
 	path := file.Real()
 	// A read-only connection to a WAL database leaves -wal and -shm files behind, which one that
-	// may write removes. That one would also fold an existing log into the file, so it is used only where there is none.
-	flags := int32(lib.SQLITE_OPEN_READWRITE)
-	if exists(path+"-wal") || exists(path+"-journal") {
-		flags = lib.SQLITE_OPEN_READONLY
+	// may write removes. That one would also fold an existing log into the file, or roll a journal back.
+	switch logged := exists(path + "-wal"); {
+	case logged && !exists(path+"-shm"):
+		// Nobody has it open. Held exclusively, which takes the right to write, the log is indexed in memory.
+		if c, err := snapshot(ctx, path, lib.SQLITE_OPEN_READWRITE, true); !hasCode(err, lib.SQLITE_IOERR) {
+			return c, err
+		}
+	case !logged && !exists(path+"-journal"):
+		return snapshot(ctx, path, lib.SQLITE_OPEN_READWRITE, false)
 	}
+	return snapshot(ctx, path, lib.SQLITE_OPEN_READONLY, false)
+}
+
+func snapshot(ctx context.Context, path string, flags int32, alone bool) (*conn, error) {
 	c, err := open(ctx, path, flags)
 	if err != nil {
 		return nil, err
 	}
-	if err = c.exec("PRAGMA query_only = ON", "BEGIN"); err == nil {
+	if alone {
+		err = errors.Join(c.configure(lib.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1), c.exec("PRAGMA locking_mode = EXCLUSIVE"))
+	}
+	if err == nil {
+		err = c.exec("PRAGMA query_only = ON", "BEGIN")
+	}
+	if err == nil {
 		err = c.execPatiently(ctx, "SELECT 1 FROM sqlite_schema LIMIT 1")
 	}
 	if err != nil {
@@ -108,20 +133,25 @@ func (s *source) relations(c *conn) ([]sqltable.Relation, *sqltable.Catalog, err
 }
 
 func readTable(c *conn, table record.Object, preview bool, out connector.Output) error {
-	key, err := c.primaryKey(table.Name)
+	scanner, err := c.scanTable(table, out)
 	if err != nil {
 		return err
+	}
+	defer scanner.statement.close()
+	return scanner.scan(preview)
+}
+
+// scanTable and scanQuery compile a statement, and do not run it.
+func (c *conn) scanTable(table record.Object, out connector.Output) (*scanner, error) {
+	key, err := c.primaryKey(table.Name)
+	if err != nil {
+		return nil, err
 	}
 	statement, err := c.prepare("SELECT * FROM " + sqltable.Quote(table.Name))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer statement.close()
-	scanner, err := newScanner(statement, table, key, out)
-	if err != nil {
-		return err
-	}
-	return scanner.scan(preview)
+	return newScanner(statement, table, key, out)
 }
 
 func (c *conn) primaryKey(table string) ([]string, error) {
@@ -137,31 +167,49 @@ func (s *source) readQuery(c *conn, request connector.ReadRequest, out connector
 	if err := sqltable.CheckQueryStream(request.Stream); err != nil {
 		return err
 	}
-	if err := c.strictQuotes(); err != nil {
+	scanner, err := s.scanQuery(c, out)
+	if err != nil {
 		return err
+	}
+	err = scanner.scan(request.Preview)
+	refusal := s.env.Permit(connector.AnyQuery)
+	switch {
+	case refusal != nil && hasCode(err, lib.SQLITE_AUTH):
+		refusal.Message = "the query runs a PRAGMA that does not describe tables: " + refusal.Message
+	case refusal != nil && hasCode(err, lib.SQLITE_TOOBIG):
+		refusal.Message = fmt.Sprintf("the query handles a value of more than %d MiB: %s", longestValue>>20, refusal.Message)
+	default:
+		return err
+	}
+	return refusal.At("query")
+}
+
+func (s *source) scanQuery(c *conn, out connector.Output) (*scanner, error) {
+	err := c.strictQuotes()
+	if err == nil && s.env.Permit(connector.AnyQuery) != nil {
+		err = c.confine()
+	}
+	if err != nil {
+		return nil, err
 	}
 	statement, err := c.prepare(s.Query.SQL)
 	switch {
 	case hasCode(err, lib.SQLITE_ERROR):
-		return fault.New(fault.SourceQuery, "SQLite refused the query: %v", err).At("query").Suggest("Mend the query.")
+		return nil, fault.New(fault.SourceQuery, "SQLite refused the query: %v", err).At("query").Suggest("Mend the query.")
 	case err != nil:
-		return err
+		return nil, err
 	case !statement.readOnly():
-		return fault.New(fault.SourceQuery, "the query would change the database").At("query")
+		return nil, fault.New(fault.SourceQuery, "the query would change the database").At("query")
 	case statement.parameters() != len(s.Query.Arguments):
-		return fault.New(fault.SourceQuery, "the query has a parameter that nothing gives a value").At("query").
+		return nil, fault.New(fault.SourceQuery, "the query has a parameter that nothing gives a value").At("query").
 			Suggest("Write ${param.NAME} there, and declare it under params.")
 	}
 	for _, argument := range s.Query.Arguments {
 		value := record.Column{Type: argument.Type}
 		if err := value.AppendParsed([]byte(argument.Text)); err != nil {
-			return fault.New(fault.SourceQuery, "a directive's value is not a valid %s", argument.Type).At("query")
+			return nil, fault.New(fault.SourceQuery, "a directive's value is not a valid %s", argument.Type).At("query")
 		}
 		typeNamed("", false).bind(statement, &value, 0)
 	}
-	scanner, err := newScanner(statement, sqltable.QueryObject(), nil, out)
-	if err != nil {
-		return err
-	}
-	return scanner.scan(request.Preview)
+	return newScanner(statement, sqltable.QueryObject(), nil, out)
 }

@@ -3,7 +3,6 @@ package sqlite
 
 import (
 	"context"
-	"strings"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
@@ -48,11 +47,4 @@ func Sink() connector.Definition[connector.Sink] {
 }
 
 // fold is how SQLite compares names: without case, in ASCII only.
-func fold(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r >= 'A' && r <= 'Z' {
-			return r | 0x20
-		}
-		return r
-	}, name)
-}
+func fold(name string) string { return sqltable.LowerASCII(name) }
