@@ -88,7 +88,7 @@ func abridge(checks []connector.Check) []connector.Check {
 		}
 	}
 	if len(passed) > mostChecks {
-		passed = []connector.Check{{Name: "select", Passed: fmt.Sprintf("%d tables can be read.", len(passed))}}
+		passed = []connector.Check{{Name: "select", Passed: fmt.Sprintf("%d tables can be read", len(passed))}}
 	}
 	problems := append(failed, warned...)
 	if len(problems) > mostChecks {
@@ -106,7 +106,7 @@ func (r *Relation) Readable(problem *fault.Error) connector.Check {
 	if problem != nil {
 		return connector.Check{Name: "select " + r.Name, Problem: problem}
 	}
-	return connector.Check{Name: "select " + r.Name, Passed: r.Name + " can be read."}
+	return connector.Check{Name: "select " + r.Name, Passed: r.Name + " can be read"}
 }
 
 // QueryCheck is the check that the query is valid.
@@ -114,5 +114,5 @@ func QueryCheck(problem *fault.Error) connector.Check {
 	if problem != nil {
 		return connector.Check{Name: QueryStream, Problem: problem}
 	}
-	return connector.Check{Name: QueryStream, Passed: "The query is valid, and only reads."}
+	return connector.Check{Name: QueryStream, Passed: "the query is valid, and only reads"}
 }

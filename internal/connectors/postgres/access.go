@@ -71,8 +71,6 @@ func (a *access) problem() *fault.Error {
 }
 
 func hiddenRows(table string) *fault.Error {
-	warning := fault.New(fault.DataSkipped, "row-level security applies to %s, so only the rows that this user may see are read", table).
+	return fault.New(fault.DataSkipped, "row-level security applies to %s, so only the rows that this user may see are read", table).
 		Suggest("To read every row, connect as the table's owner or as a user with BYPASSRLS.")
-	warning.Severity = fault.SeverityWarning
-	return warning
 }

@@ -101,11 +101,11 @@ func innermost(err error) error {
 // checkConnection tests that the server is reachable and takes the login, with the codes of one end.
 // The connection is nil if either fails; otherwise the caller closes it.
 func checkConnection(ctx context.Context, address *address, e end) (*conn, []connector.Check) {
-	reachable, login := connector.Check{Name: "reachable", Passed: "The server answers."}, connector.Check{Name: "login"}
+	reachable, login := connector.Check{Name: "reachable", Passed: "the server answers"}, connector.Check{Name: "login"}
 	c, err := connect(ctx, address)
 	if err == nil {
 		version, _, _ := strings.Cut(c.pg.ParameterStatus("server_version"), " ")
-		login.Passed = "PostgreSQL " + version + " takes the login."
+		login.Passed = "PostgreSQL " + version + " takes the login"
 		return c, []connector.Check{reachable, login}
 	}
 	problem := fault.From(e.explain(ctx, "connect to PostgreSQL", err), e.unreachable)

@@ -61,6 +61,7 @@ func (a *access) checkPolicies() []connector.Check {
 		return nil
 	}
 	warning := hiddenRows(a.Name).Suggest("To read every row, have a superuser run: ALTER ROLE %s BYPASSRLS;", a.user)
+	warning.Severity = fault.SeverityWarning
 	return []connector.Check{{Name: "row security " + a.Name, Problem: warning}}
 }
 

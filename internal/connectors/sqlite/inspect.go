@@ -45,7 +45,7 @@ func (s *source) Check(ctx context.Context, _ []string) []connector.Check {
 		return []connector.Check{{Name: "file", Problem: problemOf(ctx, "open "+s.Path, err)}}
 	}
 	defer c.close()
-	checks := []connector.Check{{Name: "file", Passed: "The file is an SQLite database, and can be read."}}
+	checks := []connector.Check{{Name: "file", Passed: "the file is an SQLite database, and can be read"}}
 	if s.Query != nil {
 		_, problem := s.tryQuery(ctx, c)
 		return append(checks, sqltable.QueryCheck(problem))

@@ -20,6 +20,11 @@ func Run(t *testing.T, open func(testing.TB) *Database) {
 	}}.Run(t)
 	for name, check := range map[string]func(*Database){
 		"tables are chosen by name and glob":                checkSelection,
+		"a refused table seems not to exist":                checkHiddenTables,
+		"discover asks of all names, then describes some":   checkPaging,
+		"a query is described and checked without running":  checkInspectedQuery,
+		"every missing table is reported, briefly":          checkMissingTables,
+		"a query is stopped at its timeout":                 checkTimeout,
 		"a query cannot change anything":                    checkReadOnly,
 		"directives are values, never SQL":                  checkBinding,
 		"a refused row is named by its line":                checkBlame,
