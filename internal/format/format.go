@@ -69,11 +69,28 @@ type WriteRequest struct {
 	// Continues says that the file has been started, and Preamble how many of its bytes stand above the rows.
 	Continues bool
 	Preamble  int
-	// Width is how many columns a started file has, if it does not name them.
-	Width int
+	// Manner is that of the file that is added to. It outlasts Continues if the file is encoded again.
+	Manner Manner
+	// Copies says that the rows have been in the file before, and so are written as they are.
+	Copies bool
 	// Warn, if set, tells the user of something that does not stop the run.
 	Warn func(*fault.Error)
 	WriteSettings
+}
+
+// ByteOrderMark is what some programs start UTF-8 text with.
+const ByteOrderMark = "\uFEFF"
+
+// Manner is how a text file spells its rows. The zero value is how a new file does.
+type Manner struct {
+	// LineEnd is CRLF or CR, if it is not LF.
+	LineEnd string
+	// Above is what stands before the header: a byte order mark, a title.
+	Above string
+	// Spaced says that a space follows each delimiter.
+	Spaced bool
+	// Width is how many cells the rows have, the empty ones after a trailing delimiter too.
+	Width int
 }
 
 // Encoder writes one file. One goroutine calls Encode any number of times, then Finish or Abort.

@@ -13,7 +13,7 @@ type ReadSettings struct {
 	Delimiter string `json:"delimiter" example:"\";\"" doc:"CSV: the character between cells. By default a comma, semicolon, tab or bar, whichever the file uses."`
 	Header    bool   `json:"header" default:"true" formerly:"has_headers,has_header" doc:"CSV, xlsx: the first row names the columns. Otherwise they are column_1, column_2 and so on."`
 	SkipRows  *int   `json:"skip_rows" min:"0" example:"2" doc:"CSV, xlsx: the number of lines above the header. By default a title is recognised and skipped."`
-	KeepEmpty bool   `json:"keep_empty_rows" default:"false" doc:"CSV, xlsx: read a row without any value as NULLs instead of skipping it."`
+	KeepEmpty *bool  `json:"keep_empty_rows" example:"true" doc:"CSV, xlsx: read a row without any value as NULLs instead of skipping it. By default, only in a CSV file of one column."`
 	Encoding  string `json:"encoding" example:"windows-1252" doc:"The text's encoding, by its WHATWG name. By default UTF-8. A byte order mark overrides it."`
 	Sheet     string `json:"sheet" plain:"true" example:"Orders" doc:"xlsx: the sheet to read. Needed if more than one has data."`
 

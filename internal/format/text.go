@@ -47,6 +47,8 @@ type Cells struct {
 	Origin  record.Origin
 	// EmptyRows counts the skipped rows that could have been rows of NULLs.
 	EmptyRows int
+	// BlankLines counts the rows that are taken for NULLs, though they could have been no rows.
+	BlankLines int
 }
 
 // RawColumn is a column's values as they were written.
@@ -69,6 +71,10 @@ func (t Text) Read(ctx context.Context, inputs []Input, request ReadRequest, out
 	if found.emptyRows > 0 {
 		out.Warn(fault.New(fault.DataSkipped, "rows without any value were skipped: %d", found.emptyRows).
 			Suggest("Set keep_empty_rows on the source if they are rows of NULLs."))
+	}
+	if found.blankLines > 0 {
+		out.Warn(fault.New(fault.DataAmbiguous, "blank lines in a table of one column were read as rows: %d", found.blankLines).
+			Suggest("Set keep_empty_rows on the source: to true if they are NULLs, or to false to skip them."))
 	}
 	schema, err := found.schema()
 	if err != nil {
@@ -191,7 +197,7 @@ func (r *textReader) chunks(i, size int, submit func(Parser, *Chunk) error) erro
 }
 
 func (r *textReader) observe(cells *Cells, bytes int) *survey {
-	part := &survey{bytes: bytes, emptyRows: cells.EmptyRows, origin: cells.Origin, rowsPerByte: float64(cells.Rows) / float64(bytes+1)}
+	part := &survey{bytes: bytes, emptyRows: cells.EmptyRows, blankLines: cells.BlankLines, origin: cells.Origin, rowsPerByte: float64(cells.Rows) / float64(bytes+1)}
 	for i := range cells.Columns {
 		raw := &cells.Columns[i]
 		part.columns = append(part.columns, surveyed{raw.Name, raw.Unnamed, r.Observe(raw.Name, &raw.Column)})
@@ -255,6 +261,7 @@ type survey struct {
 	origin      record.Origin
 	bytes       int
 	emptyRows   int
+	blankLines  int
 	rowsPerByte float64
 }
 
@@ -266,6 +273,7 @@ type surveyed struct {
 
 func (s *survey) add(part *survey) {
 	s.bytes, s.emptyRows, s.rowsPerByte = s.bytes+part.bytes, s.emptyRows+part.emptyRows, max(s.rowsPerByte, part.rowsPerByte)
+	s.blankLines += part.blankLines
 	for _, column := range part.columns {
 		if i, known := s.index[column.name]; known {
 			s.columns[i].guess = s.columns[i].guess.merge(column.guess)

@@ -184,20 +184,6 @@ func TestNoOtherWritersRowsAreLost(t *testing.T) {
 	w.holds("out.csv", "id\n0\n5\n")
 }
 
-func TestAppendingFollowsTheExistingFile(t *testing.T) {
-	w := newWorkspace(t, map[string]string{"a.csv": "\uFEFFname;id\r\n\"007\";1", "b.csv": "9,x\n", "c.jsonl": `{"id": 1}`, "d.csv": "\xff\xfei\x00"})
-	w.must(w.write(`"path":"a.csv","write":"append"`, connectortest.Batch(t, "id:int name:string", []any{2, "a;b"})))
-	w.holds("a.csv", "\uFEFFname;id\r\n\"007\";1\n\"a;b\";2\n")
-	w.must(w.write(`"path":"a.csv","write":"append"`, connectortest.Batch(t, "id:int more:string", []any{3, ""})))
-	w.holds("a.csv", "name;id;more\n007;1;\n\"a;b\";2;\n;3;\"\"\n")
-	w.must(w.write(`"path":"b.csv","write":"append","header":false`, connectortest.Batch(t, "id:int name:string", []any{2, "y"})))
-	w.holds("b.csv", "9,x\n2,y\n")
-	connectortest.WantCode(t, w.write(`"path":"b.csv","write":"append","header":false`, w.row(3)), fault.SinkDrift)
-	w.must(w.write(`"path":"c.jsonl","write":"append"`, w.row(2)))
-	w.holds("c.jsonl", "{\"id\": 1}\n{\"id\":2}\n")
-	connectortest.WantCode(t, w.write(`"path":"d.csv","write":"append"`, w.row(2)), fault.DataEncoding)
-}
-
 func TestAReplacedFileKeepsItsModeAndItsLinks(t *testing.T) {
 	w := newWorkspace(t, map[string]string{"real/out.csv": "id\n0\n"})
 	w.must(os.Symlink("real/out.csv", w.path("link.csv")))

@@ -128,10 +128,9 @@ func (r *replacement) hasRows() bool {
 	if r.before == nil || r.before.Size() == 0 {
 		return false
 	}
-	errFound := errors.New("found a row")
 	return r.reread(part{path: r.path}, func(batch *record.Batch) error {
 		if batch.Rows > 0 {
-			return errFound
+			return errEnough
 		}
 		return nil
 	}) != nil

@@ -66,7 +66,9 @@ type stage struct {
 	out    *output
 	// lead goes between a carried file and the new rows.
 	lead string
-	rows int64
+	// followed says that the layout began as an existing file's.
+	followed bool
+	rows     int64
 }
 
 // part is a finished file. One that this run did not encode has no request.
@@ -85,84 +87,6 @@ func (s *stage) create() (err error) {
 	return err
 }
 
-// follow prepares to encode rows in the manner of an existing file's. It writes nothing.
-func (s *stage) follow(existing *input) (err error) {
-	if s.format.Continue == nil {
-		if s.format.CheckRewrite != nil {
-			defer existing.discard()
-			if err := s.format.CheckRewrite(existing); err != nil {
-				return err
-			}
-		}
-		return s.reread(part{path: existing.path}, s.widen)
-	}
-	if s.lead, err = missingLineEnd(existing); err != nil {
-		return err
-	}
-	s.request, err = s.format.Continue(existing, s.request)
-	return err
-}
-
-// carry starts the file with the rows of the one that it follows.
-func (s *stage) carry(existing *input) error {
-	if s.format.Continue == nil {
-		s.done = append(s.done, part{path: existing.path})
-		return nil
-	}
-	raw, err := existing.openRaw()
-	if err != nil {
-		return err
-	}
-	defer raw.Close()
-	if err := s.create(); err != nil {
-		return err
-	}
-	if _, err := io.Copy(s.file, raw); err != nil {
-		return err
-	}
-	if s.format.Layout != nil && s.request.Layout == nil {
-		// The file names no columns, so the first batch does.
-		return nil
-	}
-	return s.ensurePart()
-}
-
-// missingLineEnd returns what must come between a text file and more rows.
-func missingLineEnd(existing *input) (string, error) {
-	text, err := existing.Open()
-	if err != nil {
-		return "", err
-	}
-	defer text.Close()
-	var ends edges
-	if _, err := io.Copy(&ends, text); err != nil {
-		return "", format.ReadFailure(existing.name, err)
-	}
-	if ends.first >= 0xFE {
-		return "", fault.New(fault.DataEncoding, "rows cannot be added to %s, which is not UTF-8", existing.name).Suggest("Convert it, or write to another file.")
-	}
-	if ends.seen && ends.last != '\n' {
-		return "\n", nil
-	}
-	return "", nil
-}
-
-// edges keeps the first and last byte written to it.
-type edges struct {
-	seen        bool
-	first, last byte
-}
-
-func (e *edges) Write(p []byte) (int, error) {
-	if len(p) > 0 {
-		if !e.seen {
-			e.seen, e.first = true, p[0]
-		}
-		e.last = p[len(p)-1]
-	}
-	return len(p), nil
-}
-
 // widen makes the layout fit the batch, and ends the current part if that changes it.
 func (s *stage) widen(batch *record.Batch) error {
 	if s.format.Layout == nil {
@@ -171,6 +95,11 @@ func (s *stage) widen(batch *record.Batch) error {
 	layout, err := s.format.Layout(s.request.Layout, batch)
 	if err != nil || layout == s.request.Layout {
 		return err
+	}
+	if s.followed {
+		if err := s.drift(layout, batch); err != nil {
+			return err
+		}
 	}
 	if s.out != nil {
 		if err := s.endPart(); err != nil {
@@ -182,6 +111,9 @@ func (s *stage) widen(batch *record.Batch) error {
 }
 
 func (s *stage) write(batch *record.Batch, reject connector.Reject) error {
+	if batch.Rows == 0 && len(batch.Columns) == 0 {
+		return nil
+	}
 	if err := s.widen(batch); err != nil {
 		return err
 	}
@@ -236,7 +168,7 @@ func (s *stage) finish() (whole connector.Path, _ error) {
 		return whole, err
 	}
 	if parts := s.done; len(parts) > 1 {
-		s.request.Formulas = "keep" // any escaping has been done
+		s.request.Copies = true
 		for _, p := range parts {
 			err := s.reread(p, func(batch *record.Batch) error {
 				return s.encode(batch, func(row int, cause *fault.Error) error { return batch.Blame(row, cause) })
@@ -268,6 +200,8 @@ func (e *encoding) rereading(written *format.WriteRequest) format.ReadRequest {
 	request.Header, request.Delimiter = e.request.Header, e.request.Delimiter
 	return request
 }
+
+var errEnough = errors.New("enough has been read")
 
 type emitter func(*record.Batch) error
 

@@ -3,6 +3,7 @@ package csv
 import (
 	"bytes"
 	"slices"
+	"strconv"
 	"sync"
 
 	"github.com/penstock-io/penstock/fault"
@@ -13,11 +14,17 @@ import (
 // dialect is all that is needed to parse one file's rows.
 type dialect struct {
 	*syntax
-	skip      int
-	columns   []format.RawColumn
-	keepEmpty bool
-	nulls     []string
-	// title warns of the lines above the header, if there are any.
+	skip    int
+	columns []format.RawColumn
+	// A row has from narrowest to widest cells. They differ if the header or the rows have trailing delimiters.
+	narrowest, widest int
+	// used counts the columns up to the last with a name, or a value near the top.
+	used int
+	// assumesNulls says that keepEmpty was not the user's choice.
+	keepEmpty, assumesNulls bool
+	nulls                   []string
+	// above is the text above the header, and title warns of it unless it is blank.
+	above string
 	title *fault.Error
 }
 
@@ -58,6 +65,11 @@ func (d *dialect) Parse(chunk *format.Chunk) (*format.Cells, error) {
 		t.fill(column, i, len(d.columns), keepsDoubled)
 		d.markNulls(column)
 	}
+	for row := 0; d.assumesNulls && row < rows; row++ {
+		if null(t.cells[row]) {
+			out.BlankLines++
+		}
+	}
 	return out, nil
 }
 
@@ -68,6 +80,9 @@ func (d *dialect) split(chunk *format.Chunk, t *table) error {
 		line, first := t.lines, len(cells)
 		var err *fault.Error
 		cells, err = t.row(cells, record.MaxColumns)
+		if count := len(cells) - first; count != width && err == nil && (count > 1 || !isEmpty(cells[first:], t.data)) {
+			cells = d.fit(cells, first)
+		}
 		switch row := cells[first:]; {
 		case err != nil:
 			return d.blame(err, chunk, t.lines, len(row))
@@ -113,6 +128,21 @@ func (d *dialect) markNulls(column *record.Column) {
 	}
 }
 
+// fit adds or drops the empty cells of trailing delimiters, in the row that starts at first. Any other row stays as it is.
+func (d *dialect) fit(cells []cell, first int) []cell {
+	end := first + len(d.columns)
+	if count := len(cells) - first; count < d.narrowest || count > d.widest {
+		return cells
+	}
+	for len(cells) < end {
+		cells = append(cells, cell{})
+	}
+	if slices.ContainsFunc(cells[end:], func(c cell) bool { return !null(c) }) {
+		return cells
+	}
+	return cells[:end]
+}
+
 // isEmpty reports whether the row is only delimiters, or only spaces.
 func isEmpty(cells []cell, data []byte) bool {
 	if len(cells) == 1 {
@@ -122,11 +152,16 @@ func isEmpty(cells []cell, data []byte) bool {
 }
 
 func (d *dialect) ragged(cells int) *fault.Error {
-	err := fault.New(fault.DataMalformed, "the row has %d cells where the table has %d", cells, len(d.columns))
-	if len(d.columns) == 1 {
-		return err.Suggest("Quote cells that contain %q. If the file has a title or another separator, set skip_rows or delimiter.", d.delimiter)
+	return fault.New(fault.DataMalformed, "the row has %s where the table has %d", counted(cells, "cell"), len(d.columns)).
+		Suggest("Give every row %s, and quote those that contain %q or a line break. If the file has a title or another separator, set skip_rows or delimiter.",
+			counted(len(d.columns), "cell"), d.delimiter)
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
 	}
-	return err.Suggest("Give every row %d cells, and quote those that contain %q or a line break.", len(d.columns), d.delimiter)
+	return strconv.Itoa(n) + " " + noun
 }
 
 // blame counts cells, not characters, as the column: that is what a spreadsheet shows.

@@ -2,6 +2,7 @@ package csv
 
 import (
 	standard "encoding/csv"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/penstock-io/penstock/internal/format"
 	"github.com/penstock-io/penstock/internal/format/formattest"
 	"github.com/penstock-io/penstock/internal/property"
+	"github.com/penstock-io/penstock/record"
 )
 
 func TestEveryTypeSurvivesARoundTrip(t *testing.T) {
@@ -28,10 +30,55 @@ func TestEveryTypeSurvivesARoundTrip(t *testing.T) {
 	})
 }
 
+// No setting tells the reader the delimiter or where the header is, whatever the names and values look like.
+func TestWhatIsWrittenReadsBackTheSame(t *testing.T) {
+	text := rapid.OneOf(property.Text(), rapid.StringMatching(`[a1]([,;|\t] ?[a1"]){0,3}`),
+		rapid.SampledFrom([]string{"7", "2030", "2031", "2031-03-03", "id", "Sales in March", "sep=", "sep=x", "\u00a0", "a\u00a0"}))
+	property.Check(t, func(r *rapid.T) {
+		f := rapid.SampledFrom([]format.Format{Format(), TSV()}).Draw(r, "format")
+		written := format.WriteSettings{Header: rapid.IntRange(0, 3).Draw(r, "header") < 3, Delimiter: rapid.SampledFrom([]string{"", "", ",", ";", "\t", "|"}).Draw(r, "delimiter")}
+		names := rapid.SliceOfNDistinct(text.Filter(func(name string) bool { return strings.TrimSpace(name) != "" }), 1, 4, rapid.ID).Draw(r, "names")
+		if !written.Header {
+			names = format.ColumnNames(make([]string, len(names)))
+		}
+		fields := make([]record.Field, len(names))
+		for i, name := range names {
+			fields[i].Name = name
+		}
+		schema, err := record.NewSchema(fields)
+		if err != nil {
+			r.Fatal(err)
+		}
+		batch, settings := record.NewBatch("", schema, 0), fmt.Sprintf(`"infer":false,"header":%t`, written.Header)
+		batch.Rows = rapid.IntRange(0, 6).Draw(r, "rows")
+		onlyNulls := false
+		for range batch.Rows {
+			nulls := 0
+			for i := range batch.Columns {
+				if rapid.IntRange(0, 3).Draw(r, "null") == 3 {
+					batch.Columns[i].AppendNull()
+					nulls++
+				} else {
+					batch.Columns[i].AppendString(text.Draw(r, "value"))
+				}
+			}
+			onlyNulls = onlyNulls || (nulls > 1 && nulls == len(names))
+		}
+		if onlyNulls {
+			settings += `,"keep_empty_rows":true` // as the writer's warning says
+		}
+		file := formattest.Encode(t, f, written, batch)
+		out, err := formattest.Read(t, f, file, settings)
+		if got, want := connectortest.Lines(out.Batches...), connectortest.Lines(batch); err != nil || !slices.Equal(got, want) {
+			r.Fatalf("%q: %v\n got %v\nwant %v", file, err, got, want)
+		}
+	})
+}
+
 func TestFormulasAreEscapedOnlyOnRequest(t *testing.T) {
 	batch := connectortest.Batch(t, "v:string n:decimal", []any{"=1+1", "-5.0"})
-	for formulas, want := range map[string]string{"": "=1+1,-5.0\n", "escape": "'=1+1,-5.0\n"} {
-		if got := formattest.Encode(t, Format(), format.WriteSettings{Formulas: formulas}, batch); got != want {
+	for formulas, want := range map[string]string{"": "v,n\n=1+1,-5.0\n", "escape": "v,n\n'=1+1,-5.0\n"} {
+		if got := formattest.Encode(t, Format(), format.WriteSettings{Header: true, Formulas: formulas}, batch); got != want {
 			t.Errorf("formulas %q: got %q", formulas, got)
 		}
 	}

@@ -36,26 +36,35 @@ func TestFilesAsPeopleSaveThemGiveTheSameRows(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	with := func(old, replacement string) string { return strings.ReplaceAll(clean, old, replacement) }
 	for name, data := range map[string]string{
-		"clean":                     clean,
-		"byte order mark":           "\uFEFF" + with("id", `"id"`),
-		"UTF-16":                    utf16,
-		"CRLF":                      with("\n", "\r\n"),
-		"CR":                        with("\n", "\r"),
-		"no final line end":         strings.TrimSpace(clean),
-		"semicolons":                with(",", ";"),
-		"tabs":                      with(",", "\t"),
-		"bars":                      with(",", "|"),
-		"spaces after commas":       with(",", ", "),
-		"sep line":                  "sep=;\r\n" + with(",", ";"),
-		"all quoted":                `"id","name","amount"` + "\n" + `"1","Zoë","0.10"` + "\n" + `"2","Bo","7"`,
-		"blank lines":               "\n\n" + with("\n", "\n\n  \n"),
-		"rows of separators":        ",,\n" + with("\n", "\n,,\n"),
-		"trailing separators":       with("\n", ",,\n"),
-		"title":                     "Sales\n" + clean,
-		"title with a comma":        "Sales, March 2031\nExported by,Ada\n\n" + clean,
-		"padded title":              "Sales,,\nExported by,Ada,\n,,\n" + clean,
-		"title and semicolons":      "Sales, March\r\n" + with(",", ";"),
-		"title and phantom columns": "Sales,,,,\n" + with("\n", ",,\n"),
+		"clean":                      clean,
+		"byte order mark":            "\uFEFF" + with("id", `"id"`),
+		"UTF-16":                     utf16,
+		"CRLF":                       with("\n", "\r\n"),
+		"CR":                         with("\n", "\r"),
+		"no final line end":          strings.TrimSpace(clean),
+		"semicolons":                 with(",", ";"),
+		"tabs":                       with(",", "\t"),
+		"bars":                       with(",", "|"),
+		"spaces after commas":        with(",", ", "),
+		"sep line":                   "sep=;\r\n" + with(",", ";"),
+		"all quoted":                 `"id","name","amount"` + "\n" + `"1","Zoë","0.10"` + "\n" + `"2","Bo","7"`,
+		"blank lines":                "\n\n" + with("\n", "\n\n  \n"),
+		"rows of separators":         ",,\n" + with("\n", "\n,,\n"),
+		"trailing separators":        with("\n", ",,\n"),
+		"trailing in the header":     strings.Replace(clean, "\n", ",,\n", 1),
+		"trailing in the rows":       strings.Replace(with("\n", ",\n"), ",\n", "\n", 1),
+		"title with a date":          "Sales report,,2031-03-03\n,,\n" + clean,
+		"title as wide as the table": "Exported Monday, March 3, 2031\n\n" + clean,
+		"title wider than the table": "Exported Monday, March 3, 2031, by Ada\n" + clean,
+		"long title":                 strings.Repeat("A note\n", 22) + clean,
+		"long padded title":          strings.Repeat("A note,,\n", 300) + clean,
+		"title and spaces":           "Sales\n" + with(",", ", "),
+		"quoted padded title":        `"Sales","",""` + "\n" + clean,
+		"title":                      "Sales\n" + clean,
+		"title with a comma":         "Sales, March 2031\nExported by,Ada\n\n" + clean,
+		"padded title":               "Sales,,\nExported by,Ada,\n,,\n" + clean,
+		"title and semicolons":       "Sales, March\r\n" + with(",", ";"),
+		"title and phantom columns":  "Sales,,,,\n" + with("\n", ",,\n"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			wantRows(t, data, "", `{"id":1,"name":"Zoë","amount":0.10}`, `{"id":2,"name":"Bo","amount":7}`)
@@ -69,13 +78,24 @@ func TestWhatIsSkippedIsReported(t *testing.T) {
 		t.Errorf("got %v", warnings)
 	}
 	wantRows(t, "a,b\n,\n", `"keep_empty_rows":true`, `{"a":null,"b":null}`)
-	wantRows(t, "a\n1\n\n2\n", `"keep_empty_rows":true`, `{"a":1}`, `{"a":null}`, `{"a":2}`)
+}
+
+func TestABlankLineInOneColumnIsNull(t *testing.T) {
+	const data = "a\n1\n\n2\n"
+	wantRows(t, data, "", `{"a":1}`, `{"a":null}`, `{"a":2}`)
+	wantRows(t, data, `"keep_empty_rows":false`, `{"a":1}`, `{"a":2}`)
+	if assumed, told := read(t, data, "").Warnings, read(t, data, `"keep_empty_rows":true`).Warnings; len(assumed) != 1 || len(told) != 0 {
+		t.Errorf("got the warnings %v and %v", assumed, told)
+	}
 }
 
 func TestHeaders(t *testing.T) {
 	wantRows(t, ",a,a,a_2\n0,1,2,3\n", "", `{"column_1":0,"a":1,"a_3":2,"a_2":3}`)
-	wantRows(t, "name,\nAda,x\nBo,y\n", "", `{"name":"Ada","column_2":"x"}`, `{"name":"Bo","column_2":"y"}`)
-	wantRows(t, "tags\na;b\nc;d\n", "", `{"tags":"a;b"}`, `{"tags":"c;d"}`)
+	wantRows(t, "name,\nAda,1\nBo,2\n", "", `{"name":"Ada","column_2":1}`, `{"name":"Bo","column_2":2}`)
+	wantRows(t, "name,,\nann,leeds,uk\n", `"skip_rows":0`, `{"name":"ann","column_2":"leeds","column_3":"uk"}`)
+	wantRows(t, "tags\na;b\nc;d\n", `"delimiter":","`, `{"tags":"a;b"}`, `{"tags":"c;d"}`)
+	wantRows(t, " a ,\" b \"\n1,2\n", "", `{"a":1," b ":2}`)
+	wantRows(t, "a,b\n", `"skip_rows":1,"header":false`)
 	wantRows(t, "1;x\n2;y\n", `"header":false`, `{"column_1":1,"column_2":"x"}`, `{"column_1":2,"column_2":"y"}`)
 	wantRows(t, "x,y\n\"\na,b\n1,2\n", `"skip_rows":2`, `{"a":1,"b":2}`)
 	wantRows(t, "Sales\n\nland,2030,2031\nDE,1,2\n", "", `{"land":"DE","2030":1,"2031":2}`)
@@ -162,6 +182,12 @@ func TestErrorsNameTheirPlace(t *testing.T) {
 		{"a\x00,\x00b\x00\n\x00", "", fault.DataEncoding, 1, 1},
 		{"a;b,c\n1;2,3\n", "", fault.DataAmbiguous, 1, 1},
 		{"full name\nSmith,John\nDoe,Jane\n", "", fault.DataAmbiguous, 1, 1},
+		{"name,note\nAda,x\nSmith, John,\n", "", fault.DataMalformed, 3, 3},
+		{"a,b\n1,2,\n3,4,\n5,6,7\n", "", fault.DataMalformed, 4, 3},
+		{"a,b,\n1,2\n3\n", "", fault.DataMalformed, 3, 2},
+		{"Last, First\tCity\nDoe, J\tAustin\nRoe, K\n", "", fault.DataMalformed, 3, 2},
+		{"a,b\n1,2\n", `"skip_rows":2`, fault.FieldInvalid, 0, 0},
+		{"a,b\n1,2\n", `"skip_rows":3,"header":false`, fault.FieldInvalid, 0, 0},
 		{"a,b\n1,2\n3,x\n", `"columns":{"b":"int"}`, fault.DataMismatch, 3, 2},
 		{"a,b\n1,2\n3," + strings.Repeat("x", 2000) + "\n", smallChunks, fault.DataTooLarge, 3, 1},
 		{strings.Repeat("x", 2<<20), smallChunks, fault.DataTooLarge, 1, 1},
@@ -172,6 +198,15 @@ func TestErrorsNameTheirPlace(t *testing.T) {
 		got := fault.From(cmp.Or(err, error(fault.New("none", ""))), "uncoded")
 		if got.Code != c.code || got.File != "in.csv" || got.Line != c.line || got.Column != c.column || got.Suggestion == "" {
 			t.Errorf("%.40q: got %s (%v), want %s at %d:%d", c.data, got.Code, err, c.code, c.line, c.column)
+		}
+	}
+}
+
+func TestErrorsNameTheirCause(t *testing.T) {
+	for data, want := range map[string]string{"t,b\n1\n": "has 1 cell where", "t\n2031-02-03 04:05:06.1234567\n": "precision", "t\n2031-02-30 04:05:06.1234560\n": "Mend"} {
+		_, err := formattest.Read(t, Format(), data, `"columns":{"t":"timestamp"}`)
+		if got := fault.From(cmp.Or(err, error(fault.New("none", ""))), "uncoded"); !strings.Contains(got.Message+got.Suggestion, want) {
+			t.Errorf("%q: got %v (%s), want %q", data, got, got.Suggestion, want)
 		}
 	}
 }

@@ -1,10 +1,14 @@
 package csv
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"slices"
+	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/format"
@@ -28,91 +32,130 @@ func layout(have *record.Schema, batch *record.Batch) (*record.Schema, error) {
 	return record.NewSchema(fields)
 }
 
-// follow takes the columns and the delimiter from the file that is being added to.
-func (usual separator) follow(existing format.Input, request format.WriteRequest) (format.WriteRequest, error) {
-	read := format.ReadRequest{ReadSettings: format.DefaultReadSettings()}
-	read.Delimiter, read.Header = request.Delimiter, request.Header
-	err := format.WithText(existing, "", func(text io.Reader) error {
-		d, err := usual.sniff(existing.Name(), text, &read)
-		if err != nil || len(d.columns) == 0 {
-			return err
-		}
-		request.Continues, request.Delimiter, request.Preamble = true, string(d.delimiter), d.skip
-		if !request.Header {
-			request.Width = len(d.columns)
-		} else {
-			fields := make([]record.Field, len(d.columns))
-			for i, column := range d.columns {
-				fields[i].Name = column.Name
-			}
-			request.Layout, err = record.NewSchema(fields)
-		}
-		return err
-	})
-	return request, err
+type encoder struct {
+	format.WriteRequest
+	delimiter byte
+	// between follows each cell but a row's last, and end that one.
+	between, end string
+	// Text with one of these bytes is quoted: firstRow in the row that a reader guesses the delimiter from, and laterRows below it.
+	firstRow, laterRows       *byteSet
+	warnedFormula, warnedNull sync.Once
 }
 
-type encoder struct {
-	*syntax
-	format.WriteRequest
-	warned sync.Once
+type byteSet [256]bool
+
+func setOf(members string) *byteSet {
+	var set byteSet
+	for _, b := range []byte(members) {
+		set[b] = true
+	}
+	return &set
+}
+
+func (usual separator) encoder(request format.WriteRequest) *encoder {
+	e := &encoder{WriteRequest: request, delimiter: usual.or(request.Delimiter), end: cmp.Or(request.Manner.LineEnd, "\n")}
+	e.end = strings.Repeat(string(e.delimiter), max(e.Manner.Width-len(e.Layout.Fields), 0)) + e.end
+	if e.between = string(e.delimiter); e.Manner.Spaced {
+		e.between += " "
+	}
+	special := string(e.delimiter) + "\"\r\n"
+	// A first row could also be taken for a "sep=" line, or for UTF-16.
+	e.firstRow, e.laterRows = setOf(special+guessed+"=\x00"), setOf(special)
+	if len(e.Layout.Fields) == 1 {
+		// Without a delimiter to go by, later rows count too, and a name of several words looks like a title.
+		e.laterRows, e.firstRow[' '] = setOf(special+guessed), e.Header
+	}
+	return e
 }
 
 func (usual separator) newEncoder(ctx context.Context, w io.Writer, request format.WriteRequest) (format.Encoder, error) {
-	e := &encoder{syntax: newSyntax(usual.or(request.Delimiter), false), WriteRequest: request}
-	if columns := len(request.Layout.Fields); request.Continues && !request.Header && columns != request.Width {
-		return nil, fault.New(fault.SinkDrift, "the rows have %d columns, and the file has %d and no header to match them by", columns, request.Width).
+	e := usual.encoder(request)
+	if columns, width := len(request.Layout.Fields), request.Manner.Width; !request.Header && width > 0 && columns > 0 && columns != width {
+		return nil, fault.New(fault.SinkDrift, "the rows have %s, and the file has %d and no header to match them by", counted(columns, "column"), width).
 			Suggest("Add a select transform that gives the file's columns in its order.")
 	}
-	var header []byte
-	if request.Header && !request.Continues {
-		header = e.appendHeader(nil)
-	}
-	return format.NewTextEncoder(ctx, w, header, nil, e.appendRows)
+	return format.NewTextEncoder(ctx, w, e.start(), nil, e.appendRows)
 }
 
-func (e *encoder) appendHeader(dst []byte) []byte {
-	for i, field := range e.Layout.Fields {
-		dst = e.appendCell(dst, []byte(field.Name), field.Name)
-		dst = append(dst, e.after(i))
+// start returns what stands above the rows of a file that has not been started.
+func (e *encoder) start() []byte {
+	if e.Continues {
+		return nil
+	}
+	dst := []byte(e.Manner.Above)
+	for i := 0; e.Header && i < len(e.Layout.Fields); i++ {
+		name := e.Layout.Fields[i].Name
+		dst = e.appendAfter(appendCell(dst, e.defused([]byte(name), name), e.firstRow), i)
 	}
 	return dst
 }
 
-func (e *encoder) after(column int) byte {
+func (e *encoder) appendAfter(dst []byte, column int) []byte {
+	after := e.between
 	if column == len(e.Layout.Fields)-1 {
-		return '\n'
+		after = e.end
 	}
-	return e.delimiter
+	if len(after) == 1 {
+		return append(dst, after[0])
+	}
+	return append(dst, after...)
 }
 
-func (e *encoder) appendRows(dst []byte, batch *record.Batch, _ bool) []byte {
+func (e *encoder) appendRows(dst []byte, batch *record.Batch, first bool) []byte {
+	special := e.laterRows
+	if first && !e.Header {
+		special = e.firstRow
+	}
 	for row := range batch.Rows {
+		empty := true
 		for i := range batch.Columns {
 			if column := &batch.Columns[i]; !column.IsNull(row) {
-				dst = e.appendCell(dst, column.Bytes(row), e.Layout.Fields[i].Name)
+				value := column.Bytes(row)
+				if isFormula(value) && !e.Copies {
+					value = e.defused(value, e.Layout.Fields[i].Name)
+				}
+				dst, empty = appendCell(dst, value, special), false
 			}
-			dst = append(dst, e.after(i))
+			dst = e.appendAfter(dst, i)
 		}
-	}
-	return dst
-}
-
-func (e *encoder) appendCell(dst, value []byte, column string) []byte {
-	if e.Formulas != "keep" && isFormula(value) {
-		if e.Formulas == "escape" {
-			value = append([]byte{'\''}, value...)
-		} else if e.Warn != nil {
-			e.warned.Do(func() {
-				e.Warn(fault.New(fault.DataFormula, "column %s has text that a spreadsheet would run as a formula", fault.Quote(column)).InField(column).
-					Suggest("Set formulas to escape on the sink if people will open this file, or to keep if only programs will."))
+		if !empty {
+			special = e.laterRows
+		} else if len(batch.Columns) > 1 && !e.Copies {
+			e.warn(&e.warnedNull, func() *fault.Error {
+				return fault.New(fault.DataAmbiguous, "a row has only NULLs, which CSV spells as it does an empty row that readers skip").
+					Suggest("Set keep_empty_rows on a source that reads this file, or write jsonl or parquet.")
 			})
 		}
 	}
+	return dst
+}
+
+func (e *encoder) warn(once *sync.Once, warning func() *fault.Error) {
+	if e.Warn != nil {
+		once.Do(func() { e.Warn(warning()) })
+	}
+}
+
+// defused returns text as the formulas setting wants it written.
+func (e *encoder) defused(value []byte, column string) []byte {
+	switch {
+	case e.Formulas == "keep" || !isFormula(value):
+	case e.Formulas == "escape":
+		return append([]byte{'\''}, value...)
+	default:
+		e.warn(&e.warnedFormula, func() *fault.Error {
+			return fault.New(fault.DataFormula, "column %s has text that a spreadsheet would run as a formula", fault.Quote(column)).InField(column).
+				Suggest("Set formulas to escape on the sink if people will open this file, or to keep if only programs will.")
+		})
+	}
+	return value
+}
+
+func appendCell(dst, value []byte, special *byteSet) []byte {
 	// Quotes tell "" from NULL, and keep a reader from trimming spaces or a leading byte order mark.
-	plain := len(value) > 0 && value[0] > ' ' && value[0] != 0xEF && value[len(value)-1] != ' '
+	plain := len(value) > 0 && ((isGraphic(value[0]) && isGraphic(value[len(value)-1])) || (value[0] != 0xEF && len(bytes.TrimSpace(value)) == len(value)))
 	for i := 0; plain && i < len(value); i++ {
-		plain = !e.ends[value[i]] && value[i] != '"'
+		plain = !special[value[i]]
 	}
 	if plain {
 		return append(dst, value...)
@@ -126,6 +169,8 @@ func (e *encoder) appendCell(dst, value []byte, column string) []byte {
 	}
 	return append(dst, '"')
 }
+
+func isGraphic(c byte) bool { return c > ' ' && c < utf8.RuneSelf }
 
 func isFormula(value []byte) bool {
 	if len(value) < 2 {

@@ -2,6 +2,7 @@
 package json
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"sync"
@@ -16,14 +17,14 @@ import (
 func Lines() format.Format {
 	return format.Format{
 		Name: "jsonl", Extensions: []string{".jsonl", ".ndjson"}, Sparse: true, Read: reader(onePerLine),
-		NewEncoder: func(ctx context.Context, w io.Writer, _ format.WriteRequest) (format.Encoder, error) {
+		NewEncoder: func(ctx context.Context, w io.Writer, request format.WriteRequest) (format.Encoder, error) {
 			return format.NewTextEncoder(ctx, w, nil, nil, func(dst []byte, batch *record.Batch, _ bool) []byte {
-				return appendObjects(dst, batch, "", "", "\n")
+				return appendObjects(dst, batch, "", "", cmp.Or(request.Manner.LineEnd, "\n"))
 			})
 		},
-		Continue: func(_ format.Input, request format.WriteRequest) (format.WriteRequest, error) {
+		Continue: func(existing format.Input, request format.WriteRequest) (format.WriteRequest, error) {
 			request.Continues = true
-			return request, nil
+			return request, onePerLine.checkFraming(existing)
 		},
 	}
 }
@@ -31,7 +32,7 @@ func Lines() format.Format {
 // Array is a JSON array of objects.
 func Array() format.Format {
 	return format.Format{
-		Name: "json", Extensions: []string{".json"}, Sparse: true, Read: reader(oneAfterAnother),
+		Name: "json", Extensions: []string{".json"}, Sparse: true, Read: reader(oneAfterAnother), CheckRewrite: inArray.checkFraming,
 		NewEncoder: func(ctx context.Context, w io.Writer, _ format.WriteRequest) (format.Encoder, error) {
 			return format.NewTextEncoder(ctx, w, []byte("["), []byte("\n]\n"), func(dst []byte, batch *record.Batch, first bool) []byte {
 				if first {
@@ -41,6 +42,22 @@ func Array() format.Format {
 			})
 		},
 	}
+}
+
+// checkFraming refuses to add rows in one framing to a file that has the other.
+func (usual framing) checkFraming(existing format.Input) error {
+	return format.WithText(existing, "", func(text io.Reader) error {
+		found, err := onePerLine.start(existing.Name(), text)
+		if err != nil || found.(parser).framing == usual {
+			return err
+		}
+		holds, other := "a JSON array, not JSON Lines", "json"
+		if usual == inArray {
+			holds, other = "no JSON array", "jsonl"
+		}
+		return fault.New(fault.DataUnsupported, "rows cannot be added to %s, which holds %s", existing.Name(), holds).At("format").
+			Suggest("Set format on the sink to %s, or write to another file.", other)
+	})
 }
 
 // reader reads a file that starts with a bracket as an array whatever its name, and any other as usual.

@@ -46,7 +46,7 @@ func TestBadWorkbooksGetCodedErrors(t *testing.T) {
 		{withRows(grid("a", `<c s="9"><v>47882</v></c>`)), fault.DataMalformed, "style"},
 		{withRows(grid("a|b", "1|<c><f>A2*2</f><v/></c>")), fault.DataUnsupported, `line 2, column 2: the formula in B2, "=A2*2"`},
 		{withRows(grid("Our staff", "name|town", "Ada|Leeds")), fault.DataAmbiguous, "title or the header"},
-		{withRows(grid("Sales", "2029|2030|2031", "1|2|3")), fault.DataAmbiguous, "title or the header"},
+		{withRows(grid("name", "ann|leeds|uk")), fault.DataAmbiguous, "title or the header"},
 		{book{sheets: []string{"", grid("a")}, hidden: "S2"}.bytes(t), fault.DataAmbiguous, "only hidden sheets"},
 		{book{sheets: []string{grid(strings.Repeat(`<c t="s"><v>0</v></c>`, 100))}, shared: "<si><t>" + strings.Repeat("x", 1<<20) + "</t></si>"}.bytes(t),
 			fault.DataTooLarge, "64 MiB"},

@@ -84,7 +84,7 @@ func (s *sender) send(ctx context.Context, w *workbook, t *table) (err error) {
 		if r.number <= t.above {
 			return true
 		}
-		for last++; t.settings.KeepEmpty && last < r.number && err == nil; last++ {
+		for last++; t.settings.KeepsEmpty(false) && last < r.number && err == nil; last++ {
 			err = s.add(ctx, &row{number: last})
 		}
 		if last = r.number; err == nil {

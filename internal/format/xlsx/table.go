@@ -47,13 +47,17 @@ func (w *workbook) survey(ctx context.Context, file string, request *format.Read
 	}
 	t.title, t.above = title, maxRows
 	var refused *fault.Error
+	end := 0
 	t.merged, err = w.eachRow(ctx, t.sheet, func(r *row) bool {
-		if r.number >= top {
+		if end = r.number; r.number >= top {
 			refused = t.add(r, w.stale)
 		}
 		return refused == nil && (!request.Preview || t.rows < previewRows)
 	})
 	if err != nil {
+		return nil, err.InFile(file, 0, 0)
+	}
+	if err := t.settings.CheckSkip(end); err != nil {
 		return nil, err.InFile(file, 0, 0)
 	}
 	t.nameColumns()
@@ -113,7 +117,7 @@ const recalculate = "Open the workbook in a spreadsheet program, calculate it an
 func (t *table) nameColumns() {
 	headers := make([]string, len(t.columns))
 	for i, c := range t.columns {
-		headers[i] = c.header
+		headers[i] = strings.TrimSpace(c.header)
 	}
 	for i, name := range format.ColumnNames(headers) {
 		c := &t.columns[i]
@@ -141,7 +145,7 @@ func (t *table) warnings() (list fault.List) {
 	if t.title > 0 {
 		skipped = append(skipped, fmt.Sprintf("a title above the header in row %d", t.above))
 	}
-	if t.emptyRows > 0 && !t.settings.KeepEmpty {
+	if t.emptyRows > 0 && !t.settings.KeepsEmpty(false) {
 		skipped = append(skipped, fmt.Sprintf("empty rows (%d)", t.emptyRows))
 	}
 	if len(skipped) > 0 {

@@ -36,20 +36,28 @@ func TestTables(t *testing.T) {
 		set  option
 		want string
 	}{
-		"nothing":             {nil, nil, ``},
-		"one column":          {[]string{"name", "Ada"}, nil, `{"name":"Ada"}`},
-		"right of the header": {[]string{"a|b", "1|2", "3|4||x"}, nil, `{"a":1,"b":2,"column_4":null} {"a":3,"b":4,"column_4":"x"}`},
-		"index and repeat":    {[]string{"|a|a", "0|x|y"}, nil, `{"column_1":0,"a":"x","a_2":"y"}`},
-		"years under a title": {[]string{"Sales", "", "region|2030|2031", "N|1|2"}, nil, `{"region":"N","2030":1,"2031":2}`},
-		"label above":         {[]string{"Made|2031", "a|b|c|d", "1|2|3|4"}, nil, `{"a":1,"b":2,"c":3,"d":4}`},
-		"label above three":   {[]string{"Made by|Ada", "", "a|b|c", "1|2|3"}, nil, `{"a":1,"b":2,"c":3}`},
-		"formula in a title":  {[]string{"<c><f>NOW()</f></c>", "", "a|b", "1|2"}, nil, `{"a":1,"b":2}`},
-		"no header":           {[]string{"|1|x"}, func(r *format.ReadRequest) { r.Header = false }, `{"column_2":1,"column_3":"x"}`},
-		"skip_rows":           {[]string{"x|y", "", "a|b", "1|2"}, func(r *format.ReadRequest) { r.SkipRows = new(2) }, `{"a":1,"b":2}`},
-		"keep_empty_rows":     {[]string{"a", "", "1", "", "2", ""}, func(r *format.ReadRequest) { r.KeepEmpty = true }, `{"a":null} {"a":1} {"a":null} {"a":2}`},
+		"nothing":                   {nil, nil, ``},
+		"one column":                {[]string{"name", "Ada"}, nil, `{"name":"Ada"}`},
+		"right of the header":       {[]string{"a|b", "1|2", "3|4||x"}, nil, `{"a":1,"b":2,"column_4":null} {"a":3,"b":4,"column_4":"x"}`},
+		"index and repeat":          {[]string{"|a|a", "0|x|y"}, nil, `{"column_1":0,"a":"x","a_2":"y"}`},
+		"years under a title":       {[]string{"Sales", "", "region|2030|2031", "N|1|2"}, nil, `{"region":"N","2030":1,"2031":2}`},
+		"years right under a title": {[]string{"Sales", "2030|2031", "1|2"}, nil, `{"2030":1,"2031":2}`},
+		"title with a date":         {[]string{"Sales||2031", "", "a|b|c", "1|2|3"}, nil, `{"a":1,"b":2,"c":3}`},
+		"long title":                {append(slices.Repeat([]string{"A note"}, 22), "a|b", "1|2"), nil, `{"a":1,"b":2}`},
+		"label above":               {[]string{"Made|2031", "a|b|c|d", "1|2|3|4"}, nil, `{"a":1,"b":2,"c":3,"d":4}`},
+		"label above three":         {[]string{"Made by|Ada", "", "a|b|c", "1|2|3"}, nil, `{"a":1,"b":2,"c":3}`},
+		"formula in a title":        {[]string{"<c><f>NOW()</f></c>", "", "a|b", "1|2"}, nil, `{"a":1,"b":2}`},
+		"no header":                 {[]string{"|1|x"}, func(r *format.ReadRequest) { r.Header = false }, `{"column_2":1,"column_3":"x"}`},
+		"skip_rows":                 {[]string{"x|y", "", "a|b", "1|2"}, func(r *format.ReadRequest) { r.SkipRows = new(2) }, `{"a":1,"b":2}`},
+		"keep_empty_rows":           {[]string{"a", "", "1", "", "2", ""}, func(r *format.ReadRequest) { r.KeepEmpty = new(true) }, `{"a":null} {"a":1} {"a":null} {"a":2}`},
 	} {
 		want(t, name, rowsOf(mustRead(t, c.set, sheetOf(c.rows...).bytes(t))), c.want)
 	}
+}
+
+func TestSkippingEveryRowIsAnError(t *testing.T) {
+	_, err := tryRead(t, func(r *format.ReadRequest) { r.SkipRows = new(2) }, sheetOf("a|b", "1|2").bytes(t))
+	_ = connectortest.WantCode(t, err, fault.FieldInvalid)
 }
 
 func TestSparseRowsKeepTheirNumbers(t *testing.T) {
