@@ -19,6 +19,7 @@ func TestEveryOperationAnswersTheSameThroughBothDoors(t *testing.T) {
 	failing := pipeline("type: file, path: ragged.csv", "type: log")
 	done := w.good(w.ask(csvToJSONL, "run", "-")).Result.RunID
 	failed := w.ask(failing, "run", "-").Result.RunID
+	hash := w.repairOf(tools.call("repair", arguments{"config": broken})).Hash
 
 	covered := map[string]bool{}
 	for _, c := range []struct {
@@ -34,6 +35,9 @@ func TestEveryOperationAnswersTheSameThroughBothDoors(t *testing.T) {
 		{true, "scaffold_config", arguments{"source": "file", "sink": "sqlite", "name": "my load"}, []string{"init", "file", "sqlite", "--name", "my load"}},
 		{true, "validate", arguments{"config": filtered}, []string{"pipelines", "validate", "-"}},
 		{false, "validate", arguments{"config": broken}, []string{"pipelines", "validate", "-"}},
+		{true, "repair", arguments{"config": broken}, []string{"pipelines", "repair", "-"}},
+		{true, "repair_apply", arguments{"config": broken, "hash": hash}, []string{"pipelines", "repair", "-", "--apply"}},
+		{false, "repair_apply", arguments{"config": filtered, "hash": hash}, []string{"pipelines", "repair", "-", "--apply", "--hash", hash}},
 		{true, "validate_config", arguments{"config": filtered, "params": arguments{"floor": 1}}, []string{"pipelines", "explain", "-", "--param", "floor=1"}},
 		{false, "validate_config", arguments{"config": filtered}, []string{"pipelines", "explain", "-"}},
 		{true, "preview", arguments{"config": csvToJSONL, "limit": 2}, []string{"preview", "-", "--limit", "2"}},

@@ -36,7 +36,7 @@ func (s *Service) Registry() *op.Registry {
 	return &op.Registry{
 		Operations: []*op.Operation{
 			s.listConnectors(), s.getConnectorSchema(), s.discover(), s.scaffoldConfig(),
-			s.validate(), s.validateConfig(), s.preview(),
+			s.validate(), s.repair(), s.repairApply(), s.repairFile(), s.validateConfig(), s.preview(),
 			s.dryRun(), s.doctor(), s.listConnections(), s.testConnections(),
 			s.runPipeline(), s.copyOnce(), s.getRun(), s.listRuns(), s.cancelRun(),
 		},
@@ -59,6 +59,10 @@ type reported struct {
 }
 
 func report(findings fault.List, budget int) reported {
+	// The envelope repeats the first error, whose fix can hold a whole description.
+	if errors := findings.Errors(); len(errors) > 0 {
+		budget -= len(op.Marshal(errors[0].Fix))
+	}
 	kept, truncated := op.Fit(findings, budget)
 	return reported{kept, truncated}
 }

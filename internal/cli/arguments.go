@@ -41,6 +41,8 @@ func (a *App) addFlags(command *cobra.Command, operation *op.Operation) {
 			usage += " One of: " + strings.Join(field.Choices, ", ") + "."
 		}
 		switch {
+		case flags.Lookup(name) != nil:
+			continue // another form has it too
 		case field.Name == configArgument:
 			flags.String(name, "", "The pipeline `file`, or - for stdin.")
 		case field.Kind == setting.KindBool:
@@ -67,8 +69,11 @@ func (n *number) String() string        { return n.text }
 func (n *number) Set(text string) error { n.text = text; return nil }
 func (*number) Type() string            { return "number" }
 
-func hasFlagOf(command *cobra.Command, operation *op.Operation) bool {
-	return slices.ContainsFunc(operation.Arguments().Names(), func(name string) bool { return command.Flags().Changed(flagName(name)) })
+// hasFlagOf reports whether a flag was given that one form takes and the other does not.
+func hasFlagOf(command *cobra.Command, form, other *op.Operation) bool {
+	return slices.ContainsFunc(form.Arguments().Names(), func(name string) bool {
+		return command.Flags().Changed(flagName(name)) && other.Arguments().Member(name) == nil
+	})
 }
 
 func mixedForms(form *op.Operation) error {

@@ -75,7 +75,7 @@ func (a *App) Command() *cobra.Command {
 	}
 	for _, operation := range registry.Operations {
 		forms := slices.DeleteFunc(slices.Clone(registry.Operations), func(o *op.Operation) bool { return o.Command != operation.Command })
-		if forms[0] != operation {
+		if forms[0] != operation || operation.ToolOnly {
 			continue
 		}
 		words := strings.Fields(operation.Command)

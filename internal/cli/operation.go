@@ -34,8 +34,8 @@ func (a *App) operationCommand(word string, forms []*op.Operation) *cobra.Comman
 	command.Long, command.Example = strings.Join(descriptions, "\n"), strings.Join(examples, "\n")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		form := main
-		if i := slices.IndexFunc(forms[1:], func(o *op.Operation) bool { return hasFlagOf(command, o) }); i >= 0 {
-			if form = forms[1+i]; hasFlagOf(command, main) || len(args) > 0 {
+		if i := slices.IndexFunc(forms[1:], func(o *op.Operation) bool { return hasFlagOf(command, o, main) }); i >= 0 {
+			if form = forms[1+i]; hasFlagOf(command, main, form) || (len(args) > 0 && form.Positional == nil) {
 				return mixedForms(form)
 			}
 		}
@@ -64,6 +64,8 @@ func (a *App) invoke(command *cobra.Command, operation *op.Operation, args []str
 	caller := op.Caller{MayWrite: true, Trusted: true, Attached: true, Patience: math.MaxInt64, Stdin: a.Stdin, Stdout: stdout}
 	if screen.File == "-" {
 		caller.Stdin = nil
+	} else {
+		caller.File = screen.File
 	}
 	bar := newProgressBar(a.Stderr)
 	if bar != nil {

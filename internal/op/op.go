@@ -35,6 +35,8 @@ type About struct {
 	// CommandOnly is for people alone. If an earlier operation has the same Command, this is a second
 	// form of it, which is used when one of its own flags is given.
 	CommandOnly bool
+	// ToolOnly says that a CommandOnly operation serves people in its place. Command is then only for docs and advice.
+	ToolOnly bool
 }
 
 // Operation is a typed function with its description.
@@ -92,6 +94,8 @@ type Caller struct {
 	Patience time.Duration
 	// Attached says that the process ends with this call, so no run may outlive it.
 	Attached bool
+	// File is where a command read its config, unless that was stdin.
+	File string
 	// Stdin and Stdout are lent to runs, if the caller has them to lend.
 	Stdin  io.Reader
 	Stdout io.Writer
