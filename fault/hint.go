@@ -2,8 +2,10 @@ package fault
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -39,16 +41,47 @@ func Choose(name string, choices []string) string {
 	if len(choices) == 0 {
 		return "There are none to choose from."
 	}
-	if len(choices) > mostListed {
-		return fmt.Sprintf("Use one of: %s and %d more.", strings.Join(choices[:mostListed], ", "), len(choices)-mostListed)
+	listed := slices.Clone(choices[:min(len(choices), mostListed)])
+	for i, choice := range listed {
+		// A column's name is data, and must not read as part of the advice.
+		if !isWord(choice, "_-.") {
+			listed[i] = Quote(choice)
+		}
 	}
-	return "Use one of: " + strings.Join(choices, ", ") + "."
+	if len(choices) > mostListed {
+		return fmt.Sprintf("Use one of: %s and %d more.", strings.Join(listed, ", "), len(choices)-mostListed)
+	}
+	return "Use one of: " + strings.Join(listed, ", ") + "."
 }
+
+func isWord(text, alsoAllowed string) bool {
+	return len(text) <= longestQuote && !strings.ContainsFunc(text, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune(alsoAllowed, r)
+	})
+}
+
+// Redacted returns a copy of e in which each text that may come from a config or from data has passed through redact.
+func (e *Error) Redacted(redact func(string) string) *Error {
+	shown := *e
+	for _, text := range []*string{&shown.Message, &shown.Suggestion, &shown.File, &shown.Stream, &shown.Field} {
+		*text = redact(*text)
+	}
+	// Programs follow the pointer, so a password that is spelt like one of its keys leaves it alone.
+	keys := strings.Split(e.ConfigPath, "/")
+	for i, key := range keys {
+		if !isWord(key, "_") {
+			keys[i] = redact(key)
+		}
+	}
+	shown.ConfigPath = strings.Join(keys, "/")
+	return &shown
+}
+
+const longestQuote = 60
 
 // Quote shows a user's value in a message, cut to a readable length.
 func Quote[T string | []byte](value T) string {
-	const longest = 60
-	return strconv.Quote(Cut(string(value[:min(len(value), longest+1)]), longest))
+	return strconv.Quote(Cut(string(value[:min(len(value), longestQuote+1)]), longestQuote))
 }
 
 // Cut shortens text to about so many bytes, and marks that with an ellipsis.

@@ -14,7 +14,7 @@ func TestAFindingShowsItsLine(t *testing.T) {
 	w.put("p.yaml", "name: p\nsource:\n  type: file\n  pth: in.csv\nsink: {type: postgres, url: 'postgres://u:hunter2@h/db', write: upsrt}\n")
 	stdout, stderr := w.run(2, "", "pipelines", "validate", "p.yaml")
 	w.equal(stdout, "")
-	w.contains(stderr, "error: unknown key \"pth\" [config.field_unknown]\n  --> p.yaml:4:3\n 4 |   pth: in.csv\n   |   ^\n  Did you mean \"path\"?\n", "u:*******@h")
+	w.contains(stderr, "error: unknown key \"pth\" [config.field_unknown]\n  --> p.yaml:4:3\n 4 |   pth: in.csv\n   |   ^\n  Did you mean \"path\"?\n", "url: '***', write: upsrt}\n   | "+strings.Repeat(" ", 42)+"^")
 	w.equal(strings.Count(stderr, "error:"), 2)
 }
 

@@ -35,7 +35,7 @@ type resolvedArguments struct {
 func (s *Service) checkText(ctx context.Context, call *op.Call, config string) (*spec.Pipeline, fault.List) {
 	operator, _ := s.operator(call) // without it, a connection's settings go unchecked, with a warning
 	pipeline, findings := spec.Load(ctx, config, spec.Options{Catalog: s.catalog, Operator: operator})
-	call.ConcealInExcerpts(pipeline.Secrets.Redact)
+	call.ConcealInExcerpts(pipeline.HideInLine)
 	return pipeline, findings
 }
 
@@ -70,6 +70,7 @@ func (s *Service) load(ctx context.Context, call *op.Call, in resolvedArguments,
 		},
 	})
 	call.Conceal(pipeline.Secrets.Redact)
+	call.ConcealInExcerpts(pipeline.HideInLine)
 	return pipeline, findings
 }
 

@@ -100,9 +100,10 @@ func (w *cellWriter) append(c *record.Column, dst []byte, row int) []byte {
 		return append(dst, "null"...)
 	}
 	// Redacting comes first, or a cut could leave the start of a secret to be shown.
-	if text := c.Text(row); len(text) > w.limit && c.Type.InSpans() {
-		w.cut = true
-		return record.AppendJSONString(dst, []byte(fault.Cut(w.redact(text), w.limit)))
+	text := c.Text(row)
+	if hidden := w.redact(text); c.Type != record.Bool && (hidden != text || len(text) > w.limit && c.Type.InSpans()) {
+		w.cut = w.cut || len(hidden) > w.limit
+		return record.AppendJSONString(dst, []byte(fault.Cut(hidden, w.limit)))
 	}
 	switch c.Type {
 	case record.Decimal:

@@ -43,7 +43,7 @@ func (a *App) Run(ctx context.Context, args []string) int {
 		if failure.Suggestion == "" && failure.Code == fault.InvalidArgument {
 			failure.Suggest("See %s --help.", command.CommandPath())
 		}
-		a.print(nil, op.Failure(failure), &op.Screen{Out: a.Stdout, Err: a.Stderr, Registry: a.registry})
+		a.print(nil, op.Failure(op.WithoutPasswords(failure, args)), &op.Screen{Out: a.Stdout, Err: a.Stderr, Registry: a.registry})
 	}
 	if err := a.Service.Close(); err != nil {
 		fmt.Fprintln(a.Stderr, "warning:", err)
@@ -136,7 +136,7 @@ func (a *App) print(operation *op.Operation, envelope *op.Envelope, screen *op.S
 		fmt.Fprintf(screen.Out, "%s\n", envelope.JSON())
 		return
 	}
-	if operation != nil {
+	if screen.Hide = envelope.Hide; operation != nil {
 		if err := operation.Show(screen, envelope); err != nil {
 			screen.Problem(fault.From(err, fault.Internal))
 		}

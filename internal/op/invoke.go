@@ -58,13 +58,10 @@ func (o *Operation) Invoke(ctx context.Context, caller Caller, arguments *settin
 		return err
 	})
 	if err != nil {
-		envelope.OK, envelope.Error = false, Failure(err).Error
+		envelope.OK, envelope.Error = false, WithoutPasswords(Failure(err).Error.Redacted(call.redact.apply), wordsOf(arguments))
 	}
-	if envelope.Hide = call.redactExcerpts; call.redact != nil {
-		envelope.Summary, envelope.Result = redactJSON(envelope.Summary, call.redact), redactJSON(envelope.Result, call.redact)
-		if e := envelope.Error; e != nil {
-			e.Message, e.Suggestion, e.File, e.Stream = call.redact(e.Message), call.redact(e.Suggestion), call.redact(e.File), call.redact(e.Stream)
-		}
+	if envelope.Hide = call.redactExcerpts.apply; call.redact != nil {
+		envelope.Summary, envelope.Result = redactJSON(envelope.Summary, call.redact.apply), redactJSON(envelope.Result, call.redact.apply)
 	}
 	return envelope
 }
@@ -81,37 +78,4 @@ func invalidArguments(findings fault.List) error {
 	err := fault.New(fault.InvalidArgument, "%s", strings.ReplaceAll(findings.Error(), "unknown key", "unknown argument"))
 	err.Suggestion = findings[0].Suggestion
 	return err
-}
-
-// ownWords are the keys whose values Penstock chooses, which programs rely on and redaction must not touch
-// when a password happens to be spelt the same.
-var ownWords = map[string]bool{
-	`"code"`: true, `"severity"`: true, `"state"`: true, `"run_id"`: true, `"write"`: true, `"guarantee"`: true, `"mode"`: true,
-	`"type"`: true, `"configPath"`: true, `"op"`: true, `"started_at"`: true, `"finished_at"`: true, `"cursor"`: true,
-}
-
-// redactJSON redacts the strings that are values in compact JSON, and keeps everything else byte for byte.
-func redactJSON(compact json.RawMessage, redact func(string) string) json.RawMessage {
-	var out, key []byte
-	for {
-		open := bytes.IndexByte(compact, '"')
-		if open < 0 {
-			return append(out, compact...)
-		}
-		end := open + 1
-		for ; compact[end] != '"'; end++ {
-			if compact[end] == '\\' {
-				end++
-			}
-		}
-		quoted, isOwn := compact[open:end+1], open == 1 && ownWords[string(key)]
-		out, compact, key = append(out, compact[:open]...), compact[end+1:], nil
-		var text string
-		if len(compact) > 0 && compact[0] == ':' {
-			key = quoted
-		} else if !isOwn && json.Unmarshal(quoted, &text) == nil && redact(text) != text {
-			quoted = Marshal(redact(text))
-		}
-		out = append(out, quoted...)
-	}
 }

@@ -114,14 +114,19 @@ type Progress struct {
 // Call is one invocation.
 type Call struct {
 	Caller
-	redact, redactExcerpts func(string) string
+	redact, redactExcerpts redactors
 }
 
 // Conceal makes every text in this call's envelope pass through redact.
-func (c *Call) Conceal(redact func(string) string) { c.redact, c.redactExcerpts = redact, redact }
+func (c *Call) Conceal(redact func(string) string) {
+	c.redact = append(c.redact, redact)
+	c.ConcealInExcerpts(redact)
+}
 
 // ConcealInExcerpts is Conceal for nothing but the config's lines that a person is shown.
-func (c *Call) ConcealInExcerpts(redact func(string) string) { c.redactExcerpts = redact }
+func (c *Call) ConcealInExcerpts(redact func(string) string) {
+	c.redactExcerpts = append(c.redactExcerpts, redact)
+}
 
 // Resource is a document that a front door may offer beside the operations.
 type Resource struct {

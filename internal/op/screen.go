@@ -18,6 +18,8 @@ type Screen struct {
 	Out, Err io.Writer
 	// File and Config are the name and text of the pipeline file, if the command read one.
 	File, Config string
+	// Hide takes the secrets out of a line of Config. Without it no line is shown.
+	Hide func(line string) string
 	// Registry lets suggestions name commands where they name tools.
 	Registry *Registry
 
@@ -69,10 +71,10 @@ func (s *Screen) Problem(e *fault.Error) {
 	}
 	s.shown[identity] = true
 	fmt.Fprintf(s.Err, "%s: %s [%s]\n", cmp.Or(e.Severity, fault.SeverityError), Printable(e.Message), e.Code)
-	if lines := strings.Split(s.Config, "\n"); e.File == "" && s.File != "" && e.Line > 0 && e.Line <= int64(len(lines)) {
+	if lines := strings.Split(s.Config, "\n"); e.File == "" && s.File != "" && s.Hide != nil && e.Line > 0 && e.Line <= int64(len(lines)) {
 		number := strconv.FormatInt(e.Line, 10)
 		margin := strings.Repeat(" ", len(number))
-		line, before := excerpt(lines[e.Line-1], e.Column)
+		line, before := s.excerpt(lines[e.Line-1], e.Column)
 		fmt.Fprintf(s.Err, " %s--> %s:%d:%d\n %s | %s\n %s | %s^\n", margin, Printable(s.File), e.Line, e.Column, number, line, margin, strings.Repeat(" ", before))
 	}
 	if advice := cmp.Or(e.Suggestion, e.Code.Describe().Remedy); advice != "" {
@@ -81,22 +83,20 @@ func (s *Screen) Problem(e *fault.Error) {
 }
 
 // excerpt returns the part of a line around a column, and how many characters stand before that column.
-func excerpt(line string, column int) (text string, before int) {
+func (s *Screen) excerpt(line string, column int) (text string, before int) {
 	const reach = 60
-	runes := []rune(strings.NewReplacer("\t", " ", "\r", "").Replace(hideSecrets(line)))
-	at := min(max(column-1, 0), len(runes))
+	hidden := func(text string) []rune {
+		return []rune(strings.NewReplacer("\t", " ", "\r", "").Replace(s.Hide(text)))
+	}
+	written := []rune(line)
+	runes, start := hidden(line), hidden(string(written[:min(max(column-1, 0), len(written))]))
+	// Hiding moves the column. One inside a secret goes to the start of its mask.
+	at := 0
+	for at < min(len(runes), len(start)) && runes[at] == start[at] {
+		at++
+	}
 	lead := Printable(string(runes[max(at-reach, 0):at]))
 	return lead + Printable(string(runes[at:min(at+reach, len(runes))])), len([]rune(lead))
-}
-
-// hideSecrets covers a URL's password, since errors are pasted into tickets and kept in logs.
-func hideSecrets(line string) string {
-	before, rest, _ := strings.Cut(line, "://")
-	start, end := strings.IndexByte(rest, ':')+1, strings.LastIndexByte(rest, '@')
-	if start == 0 || end < start || strings.HasPrefix(rest[start:], "${") {
-		return line
-	}
-	return before + "://" + rest[:start] + strings.Repeat("*", len([]rune(rest[start:end]))) + rest[end:]
 }
 
 // Number writes a count with its thousands set apart.

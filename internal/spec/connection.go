@@ -102,7 +102,7 @@ func (l *loader) unusable(c *Connection, cause *fault.Error) *fault.Error {
 
 // resolve gives the operator's directives their values, whoever the caller is.
 func (l *loader) resolve(declared *Connection) (*trust.Connection, *setting.Value, fault.List) {
-	operator := &loader{Options: l.Options, ctx: l.ctx, now: l.now, secrets: l.secrets, vault: l.vault, root: declared.block}
+	operator := &loader{Options: l.Options, ctx: l.ctx, now: l.now, secrets: l.secrets, vault: l.vault, forOperator: true, root: declared.block}
 	if l.resolving() {
 		operator.Policy = &trust.Policy{Trusted: true}
 	}

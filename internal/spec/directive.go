@@ -97,7 +97,11 @@ func (l *loader) directive(text string) (setting.Part, *fault.Error) {
 	if err != nil {
 		return pending, err
 	}
-	l.secrets.Add(value)
+	if l.forOperator {
+		l.secrets.Add(value)
+	} else {
+		l.secrets.AddReadable(value)
+	}
 	return setting.Part{Kind: setting.Bound, Text: value}, nil
 }
 

@@ -44,7 +44,8 @@ type Pipeline struct {
 	Plan         engine.Plan
 	Secrets      *trust.Secrets
 
-	root *setting.Value
+	root   *setting.Value
+	faulty bool
 }
 
 // Explain returns a copy of an error from running the pipeline, placed in the file and free of its secrets.
@@ -66,6 +67,8 @@ type loader struct {
 	params     map[string]binding
 	paramNames []string
 	findings   fault.List
+	// forOperator says that the values are a connection's, which the config's author may not learn.
+	forOperator bool
 }
 
 func newLoader(ctx context.Context, options Options) *loader {
@@ -81,6 +84,7 @@ var pipelineName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustComp
 func Load(ctx context.Context, text string, options Options) (*Pipeline, fault.List) {
 	l := newLoader(ctx, options)
 	p := &Pipeline{Secrets: l.secrets}
+	l.secrets.AddPasswordsIn(text[:min(len(text), MaxBytes)])
 	var err *fault.Error
 	switch l.root, err = Parse(text); {
 	case err != nil:
@@ -101,6 +105,7 @@ func Load(ctx context.Context, text string, options Options) (*Pipeline, fault.L
 		finding.Severity = cmp.Or(finding.Severity, fault.SeverityError)
 		l.findings[i] = l.secrets.RedactError(finding)
 	}
+	p.faulty = l.findings.Err() != nil
 	return p, l.findings
 }
 

@@ -39,19 +39,21 @@ type Connection struct {
 
 // ParseOperator fails only for a fault outside the connections, since one broken connection leaves the others usable.
 func ParseOperator(text string, catalog *connector.Catalog) (*Operator, *fault.Error) {
+	var secrets trust.Secrets
+	secrets.AddPasswordsIn(text[:min(len(text), MaxBytes)])
 	root, err := Parse(text)
 	if err != nil {
-		return nil, inOperatorFile(err)
+		return nil, inOperatorFile(secrets.RedactError(err))
 	}
 	var doc operatorDocument
 	if findings := (setting.Decoder{}).Decode(OperatorFields(), root, &doc); len(findings) > 0 {
-		return nil, inOperatorFile(findings[0])
+		return nil, inOperatorFile(secrets.RedactError(findings[0]))
 	}
 	operator := &Operator{Store: doc.Store}
 	for _, entry := range doc.Connections {
 		c := &Connection{Connection: trust.Connection{Name: entry.Key}, block: entry.Value}
 		for _, finding := range c.check(catalog) {
-			c.Faults = append(c.Faults, inOperatorFile(c.block.Locate(finding)))
+			c.Faults = append(c.Faults, inOperatorFile(secrets.RedactError(c.block.Locate(finding))))
 		}
 		operator.Connections = append(operator.Connections, c)
 	}

@@ -57,12 +57,13 @@ func missingParam(name string) *fault.Error {
 }
 
 func (b *binding) set(l *loader, name string, p param, value *setting.Value, code fault.Code, under ...string) {
+	text, ok := b.spell(value)
 	shown := fault.Quote(value.Text)
 	if p.Secret {
 		shown = "its value"
-		l.secrets.Add(value.Text)
+		l.secrets.AddReadable(value.Text)
+		l.secrets.AddReadable(text)
 	}
-	text, ok := b.spell(value)
 	allowed := slices.ContainsFunc(p.Values, func(choice string) bool {
 		spelt, _ := b.spell(&setting.Value{Shape: setting.Text, Text: choice})
 		return spelt == text

@@ -77,6 +77,10 @@ func syntaxError(text string, err error, tooDeep bool) *fault.Error {
 	if at.Line > len(lines) {
 		at = setting.Position{Line: len(lines), Column: len([]rune(lines[len(lines)-1])) + 1}
 	}
+	// The library quotes the name, which could be a password that starts with *.
+	if strings.HasPrefix(message, "unknown anchor") {
+		message = "a value that starts with * is an alias, and this one has no anchor"
+	}
 	invalid := at.Mark(fault.New(fault.ConfigParse, "invalid YAML: %s", message))
 	switch line := lines[at.Line-1]; {
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
@@ -131,7 +135,7 @@ func (c *converter) value(node *yaml.Node, depth int, aliased bool) (*setting.Va
 		// YAML takes the "!" that starts an expression as a tag, and would drop it.
 		shape, known := scalarShapes[node.ShortTag()]
 		if !known || node.Tag == "!" {
-			return nil, v.Mark(fault.New(fault.ConfigParse, "YAML reads %s as a tag", fault.Quote(node.Tag)).Suggest("Put the whole value in quotes."))
+			return nil, v.Mark(fault.New(fault.ConfigParse, "YAML reads a value that starts with ! as a tag").Suggest("Put the whole value in quotes."))
 		}
 		v.Shape, v.Text = shape, node.Value
 	}

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -53,17 +54,14 @@ func serverError(err error, states ...string) *pgconn.PgError {
 	return nil
 }
 
-// words is what the server said, cut short where it quotes a whole row.
+// words is what the server said. That can hold values of a row, so it is set apart and cut.
 func words(refusal *pgconn.PgError) string {
-	const longestDetail = 300
-	detail := refusal.Detail
-	if len(detail) > longestDetail {
-		detail = strings.ToValidUTF8(detail[:longestDetail], "") + "…"
+	const longest = 300
+	said := fault.Cut(refusal.Message, longest)
+	if refusal.Detail != "" {
+		said += " (" + fault.Cut(strings.TrimSuffix(refusal.Detail, "."), longest) + ")"
 	}
-	if detail == "" {
-		return refusal.Message
-	}
-	return refusal.Message + " (" + strings.TrimSuffix(detail, ".") + ")"
+	return strconv.Quote(said)
 }
 
 // explain gives err a code. Doing completes "could not".

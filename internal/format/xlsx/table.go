@@ -93,7 +93,7 @@ func (t *table) add(r *row, stale bool) *fault.Error {
 			col.field = record.Widen(col.field, record.Field{Type: c.kind})
 		}
 		if c.origin == failed && t.failed == "" {
-			t.failed = fmt.Sprintf("%s in %s", c.text, reference(c.column, r.number))
+			t.failed = fmt.Sprintf("%s in %s", fault.Quote(c.text), reference(c.column, r.number))
 		}
 		if c.origin == calculated && stale && t.stale == "" {
 			t.stale = reference(c.column, r.number)

@@ -1,0 +1,37 @@
+package spec
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/penstock-io/penstock/internal/trust"
+)
+
+var (
+	// secretLooking ends where the value of a key such as password starts. The colon may be what is missing.
+	secretLooking = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)(?:^|[{,-])\s*["']?[\w-]*(?:key|salt|secret|token|password|passwd|pwd|default)["']?(?:\s*[:=]\s*|\s+)`)
+	})
+	harmlessValue = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:[\[{]|$|["']?\$\{|(?:true|false)\b)`) })
+	endOfValue    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[}\]]*,\s*["']?\w+["']?\s*:|[\s}\]]*$`) })
+)
+
+// HideInLine takes the secrets out of a line of the file. In a file with errors, a secret may not have been
+// known for one, so there it also hides the value of each key that is named like one.
+func (p *Pipeline) HideInLine(line string) string {
+	line = p.Secrets.Redact(line)
+	var shown strings.Builder
+	for p.faulty {
+		key := secretLooking().FindStringIndex(line)
+		if key == nil {
+			break
+		}
+		shown.WriteString(line[:key[1]])
+		if line = line[key[1]:]; !harmlessValue().MatchString(line) {
+			shown.WriteString(trust.Mask)
+			line = line[endOfValue().FindStringIndex(line)[0]:]
+		}
+	}
+	return shown.String() + line
+}
