@@ -91,12 +91,13 @@ func (a *address) config() (*pgconn.Config, error) {
 	if !a.lent() && os.Getenv("PGSERVICE") != "" {
 		// No parameter turns that variable off, so it is overridden by a service that says nothing.
 		file, err := os.CreateTemp("", "penstock-service-")
-		if err != nil {
-			return nil, err
+		if err == nil {
+			defer func() { _ = os.Remove(file.Name()) }() // it holds nothing
+			_, err = file.WriteString("[none]\n")
+			err = errors.Join(err, file.Close())
 		}
-		defer func() { _ = os.Remove(file.Name()) }() // it holds nothing
-		if _, err := file.WriteString("[none]\n"); errors.Join(err, file.Close()) != nil {
-			return nil, fault.New(fault.Unavailable, "could not write a temporary file")
+		if err != nil {
+			return nil, fault.New(fault.Unavailable, "could not write a temporary file: %v", innermost(err))
 		}
 		parameters["service"], parameters["servicefile"] = "none", file.Name()
 	}

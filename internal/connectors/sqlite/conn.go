@@ -21,6 +21,8 @@ type conn struct {
 	arena      arena
 	// unwatch stops the context from interrupting statements.
 	unwatch func()
+	// afterClose, if set, tidies up what the connection leaves.
+	afterClose func()
 }
 
 const pointerSize = bits.UintSize / 8
@@ -88,6 +90,9 @@ func (c *conn) close() {
 	lib.Xsqlite3_close_v2(c.tls, c.db)
 	c.arena.free(c.tls)
 	c.tls.Close()
+	if c.afterClose != nil {
+		c.afterClose()
+	}
 }
 
 func (c *conn) check(code int32) error {

@@ -91,6 +91,16 @@ func TestLookingLeavesEveryFileAsItWas(t *testing.T) {
 		}
 	}
 	look(copied)
+
+	// A program that opens it during the read goes on to need the index.
+	out := &hook{call: func() {
+		if _, err := driver(copied).Exec("insert into t values (2)"); err != nil {
+			t.Error(err)
+		}
+	}}
+	if err := copied.NewSource(`"table":"t"`).Read(t.Context(), connector.ReadRequest{}, out); err != nil || !exists(pathOf(copied)+"-shm") {
+		t.Errorf("the index is gone, or the read failed: %v", err)
+	}
 }
 
 func TestAnUntrustedQueryStaysInItsDatabase(t *testing.T) {

@@ -70,30 +70,18 @@ func (s *source) open(ctx context.Context) (*conn, error) {
 	path := file.Real()
 	// A read-only connection to a WAL database leaves -wal and -shm files behind, which one that
 	// may write removes. That one would also fold an existing log into the file, or roll a journal back.
-	switch logged := exists(path + "-wal"); {
-	case logged && !exists(path+"-shm"):
-		// Nobody has it open. Held exclusively, which takes the right to write, the log is indexed in memory.
-		if c, err := snapshot(ctx, path, lib.SQLITE_OPEN_READWRITE, true); !hasCode(err, lib.SQLITE_IOERR) {
-			return c, err
-		}
-	case !logged && !exists(path+"-journal"):
-		return snapshot(ctx, path, lib.SQLITE_OPEN_READWRITE, false)
+	flags, logged := int32(lib.SQLITE_OPEN_READWRITE), exists(path+"-wal")
+	if logged || exists(path+"-journal") {
+		flags = lib.SQLITE_OPEN_READONLY
 	}
-	return snapshot(ctx, path, lib.SQLITE_OPEN_READONLY, false)
-}
-
-func snapshot(ctx context.Context, path string, flags int32, alone bool) (*conn, error) {
 	c, err := open(ctx, path, flags)
 	if err != nil {
 		return nil, err
 	}
-	if alone {
-		err = errors.Join(c.configure(lib.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1), c.exec("PRAGMA locking_mode = EXCLUSIVE"))
+	if logged && !exists(path+"-shm") {
+		c.afterClose = func() { removeLogIndex(context.WithoutCancel(ctx), path) }
 	}
-	if err == nil {
-		err = c.exec("PRAGMA query_only = ON", "BEGIN")
-	}
-	if err == nil {
+	if err = c.exec("PRAGMA query_only = ON", "BEGIN"); err == nil {
 		err = c.execPatiently(ctx, "SELECT 1 FROM sqlite_schema LIMIT 1")
 	}
 	if err != nil {
@@ -101,6 +89,19 @@ func snapshot(ctx context.Context, path string, flags int32, alone bool) (*conn,
 		return nil, err
 	}
 	return c, nil
+}
+
+// removeLogIndex removes the -shm file that reading made. Like SQLite, it does so only under an exclusive
+// lock, which proves that nobody else has the database open. Otherwise the file is theirs to remove.
+func removeLogIndex(ctx context.Context, path string) {
+	c, err := open(ctx, path, lib.SQLITE_OPEN_READWRITE)
+	if err != nil {
+		return
+	}
+	defer c.close()
+	if c.configure(lib.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1) == nil && c.exec("PRAGMA locking_mode = EXCLUSIVE", "SELECT 1 FROM sqlite_schema LIMIT 1") == nil {
+		_ = os.Remove(path + "-shm") // it holds nothing that the log does not
+	}
 }
 
 func exists(path string) bool {
