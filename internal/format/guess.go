@@ -29,7 +29,39 @@ func (g *Guess) Add(fits Types) {
 }
 
 // NumberTypes returns the types that hold a number literal, and notes its digits.
+// One pass settles the usual literal, which is short and has no exponent.
 func (g *Guess) NumberTypes(text []byte) Types {
+	const alwaysInt = 18
+	digits := text
+	if len(text) > 0 && text[0] == '-' {
+		digits = text[1:]
+	}
+	whole := len(digits)
+	for i, c := range digits {
+		if c-'0' > 9 {
+			if c != '.' || whole < i || i == len(digits)-1 {
+				return g.anyNumberTypes(text)
+			}
+			whole = i
+		}
+	}
+	if whole == 0 || whole > alwaysInt {
+		return g.anyNumberTypes(text)
+	}
+	fits, scale := Only(record.Decimal), max(len(digits)-whole-1, 0)
+	if digits[0] == '0' {
+		if whole--; whole > 0 || string(text) == "-0" {
+			return g.anyNumberTypes(text)
+		}
+	}
+	if scale == 0 {
+		fits |= Only(record.Int)
+	}
+	g.wholeDigits, g.scale = max(g.wholeDigits, whole), max(g.scale, scale)
+	return fits
+}
+
+func (g *Guess) anyNumberTypes(text []byte) Types {
 	if value, ok := record.ParseInt(text); ok {
 		digits := len(text)
 		if value <= 0 {
