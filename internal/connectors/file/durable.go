@@ -40,7 +40,7 @@ func createSyncing(path connector.Path, mode fs.FileMode) (*syncingFile, error) 
 }
 
 func (f *syncingFile) Write(p []byte) (int, error) {
-	const syncEvery = 16 << 20
+	const syncEvery = 4 << 20
 	if f.unsynced += len(p); f.unsynced > syncEvery && f.syncs.TryGo(f.file.Sync) {
 		f.unsynced = 0
 	}
