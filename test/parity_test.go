@@ -35,6 +35,8 @@ func TestEveryOperationAnswersTheSameThroughBothDoors(t *testing.T) {
 		{true, "scaffold_config", arguments{"source": "file", "sink": "sqlite", "name": "my load"}, []string{"init", "file", "sqlite", "--name", "my load"}},
 		{true, "validate", arguments{"config": filtered}, []string{"pipelines", "validate", "-"}},
 		{false, "validate", arguments{"config": broken}, []string{"pipelines", "validate", "-"}},
+		{true, "lint", arguments{"config": csvToJSONL + "params: {a: {}}"}, []string{"pipelines", "lint", "-"}},
+		{false, "lint", arguments{"config": csvToJSONL + "params: {a: {}}", "strict": true}, []string{"pipelines", "lint", "-", "--strict"}},
 		{true, "repair", arguments{"config": broken}, []string{"pipelines", "repair", "-"}},
 		{true, "repair_apply", arguments{"config": broken, "hash": hash}, []string{"pipelines", "repair", "-", "--apply"}},
 		{false, "repair_apply", arguments{"config": filtered, "hash": hash}, []string{"pipelines", "repair", "-", "--apply", "--hash", hash}},

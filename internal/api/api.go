@@ -36,7 +36,7 @@ func (s *Service) Registry() *op.Registry {
 	return &op.Registry{
 		Operations: []*op.Operation{
 			s.listConnectors(), s.getConnectorSchema(), s.discover(), s.scaffoldConfig(),
-			s.validate(), s.repair(), s.repairApply(), s.repairFile(), s.validateConfig(), s.preview(),
+			s.validate(), s.lint(), s.repair(), s.repairApply(), s.repairFile(), s.validateConfig(), s.preview(),
 			s.dryRun(), s.doctor(), s.listConnections(), s.testConnections(),
 			s.runPipeline(), s.copyOnce(), s.getRun(), s.listRuns(), s.cancelRun(),
 		},

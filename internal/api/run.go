@@ -46,7 +46,8 @@ func (s *Service) run(ctx context.Context, call *op.Call, in runArguments) (*run
 	if err != nil {
 		return nil, err
 	}
-	return runToEnd(ctx, call, runs, pipeline, in.request(pipeline), patience)
+	result, err := runToEnd(ctx, call, runs, pipeline, in.request(pipeline), patience)
+	return s.withLint(ctx, call, in.Config, result), err
 }
 
 func seconds(count float64) time.Duration { return time.Duration(count * float64(time.Second)) }

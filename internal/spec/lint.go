@@ -1,0 +1,148 @@
+package spec
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/connector/setting"
+	"github.com/penstock-io/penstock/fault"
+)
+
+// Lint is a Load of the text alone, with warnings after its findings for what is legal but will hurt.
+func Lint(ctx context.Context, text string, catalog *connector.Catalog, operator *Operator) (*Pipeline, fault.List) {
+	p, findings := Load(ctx, text, Options{Catalog: catalog, Operator: operator})
+	if p.root == nil {
+		return p, findings
+	}
+	l := &linter{root: p.root}
+	source, sink := blockOf(p.root, p.Source.Path, p.Source.Type, catalog.Sources), blockOf(p.root, p.Sink.Path, p.Sink.Type, catalog.Sinks)
+	blocks := []block{source, sink}
+	for _, step := range p.Plan.Steps {
+		b := blockOf(p.root, step.Path, step.Type, catalog.Transforms)
+		l.constantCondition(b, "when")
+		if blocks = append(blocks, b); step.Type == "filter" {
+			l.constantCondition(b, "where")
+		}
+	}
+	l.secrets(blocks)
+	l.unusedParams()
+	l.repeatedAppend(source, sink)
+	l.sinkIsSource(source, sink)
+
+	slices.SortStableFunc(l.warnings, func(a, b *fault.Error) int {
+		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
+	})
+	for _, warning := range l.warnings {
+		findings = append(findings, p.Secrets.RedactError(warning))
+	}
+	return p, findings
+}
+
+type linter struct {
+	root     *setting.Value
+	warnings fault.List
+}
+
+func (l *linter) warn(warning *fault.Error) {
+	warning.Severity = fault.SeverityWarning
+	l.warnings = append(l.warnings, l.root.Locate(warning))
+}
+
+// block is a source, transform or sink as it is written. One of an unknown type has no fields.
+type block struct {
+	*setting.Value
+	path, kind string
+	fields     *setting.Field
+}
+
+func blockOf[T any](root *setting.Value, path, kind string, definitions []connector.Definition[T]) block {
+	b := block{&setting.Value{}, path, kind, &setting.Field{}}
+	if value, exact := root.Find(path); exact && path != "" {
+		b.Value = value
+	}
+	if definition, known := connector.Find(definitions, kind); known {
+		b.fields = definition.Settings()
+	}
+	return b
+}
+
+// text returns a setting as it is written, or else its default.
+func (b block) text(key string) string {
+	if value := b.Get(key); value != nil && value.Shape != setting.Null {
+		return value.Text
+	}
+	if field := b.fields.Member(key); field != nil {
+		return field.Default
+	}
+	return ""
+}
+
+// varies reports whether a param or the date picks what a run reads or writes.
+func (b block) varies() (varies bool) {
+	for _, entry := range b.Entries {
+		if field := b.fields.Member(entry.Key); field != nil && !field.Secret && (field.Role != "" || strings.HasPrefix(field.Name, "table")) {
+			eachDirective(entry.Value, func(directive string) {
+				varies = varies || strings.HasPrefix(directive, "param.") || strings.HasPrefix(directive, "now.")
+			})
+		}
+	}
+	return varies
+}
+
+// params returns the declared params.
+func (l *linter) params() []setting.Entry {
+	if declared := l.root.Get("params"); declared != nil {
+		return declared.Entries
+	}
+	return nil
+}
+
+func (l *linter) unusedParams() {
+	used := map[string]bool{}
+	_, rest := l.root.Split("params", "description")
+	eachDirective(rest, func(directive string) { used[directive] = true })
+	for _, param := range l.params() {
+		if !used["param."+param.Key] {
+			l.warn(param.Mark(fault.New(fault.LintParam, "the param %s is never used, so its value changes nothing", fault.Quote(param.Key)).At("params", param.Key).
+				Suggest("Use it as ${param.%s}, or remove it.", param.Key).WithFix(fault.FixRemove, "")))
+		}
+	}
+}
+
+// repeatedAppend leaves the default mode alone, which refuses a table that has rows.
+func (l *linter) repeatedAppend(source, sink block) {
+	write, read := sink.fields.Member("write"), cmp.Or(source.text("read"), "full")
+	if write == nil || sink.text("write") != string(connector.Append) || source.kind == "" || read != "full" ||
+		source.text("path") == "-" || sink.text("path") == "-" || source.varies() || sink.varies() {
+		return
+	}
+	mode, advice := connector.Overwrite, "Set write to overwrite, which replaces all that the target holds"
+	if slices.Contains(write.Choices, string(connector.Upsert)) {
+		if advice += ", or to upsert with a key"; sink.Get("key") != nil {
+			mode = connector.Upsert
+		}
+	}
+	l.warn(fault.New(fault.LintAppend, "each run reads every row and appends it, so a second run doubles the rows").At("write").
+		Suggest("%s. Keep append only if the source has nothing but new rows each time.", advice).WithFix(fault.FixSet, string(mode)).Under(sink.path))
+}
+
+// sinkIsSource knows only what the text shows: the same address and table, spelt the same.
+func (l *linter) sinkIsSource(source, sink block) {
+	write, place := connector.WriteMode(sink.text("write")), "path"
+	differs := func(key string) bool { return source.text(key) != sink.text(key) }
+	if (write != connector.Overwrite && write != connector.Append) || differs("type") || differs(connectionKey) || differs("url") || differs("path") || sink.text("path") == "-" {
+		return
+	}
+	if sink.fields.Member("table") != nil {
+		if place = "table"; source.Get("query") != nil || (differs("table") && sink.text("table") != "${stream}") {
+			return
+		}
+	}
+	if sink.text(place) != "" {
+		l.warn(fault.New(fault.LintLoop, "the sink would %s the very %s that the source reads", map[connector.WriteMode]string{connector.Overwrite: "replace", connector.Append: "append to"}[write],
+			map[string]string{"path": "file", "table": "table"}[place]).At(place).Suggest("Give the sink another %s, unless the original is not needed.", place).Under(sink.path))
+	}
+}

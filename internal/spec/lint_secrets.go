@@ -1,0 +1,112 @@
+package spec
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/connector/setting"
+	"github.com/penstock-io/penstock/fault"
+)
+
+// secrets warns of each secret that the file gives away. No warning or fix quotes any part of the value.
+func (l *linter) secrets(blocks []block) {
+	for _, b := range blocks {
+		eachSecret(b.fields, b.Value, b.path, func(path string, secrets []string) {
+			if slices.ContainsFunc(secrets, isLiteral) {
+				l.warn(literalSecret(path, path))
+			}
+			for _, secret := range secrets {
+				eachDirective(&setting.Value{Text: secret}, l.openParam)
+			}
+		})
+	}
+	for _, param := range l.params() {
+		if value := param.Value.Get("default"); value != nil && value.Shape != setting.Null && value.Text != "" && isSecret(param.Value) {
+			l.warn(fault.New(fault.LintSecret, "the secret param %s has its default written in the file", fault.Quote(param.Key)).At("params", param.Key, "default").
+				Suggest("Remove the default, and supply the value with each run.").WithFix(fault.FixRemove, ""))
+		}
+	}
+}
+
+func isSecret(param *setting.Value) bool {
+	return param.Get("secret") != nil && strings.EqualFold(param.Get("secret").Text, "true")
+}
+
+// openParam warns once of a param that holds a secret without saying so.
+func (l *linter) openParam(directive string) {
+	name, isParam := strings.CutPrefix(directive, "param.")
+	param, path := l.root.Get("params").Get(name), fault.Pointer("params", name, "secret")
+	if isParam && param != nil && !isSecret(param) && !slices.ContainsFunc(l.warnings, func(e *fault.Error) bool { return e.ConfigPath == path }) {
+		l.warn(fault.New(fault.LintSecret, "the param %s holds a password or key, but is not marked secret", fault.Quote(name)).Under(path).
+			Suggest("Add secret: true, so that its value is never shown or stored.").WithFix(fault.FixSet, "true"))
+	}
+}
+
+// LiteralSecrets warns of each secret that is written out in the connection's entry.
+func (c *Connection) LiteralSecrets(catalog *connector.Catalog) (warnings fault.List) {
+	fields := &setting.Field{Fields: TermsFields().Fields}
+	if settings := settingsOf(catalog, c.Type); settings != nil {
+		fields.Fields = slices.Concat(fields.Fields, settings.Fields)
+	}
+	eachSecret(fields, c.block, "", func(path string, secrets []string) {
+		if slices.ContainsFunc(secrets, isLiteral) {
+			warning := c.block.Locate(literalSecret(path, "/"+c.Name+path))
+			warning.Severity = fault.SeverityWarning
+			warnings = append(warnings, inOperatorFile(warning))
+		}
+	})
+	return warnings
+}
+
+// literalSecret names a variable after the words in nameFrom.
+func literalSecret(path, nameFrom string) *fault.Error {
+	words := strings.FieldsFunc(strings.ToUpper(nameFrom), func(r rune) bool { return (r < 'A' || r > 'Z') && (r < '0' || r > '9') })
+	variable := strings.Join(words, "_")
+	return fault.New(fault.LintSecret, "%s has a password or key written out, for anyone who can read the file", path[strings.LastIndexByte(path, '/')+1:]).Under(path).
+		Suggest("Put the whole value in the environment variable %s, and write ${secret:%[1]s}.", variable).WithFix(fault.FixSet, "${secret:"+variable+"}")
+}
+
+// eachSecret visits the secret settings under v, each with the pieces of its text that must not be known.
+func eachSecret(field *setting.Field, v *setting.Value, path string, visit func(path string, secrets []string)) {
+	if field == nil || v.Shape == setting.Null {
+		return
+	}
+	for i, item := range v.Items {
+		eachSecret(field.Item, item, path+"/"+strconv.Itoa(i), visit)
+	}
+	for _, entry := range v.Entries {
+		eachSecret(cmp.Or(field.Item, field.Member(entry.Key)), entry.Value, path+fault.Pointer(entry.Key), visit)
+	}
+	switch {
+	case v.Text == "":
+	case field.Role == setting.RoleURL:
+		visit(path, credentials(v.Text))
+	case field.Secret:
+		visit(path, []string{v.Text})
+	}
+}
+
+func isLiteral(secret string) bool { return secret != "" && !hasDirective(secret) }
+
+var (
+	// A login is a user and a password, either of which may be a directive with a colon or slash of its own.
+	urlPassword = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`://(?:\$\{[^}]*\}|[^:/$]|\$[^{:/])*\$?:((?:\$\{[^}]*\}|[^/])*)@`)
+	})
+	urlToken = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)[?&][\w-]*(?:password|secret|token|api[_-]?key)=([^&]*)`)
+	})
+)
+
+// credentials returns a URL's password, and the parameters that are named as secrets are. Package url cannot parse one with directives.
+func credentials(url string) (secrets []string) {
+	for _, match := range slices.Concat(urlPassword().FindAllStringSubmatch(url, 1), urlToken().FindAllStringSubmatch(url, -1)) {
+		secrets = append(secrets, match[1])
+	}
+	return secrets
+}
