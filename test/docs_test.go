@@ -35,6 +35,13 @@ func TestPipelinesAndLinksInTheDocsHold(t *testing.T) {
 		text, err := os.ReadFile(page)
 		w.must(err)
 		for _, block := range codeBlocks(string(text), "yaml") {
+			if strings.HasPrefix(block, "# penstock.yaml") {
+				w.put("penstock.yaml", block)
+				if listed := a.call("list_connectors", nil); !listed.OK || strings.Contains(listed.text, `"broken"`) {
+					t.Errorf("%s has invalid settings:\n%s", page, block)
+				}
+				continue
+			}
 			// A fragment is completed with the keys that it leaves out.
 			if strings.HasPrefix(block, "- ") {
 				block = "transforms:\n" + block

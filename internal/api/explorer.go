@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/penstock-io/penstock/connector"
@@ -36,16 +35,23 @@ func (e explorer) matching(ctx context.Context, match string) ([]record.Object, 
 	if err != nil {
 		return nil, e.explain(ctx, err)
 	}
-	those := func(fits func(name string) bool) []record.Object {
-		return slices.DeleteFunc(slices.Clone(objects), func(object record.Object) bool {
-			return !slices.ContainsFunc(object.Names(), func(name string) bool { return fits(strings.ToLower(name)) })
-		})
-	}
 	match = strings.ToLower(match)
-	if whole := those(func(name string) bool { return trust.Matches(match, name) }); len(whole) > 0 {
+	var whole, partly []record.Object
+	for _, object := range objects {
+		lower := record.Object{Name: strings.ToLower(object.Name)}
+		for _, alias := range object.Aliases {
+			lower.Aliases = append(lower.Aliases, strings.ToLower(alias))
+		}
+		if trust.Matches(match, lower.Name) || trust.Lists(match, &lower) {
+			whole = append(whole, object)
+		} else if strings.Contains(lower.Name, match) {
+			partly = append(partly, object)
+		}
+	}
+	if len(whole) > 0 {
 		return whole, nil
 	}
-	return those(func(name string) bool { return strings.Contains(name, match) }), nil
+	return partly, nil
 }
 
 func (e explorer) describe(ctx context.Context, objects []record.Object) ([]engine.Described, error) {

@@ -32,6 +32,7 @@ func main() {
 	}
 	for name, text := range map[string]string{
 		"pipeline.md":          pipelinePage(),
+		"workspace.md":         workspacePage(),
 		"connectors.md":        connectorsPage(catalog),
 		"transforms.md":        transformsPage(catalog),
 		"tools.md":             toolsPage(service.Registry()),

@@ -63,6 +63,14 @@ func pipelinePage() string {
 	return p.String()
 }
 
+func workspacePage() string {
+	p := newPage("Keys of "+spec.OperatorFile, "[Connections](../connections.md) explains them.")
+	p.fields(spec.OperatorFields())
+	p.WriteString("\n## A connection\n")
+	p.fields(spec.TermsFields())
+	return p.String()
+}
+
 func definitions[T any](p *page, key, suffix string, list []connector.Definition[T]) {
 	for _, d := range list {
 		fmt.Fprintf(p, "\n## %s%s\n\n%s\n\n```yaml\n%s```\n", d.Name, suffix, markdown.Replace(d.Description), spec.Example(key, d.Info, d.Settings()))

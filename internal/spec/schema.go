@@ -13,10 +13,16 @@ func Schema(catalog *connector.Catalog) *setting.Schema {
 		found, _ := schema.Properties.Get(name)
 		return found
 	}
-	member("source").AnyOf = choices(catalog.Sources)
-	member("sink").AnyOf = choices(catalog.Sinks)
+	member("source").AnyOf = append(choices(catalog.Sources), connectionSchema())
+	member("sink").AnyOf = append(choices(catalog.Sinks), connectionSchema())
 	member("transforms").Items.AnyOf = choices(catalog.Transforms, StepFields().Fields...)
 	return schema
+}
+
+// connectionSchema leaves the other keys open, since they depend on the connection's type.
+func connectionSchema() *setting.Schema {
+	name := &setting.Schema{Type: "string", Description: "A connection that the operator named in " + OperatorFile + "."}
+	return &setting.Schema{Title: connectionKey, Type: "object", Properties: setting.Pairs[*setting.Schema]{{Key: connectionKey, Value: name}}, Required: []string{connectionKey}}
 }
 
 func choices[T any](definitions []connector.Definition[T], shared ...setting.Field) []*setting.Schema {

@@ -46,10 +46,10 @@ func (v *Veil) Hide(err *fault.Error) *fault.Error {
 		return err
 	}
 	shown := *err
-	if len(v.rules) > 0 && mayQuoteRows(err.Code) {
+	if reason := v.reasonToWithhold(err.Code); reason != "" {
 		// A row that cannot be parsed has no columns yet, so nobody knows which part of it is masked.
 		shown = fault.Error{Code: err.Code, Severity: err.Severity, ConfigPath: err.ConfigPath, Stream: err.Stream, Message: err.Code.Describe().Meaning +
-			" The details are withheld, because the connection " + v.connection.Name + " has masks"}
+			" The details are withheld, because the connection " + v.connection.Name + " " + reason}
 		if shown.Suggestion = err.Code.Describe().Remedy + " The operator can see them by reading it without the connection."; err.File != "" {
 			shown.InFile(err.File, err.Line, err.Column)
 		}
@@ -81,6 +81,17 @@ func (v *Veil) Masks() bool { return v != nil && len(v.rules) > 0 }
 // Blind reports whether a sink must keep quiet about the values that it holds: whether a
 // guess matches a stored key would otherwise reveal what the caller may not read.
 func (v *Veil) Blind() bool { return v != nil && (v.Masks() || !v.connection.Access.Includes(Read)) }
+
+func (v *Veil) reasonToWithhold(code fault.Code) string {
+	switch {
+	case v.Masks() && mayQuoteRows(code):
+		return "has masks"
+	// A sink reads a file before it adds to it.
+	case v.Blind() && slices.Contains([]fault.Code{fault.DataMalformed, fault.DataEncoding, fault.DataAmbiguous}, code):
+		return "may not be read"
+	}
+	return ""
+}
 
 func mayQuoteRows(code fault.Code) bool {
 	return strings.HasPrefix(string(code), "data.") ||
