@@ -203,7 +203,7 @@ func TestErrorsNameTheirPlace(t *testing.T) {
 }
 
 func TestErrorsNameTheirCause(t *testing.T) {
-	for data, want := range map[string]string{"t,b\n1\n": "has 1 cell where", "t\n2031-02-03 04:05:06.1234567\n": "precision", "t\n2031-02-30 04:05:06.1234560\n": "Mend"} {
+	for data, want := range map[string]string{"t,b\n1\n": "has 1 cell where", "```csv\nt,b\n1,2\n```\n": "Markdown", "t\n2031-02-03 04:05:06.1234567\n": "precision", "t\n2031-02-30 04:05:06.1234560\n": "Mend"} {
 		_, err := formattest.Read(t, Format(), data, `"columns":{"t":"timestamp"}`)
 		if got := fault.From(cmp.Or(err, error(fault.New("none", ""))), "uncoded"); !strings.Contains(got.Message+got.Suggestion, want) {
 			t.Errorf("%q: got %v (%s), want %q", data, got, got.Suggestion, want)

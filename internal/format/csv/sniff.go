@@ -100,6 +100,9 @@ func (t *top) dialect(r *reading) (*dialect, error) {
 		}
 		return d, nil
 	}
+	if first := r.rows[0].Cells; len(first) == 1 && !first[0].Quoted && strings.HasPrefix(first[0].Text, "```") && r.head() > 0 {
+		return nil, t.Blame(r.starts[0], fault.New(fault.DataMalformed, "the table is inside a Markdown fence").Suggest("Remove the lines of ``` above and below it."))
+	}
 	head := r.head()
 	above := format.Chunk{Data: t.Data[:r.ends[head]], File: t.File, Line: 1, Column: 1}
 	if err := above.CheckText(t.settings.Encoding); err != nil {

@@ -7,8 +7,8 @@ import (
 
 // observe takes JSON's types as they are: a string stays one, whatever it spells.
 // A column whose values differ in type, or that no other type holds exactly, is Mixed.
-// halfPair is a string with half of a surrogate pair, if there is one.
-func observe(raw *record.Column) (guess format.Guess, halfPair []byte) {
+// halfPair says that some string has half of a surrogate pair.
+func observe(raw *record.Column) (guess format.Guess, halfPair bool) {
 	var scratch []byte
 	for row := range raw.Spans {
 		switch value := raw.Bytes(row); value[0] {
@@ -21,7 +21,7 @@ func observe(raw *record.Column) (guess format.Guess, halfPair []byte) {
 			fits := format.Only(record.String)
 			var whole bool
 			if scratch, whole = record.AppendUnquoted(scratch[:0], value); !whole {
-				fits, halfPair = 0, value
+				fits, halfPair = 0, true
 			}
 			guess.Add(fits)
 		default:

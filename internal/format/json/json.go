@@ -72,8 +72,8 @@ func reader(usual framing) func(context.Context, []format.Input, format.ReadRequ
 					return format.Guess{Seen: true, Fits: format.Only(record.JSON)}
 				}
 				guess, halfPair := observe(raw)
-				if halfPair != nil {
-					warned.Do(func() { warning = halfPairWarning(name, halfPair) })
+				if halfPair {
+					warned.Do(func() { warning = halfPairWarning(name) })
 				}
 				return guess
 			},
@@ -86,7 +86,7 @@ func reader(usual framing) func(context.Context, []format.Input, format.ReadRequ
 	}
 }
 
-func halfPairWarning(column string, value []byte) *fault.Error {
-	return fault.New(fault.DataEncoding, "column %s has a string with half of a surrogate pair, %s, which only JSON can hold; other output gets it as JSON spells it, in quotes",
-		fault.Quote(column), fault.Quote(value)).InField(column).Suggest("Mend the program that wrote it, which has probably cut a string in the middle of a character.")
+func halfPairWarning(column string) *fault.Error {
+	return fault.New(fault.DataEncoding, "column %s has a string with half of a surrogate pair, which only JSON can hold; other output gets it as JSON spells it, in quotes",
+		fault.Quote(column)).InField(column).Suggest("Mend the program that wrote it, which has probably cut a string in the middle of a character.")
 }
