@@ -84,6 +84,8 @@ type Sink interface {
 type OpenRequest struct {
 	// Notes is what this pipeline's sink remembers between runs.
 	Notes Notes
+	// Streams is what the source's Streams gives, or nil if that is not known.
+	Streams []string
 	// Warn tells the user of something that does not stop the run.
 	Warn func(warning *fault.Error)
 	// Blind is for a Rehearser whose caller may not read the target: nothing that it reports or rejects

@@ -51,6 +51,7 @@ const (
 	SinkDrift       Code = "sink.schema_drift"
 	SinkRejected    Code = "sink.row_rejected"
 	SinkFailed      Code = "sink.failed"
+	SinkUntested    Code = "sink.untested"
 	SinkUnrehearsed Code = "sink.cannot_rehearse"
 
 	RunInterrupted Code = "run.interrupted"
@@ -152,6 +153,7 @@ var catalog = []Description{
 	{SinkKey, ExitInvalid, "The write mode needs a key, and there is none that it can use.", "Set key on the sink."},
 	{SinkDrift, ExitFailed, "The rows' columns differ from the target's. As a warning: the target was changed to fit, or columns were left out.", "Set on_drift to evolve, or change the target."},
 	{SinkRejected, ExitFailed, "The sink cannot store a row.", "Mend or filter out the row."},
+	{SinkUntested, ExitFailed, "A warning: a dry run could not tell whether part of the run would work.", "Nothing: a run that fails leaves the sink as it was."},
 	{SinkFailed, ExitFailed, "Writing failed part way.", "Mend the cause in the message and run again."},
 	{SinkUnrehearsed, ExitFailed, "A dry run left the sink out, because it cannot tell what a run would do.", "Try the pipeline on a target that does not matter."},
 

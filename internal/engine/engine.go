@@ -70,7 +70,7 @@ func (p *Plan) Run(ctx context.Context, notes connector.Notes, meter *Meter) err
 
 func (p *Plan) run(ctx context.Context, notes connector.Notes, meter *Meter) error {
 	warn := func(warning *fault.Error) { meter.warn(p.SinkError(warning)) }
-	writer, err := p.Sink.Open(ctx, connector.OpenRequest{Notes: notes, Warn: warn})
+	writer, err := p.Sink.Open(ctx, connector.OpenRequest{Notes: notes, Streams: p.Source.Streams(), Warn: warn})
 	if err != nil {
 		return p.SinkError(err)
 	}

@@ -133,7 +133,7 @@ func (r *rehearser) openSink(ctx context.Context) {
 		r.Problems = append(r.Problems, r.SinkError(fault.New(fault.SinkUnrehearsed, "this sink cannot tell what a run would do")))
 		return
 	}
-	request := connector.OpenRequest{Notes: r.Notes, Blind: r.SinkVeil.Blind(), Warn: func(warning *fault.Error) { r.meter.warn(r.SinkError(warning)) }}
+	request := connector.OpenRequest{Notes: r.Notes, Streams: r.Source.Streams(), Blind: r.SinkVeil.Blind(), Warn: func(warning *fault.Error) { r.meter.warn(r.SinkError(warning)) }}
 	writer, err := sink.Rehearse(ctx, request, func(effect connector.Effect) { r.Effects = append(r.Effects, r.SinkVeil.HideEffect(effect)) })
 	if err != nil {
 		r.note(ctx, r.SinkError(err))

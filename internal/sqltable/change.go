@@ -38,7 +38,7 @@ type Change struct {
 // Statements spells a Create, Add or Rename in standard SQL. There is none for a change of type.
 func (c Change) Statements(dialect Dialect, table *Table) []string {
 	define := func(field record.Field) string {
-		return strings.TrimSpace(Quote(field.Name) + " " + dialect.TypeFor(field))
+		return strings.TrimSpace(Quote(field.Name) + " " + dialect.TypeFor(table, field))
 	}
 	var statements []string
 	switch c.Kind {
@@ -65,14 +65,16 @@ func (c Change) Describe(dialect Dialect, table *Table) string {
 	case Create:
 		return "create the table " + table.Name
 	case Add:
-		columns := List(c.Fields, ", ", func(f record.Field) string { return strings.TrimSpace(fault.Quote(f.Name) + " " + dialect.TypeFor(f)) })
+		columns := List(c.Fields, ", ", func(f record.Field) string {
+			return strings.TrimSpace(fault.Quote(f.Name) + " " + dialect.TypeFor(table, f))
+		})
 		return fmt.Sprintf("add the column %s to %s", columns, table.Name)
 	case Rename:
 		return fmt.Sprintf("rename the column %q of %s to %q", table.Columns[c.Place].Name, table.Name, c.NewName)
 	case Widen:
 		return fmt.Sprintf("widen the column %q of %s from %s to %s", table.Columns[c.Place].Name, table.Name, table.Columns[c.Place].Type, c.To)
 	default:
-		return fmt.Sprintf("give the column %q of %s the type %s", table.Columns[c.Place].Name, table.Name, dialect.TypeFor(c.Fields[0]))
+		return fmt.Sprintf("give the column %q of %s the type %s", table.Columns[c.Place].Name, table.Name, dialect.TypeFor(table, c.Fields[0]))
 	}
 }
 

@@ -13,7 +13,9 @@ type target struct {
 	settings *SinkSettings
 	dialect  Dialect
 	table    *Table
-	places   map[string]int // by folded name
+	// stream is the first that reached the table.
+	stream string
+	places map[string]int // by folded name
 
 	created bool
 	// fresh holds the columns that this run made, by folded name. It is true of those that have had only NULLs of no type.
@@ -52,6 +54,7 @@ func (t *target) drift() Drift {
 type plan struct {
 	changes     []Change
 	columns     []record.Column
+	given       []record.Type
 	places, key []int
 	refusals    []refusal
 	warnings    []*fault.Error
@@ -129,15 +132,15 @@ func (t *target) keyOf(batch *record.Batch, positions map[string]int) ([]int, er
 	switch {
 	case batch.Rows == 0 && len(positions) == 0:
 		return nil, nil
-	case t.created && !t.settings.keyed():
+	case t.created && !t.settings.Keyed():
 		// Some databases would let NULL into the primary key, or make a value up.
 		names = t.table.Key
-	case t.table.Exists && !t.settings.keyed():
+	case t.table.Exists && !t.settings.Keyed():
 		return nil, nil
 	case len(names) == 0:
 		names = t.table.Key
 	}
-	if len(names) == 0 && t.settings.keyed() {
+	if len(names) == 0 && t.settings.Keyed() {
 		return nil, fault.New(fault.SinkKey, "%s needs a key, and neither the source nor the table %s has one", t.settings.Write, t.table.Name).
 			At("write").Suggest("Set key on the sink to the columns that identify a row. %s", fault.Choose("", batch.Schema.Names()))
 	}
@@ -196,27 +199,47 @@ func (t *target) planField(p *plan, batch *record.Batch, field record.Field, val
 		p.key = append(p.key, place)
 		p.refuseNulls(field, values)
 	}
-	p.columns, p.places = append(p.columns, stored), append(p.places, place)
+	p.columns, p.given, p.places = append(p.columns, stored), append(p.given, values.Type), append(p.places, place)
 	return nil
 }
 
-func (t *target) planNewField(p *plan, field record.Field, inKey bool) error {
+// renames lists those of the settings that are still to be made.
+func (t *target) renames() (changes []Change) {
+	for _, rename := range t.settings.Renames {
+		place, found := t.place(rename.Key)
+		if _, done := t.place(rename.Value); found && !done {
+			changes = append(changes, Change{Kind: Rename, Place: place, NewName: rename.Value})
+		}
+	}
+	return changes
+}
+
+// choose offers the table's columns in place of one that it lacks.
+func (t *target) choose(name string) string {
 	names := make([]string, len(t.table.Columns))
 	for i, column := range t.table.Columns {
 		names[i] = column.Name
 	}
+	return fault.Choose(name, names)
+}
+
+func (t *target) lacksKey(name string) *fault.Error {
+	return fault.New(fault.SinkKey, "the table %s lacks the key column %s", t.table.Name, fault.Quote(name)).
+		At("key").InField(name).Suggest("Set key to columns of the table. %s", t.choose(name))
+}
+
+func (t *target) planNewField(p *plan, field record.Field, inKey bool) error {
 	switch {
 	case inKey:
 		// Stored rows would all have NULL there, so none would match and each would be doubled.
-		return fault.New(fault.SinkKey, "the table %s lacks the key column %s", t.table.Name, fault.Quote(field.Name)).
-			At("key").InField(field.Name).Suggest("Set key to columns of the table. %s", fault.Choose(field.Name, names))
+		return t.lacksKey(field.Name)
 	case t.drift() == Evolve:
 		p.changes = append(p.changes, Change{Kind: Add, Fields: []record.Field{field}})
 	case t.drift() == Ignore:
 		p.warn(field, "the column %s is left out, because %s lacks it and on_drift is ignore", fault.Quote(field.Name), t.table.Name)
 	default:
 		return fault.New(fault.SinkDrift, "the table %s has no column %s", t.table.Name, fault.Quote(field.Name)).
-			InField(field.Name).Suggest("Set on_drift to evolve or ignore, or rename the column. %s", fault.Choose(field.Name, names))
+			InField(field.Name).Suggest("Set on_drift to evolve or ignore, or rename the column. %s", t.choose(field.Name))
 	}
 	return nil
 }

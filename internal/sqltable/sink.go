@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/connector/setting"
@@ -31,16 +32,35 @@ type SinkSettings struct {
 	Renames    setting.Pairs[string] `json:"renames" example:"{mail: email}" doc:"Columns to rename in the table, as old: new. Rows that still use the old name go to the new one."`
 }
 
-// Opener starts a run's transaction.
-type Opener func(ctx context.Context, warn func(*fault.Error)) (Session, error)
+// Database is what a connector adds to the sink.
+type Database interface {
+	// TableFor names a stream's table, without I/O. Unless the stream's name is qualified, no part of it names a schema.
+	TableFor(template setting.Template, stream string, qualified bool) string
+	// Open starts a run's transaction.
+	Open(ctx context.Context, run Run) (Session, error)
+	Rehearse(ctx context.Context, run Run) (Rehearsal, error)
+	// Check tests what the run needs of the database and of these tables, and changes nothing.
+	Check(ctx context.Context, run Run, tables []string) []connector.Check
+}
+
+// Run is what a database is told of a run.
+type Run struct {
+	*SinkSettings
+	connector.OpenRequest
+}
+
+// OneTable reports whether the run is known to write no more than one table.
+func (r Run) OneTable() bool {
+	return !r.Table.PerStream() || (len(r.Streams) == 1 && !strings.ContainsAny(r.Streams[0], "*?["))
+}
 
 type sink struct {
 	settings SinkSettings
-	open     Opener
+	database Database
 }
 
-// NewSink checks the settings, and returns a sink that writes through the sessions that open starts.
-func NewSink(settings SinkSettings, open Opener) (connector.Sink, fault.List) {
+// NewSink checks the settings, and returns a sink that is also a Rehearser and a Checker.
+func NewSink(settings SinkSettings, database Database) (connector.Sink, fault.List) {
 	var findings fault.List
 	if settings.Table.Empty() {
 		findings = append(findings, fault.New(fault.FieldInvalid, "table is empty").At("table").Suggest("Name a table, or leave the key out to use the stream's name."))
@@ -58,17 +78,32 @@ func NewSink(settings SinkSettings, open Opener) (connector.Sink, fault.List) {
 				At("renames", rename.Key).Suggest("Renames apply on every run, so each new name must be distinct and not itself renamed."))
 		}
 	}
-	return &sink{settings, open}, findings
+	return &sink{settings, database}, findings
 }
 
 func (s *sink) Mode() connector.WriteMode { return cmp.Or(s.settings.Write, connector.Append) }
 
 func (s *sink) Open(ctx context.Context, request connector.OpenRequest) (connector.Writer, error) {
-	session, err := s.open(ctx, request.Warn)
+	session, err := s.database.Open(ctx, Run{&s.settings, request})
 	if err != nil {
 		return nil, err
 	}
-	return &writer{settings: &s.settings, session: session, warn: request.Warn, byStream: map[string]*target{}}, nil
+	return s.writer(session, request), nil
+}
+
+func (s *sink) writer(session Session, request connector.OpenRequest) *writer {
+	return &writer{sink: s, session: session, warn: request.Warn, byStream: map[string]*target{}}
+}
+
+func (s *sink) Check(ctx context.Context, streams []string) []connector.Check {
+	var tables []string
+	if !s.settings.Table.PerStream() {
+		streams = []string{""}
+	}
+	for _, stream := range streams {
+		tables = append(tables, s.database.TableFor(s.settings.Table, stream, true))
+	}
+	return s.database.Check(ctx, Run{&s.settings, connector.OpenRequest{Streams: streams, Warn: func(*fault.Error) {}}}, tables)
 }
 
 // renamed returns the name in the table of a column of the rows.
@@ -77,6 +112,7 @@ func (s *SinkSettings) renamed(name string) string {
 	return cmp.Or(renamed, name)
 }
 
-func (s *SinkSettings) keyed() bool {
+// Keyed reports whether rows are matched by their key.
+func (s *SinkSettings) Keyed() bool {
 	return s.Write == connector.Upsert || s.Write == connector.Delete
 }

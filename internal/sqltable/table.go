@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/penstock-io/penstock/connector"
-	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -53,10 +52,8 @@ type Type interface {
 type Dialect interface {
 	// Fold returns the form in which the database compares column names.
 	Fold(name string) string
-	// TableFor names a stream's table. Unless the stream's name is qualified, no part of it names a schema.
-	TableFor(template setting.Template, stream string, qualified bool) string
-	// TypeFor spells the type of a new column for the field.
-	TypeFor(field record.Field) string
+	// TypeFor spells the type of the table's new column for the field.
+	TypeFor(table *Table, field record.Field) string
 }
 
 // Session is one run's transaction. A Writer calls it from one goroutine, and
@@ -69,10 +66,10 @@ type Session interface {
 	Describe(ctx context.Context, name string) (*Table, error)
 	// Claim keeps other runs from the table, which may not exist yet, until the transaction ends.
 	Claim(ctx context.Context, table *Table) error
-	// Apply makes a change, after any rows that were loaded before it.
-	Apply(ctx context.Context, table *Table, change Change) error
+	// Apply makes a change, which also holds for the rows that were loaded before it, and returns its statements.
+	Apply(ctx context.Context, table *Table, change Change) (ddl []string, err error)
 	HasRows(ctx context.Context, table *Table) (bool, error)
-	// Clear removes the table's rows, and no other table's.
+	// Clear removes the table's rows, and no other table's. It may wait for Commit to do so, or to refuse.
 	Clear(ctx context.Context, table *Table) error
 	// Load writes rows. It may report a row that the database refuses from a later call.
 	Load(ctx context.Context, load *Load) error
@@ -89,6 +86,8 @@ type Load struct {
 	Mode connector.WriteMode
 	// Rows has no Schema. Its columns are what Fit returned.
 	Rows *record.Batch
+	// Given holds the type that each column had before that.
+	Given []record.Type
 	// Places holds the position in the table of each column of Rows, and Key that of each key column.
 	Places, Key []int
 	Reject      connector.Reject

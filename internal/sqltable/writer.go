@@ -12,12 +12,14 @@ import (
 
 // writer takes all of a run's streams into one transaction.
 type writer struct {
-	settings *SinkSettings
+	*sink
 	session  Session
 	warn     func(*fault.Error)
 	warned   []string
 	targets  []*target
 	byStream map[string]*target
+	// report is set in a rehearsal, where it takes the place of the warnings about changes.
+	report func(connector.Effect)
 }
 
 func (w *writer) Write(ctx context.Context, batch *record.Batch, reject connector.Reject) error {
@@ -54,14 +56,14 @@ func (w *writer) targetOf(ctx context.Context, batch *record.Batch) (*target, er
 	if t := w.byStream[stream]; t != nil {
 		return t, nil
 	}
-	table, err := w.session.Find(ctx, w.session.TableFor(w.settings.Table, stream, batch.Origin.File == ""))
+	table, err := w.session.Find(ctx, w.database.TableFor(w.settings.Table, stream, batch.Origin.File == ""))
 	if err != nil {
 		return nil, err
 	}
 	i := slices.IndexFunc(w.targets, func(t *target) bool { return t.table.SQL == table.SQL })
 	if i < 0 {
-		t := &target{settings: w.settings, dialect: w.session, table: table, fresh: map[string]bool{}}
-		if err := w.prepare(ctx, t, stream); err != nil {
+		t := &target{settings: &w.settings, dialect: w.session, table: table, stream: stream, fresh: map[string]bool{}}
+		if err := w.prepare(ctx, t); err != nil {
 			return nil, err
 		}
 		i, w.targets = len(w.targets), append(w.targets, t)
@@ -70,7 +72,7 @@ func (w *writer) targetOf(ctx context.Context, batch *record.Batch) (*target, er
 	return w.targets[i], nil
 }
 
-func (w *writer) prepare(ctx context.Context, t *target, stream string) error {
+func (w *writer) prepare(ctx context.Context, t *target) error {
 	// Plain appends to an existing table do not depend on what it holds, so they may overlap.
 	if w.settings.Write != connector.Append || !t.table.Exists {
 		if err := w.session.Claim(ctx, t.table); err != nil {
@@ -82,22 +84,14 @@ func (w *writer) prepare(ctx context.Context, t *target, stream string) error {
 	}
 	if !t.table.Exists {
 		if w.settings.Write == connector.Delete {
-			return fault.New(fault.NotFound, "there is no table %s to delete from", t.table.Name).At("table").Suggest("Check the sink's table.")
+			return NothingToDeleteFrom(t.table.Name)
 		}
 		return nil
 	}
 	if err := w.makeRoom(ctx, t); err != nil {
 		return err
 	}
-	for _, rename := range w.settings.Renames {
-		place, found := t.place(rename.Key)
-		if _, done := t.place(rename.Value); found && !done {
-			if err := w.apply(ctx, t, stream, Change{Kind: Rename, Place: place, NewName: rename.Value}); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return w.apply(ctx, t, t.stream, t.renames()...)
 }
 
 // makeRoom deals with the rows that a table already has.
@@ -110,18 +104,10 @@ func (w *writer) makeRoom(ctx context.Context, t *target) error {
 		return err
 	}
 	if w.settings.Write == "" {
-		return fault.New(fault.SinkNotEmpty, "the table %s already has rows", t.table.Name).At("write").
-			Suggest("Set write on the sink: overwrite replaces them, append adds to them, upsert updates them by key.")
+		return NotEmpty(t.table.Name)
 	}
 	t.replacing = true
-	if err := w.session.Clear(ctx, t.table); err != nil {
-		return err
-	}
-	if hasRows, err = w.session.HasRows(ctx, t.table); err != nil || !hasRows {
-		return err
-	}
-	return fault.New(fault.SinkFailed, "%s cannot be overwritten: it still has rows after they were deleted", t.table.Name).At("write").
-		Suggest("A trigger or rule keeps them, or something else is adding rows. Set write to upsert, or write to another table.")
+	return w.session.Clear(ctx, t.table)
 }
 
 func (w *writer) refresh(ctx context.Context, t *target) error {
@@ -152,10 +138,11 @@ func (w *writer) migrate(ctx context.Context, t *target, batch *record.Batch) (*
 // apply makes each change against a current description. Only a run of Adds can share one.
 func (w *writer) apply(ctx context.Context, t *target, stream string, changes ...Change) error {
 	for i, change := range changes {
-		if err := w.session.Apply(ctx, t.table, change); err != nil {
+		ddl, err := w.session.Apply(ctx, t.table, change)
+		if err != nil {
 			return err
 		}
-		w.note(t, stream, change)
+		w.note(t, stream, change, ddl)
 		if i+1 == len(changes) || change.Kind != Add || changes[i+1].Kind != Add {
 			if err := w.refresh(ctx, t); err != nil {
 				return err
@@ -165,12 +152,15 @@ func (w *writer) apply(ctx context.Context, t *target, stream string, changes ..
 	return nil
 }
 
-func (w *writer) note(t *target, stream string, change Change) {
+func (w *writer) note(t *target, stream string, change Change, ddl []string) {
 	for _, field := range change.Fields {
 		t.fresh[t.dialect.Fold(field.Name)] = field.Untyped
 	}
 	t.created = t.created || change.Kind == Create
-	if change.Kind != Create && change.Kind != Settle {
+	switch {
+	case w.report != nil && len(ddl) > 0:
+		w.report(change.effect(t, stream, ddl))
+	case change.Kind != Create && change.Kind != Settle:
 		warning := fault.New(fault.SinkDrift, "had to %s", change.Describe(t.dialect, t.table)).InField(change.field(t.table)).
 			Suggest("Nothing, if that was meant. With on_drift set to fail, no column is added or widened.")
 		warning.Stream = stream
@@ -179,8 +169,8 @@ func (w *writer) note(t *target, stream string, change Change) {
 }
 
 func (w *writer) load(ctx context.Context, t *target, p *plan, batch *record.Batch, reject connector.Reject) error {
-	load := &Load{Table: t.table, Mode: connector.Append, Rows: batch.With(nil, p.columns), Places: p.places, Key: p.key}
-	if w.settings.keyed() {
+	load := &Load{Table: t.table, Mode: connector.Append, Rows: batch.With(nil, p.columns), Given: p.given, Places: p.places, Key: p.key}
+	if w.settings.Keyed() {
 		load.Mode = w.settings.Write
 	}
 	kept, err := refuse(p.refusals, batch.Rows, reject)

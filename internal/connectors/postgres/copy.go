@@ -37,8 +37,8 @@ const batchesPerCopy = 512
 
 // destination is where a COPY puts rows.
 type destination struct {
-	// table is the user's name for where they are going in the end.
-	table   string
+	// target is where they are going in the end.
+	target  *target
 	into    tableName
 	columns string
 }
@@ -62,7 +62,7 @@ func (s *session) copyRows(ctx context.Context, to destination, types []*columnT
 		_, binary := t.holds()
 		return !binary
 	})
-	if c := s.copying; c != nil && (c.destination != to || len(c.batches) >= batchesPerCopy) {
+	if c := s.copying; c != nil && (c.destination != to || (len(c.batches) >= batchesPerCopy && !to.target.refersToItself())) {
 		if err := s.endCopy(); err != nil {
 			return err
 		}
@@ -116,7 +116,7 @@ func (s *session) endCopy() error {
 	}
 	_ = c.input.Close()
 	<-c.ended
-	if refused := refusedRow(c.table, c.err); refused != nil {
+	if refused := s.refusedRow(c.target.title, c.err); refused != nil {
 		// The context names the table, then the line, in the server's language.
 		if line := regexp.MustCompile(`COPY ` + regexp.QuoteMeta(c.into.table) + `\D+(\d+)`).FindStringSubmatch(serverError(c.err, "").Where); line != nil {
 			number, _ := strconv.Atoi(line[1]) // digits
@@ -125,7 +125,7 @@ func (s *session) endCopy() error {
 		return refused
 	}
 	if c.err == nil && c.stored != c.rows {
-		s.warn(fault.New(fault.DataSkipped, "a trigger on %s kept %d of %d rows out of it", c.table, c.rows-c.stored, c.rows).
+		s.run.Warn(fault.New(fault.DataSkipped, "a trigger on %s kept %d of %d rows out of it", c.target.title, c.rows-c.stored, c.rows).
 			Suggest("Nothing, if the trigger is meant to drop them or put them elsewhere."))
 	}
 	return c.err

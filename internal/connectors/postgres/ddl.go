@@ -3,41 +3,83 @@ package postgres
 import (
 	"context"
 	"encoding/json"
+	"strconv"
 
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/sqltable"
 	"github.com/penstock-io/penstock/record"
 )
 
-func (s *session) Apply(ctx context.Context, table *sqltable.Table, change sqltable.Change) error {
-	t, doing := s.targetOf(table), change.Describe(s, table)
-	if err := checkName("column", change.NewName); err != nil && change.Kind == sqltable.Rename {
-		return err.At("renames")
-	}
-	return s.do(ctx, doing, func() error {
-		if err := s.merge(ctx, t); err != nil {
+func (s *session) Apply(ctx context.Context, table *sqltable.Table, change sqltable.Change) (ddl []string, err error) {
+	doing := change.Describe(s, table)
+	err = s.do(ctx, doing, func() error {
+		if ddl, err = s.ddl(ctx, table, change); err != nil {
 			return err
 		}
-		for _, field := range change.Fields {
-			if err := checkName("column", field.Name); err != nil {
-				return err.InField(field.Name)
-			}
-			if err := s.provideType(ctx, field); err != nil {
-				return err
-			}
-		}
-		if change.Kind == sqltable.Create {
-			if err := s.provideSchema(ctx, t.schema); err != nil {
-				return err
-			}
-		}
-		err := s.exec(ctx, s.statements(table, change)...)
+		err := s.exec(ctx, ddl...)
 		if refusal := serverError(err, stateUnsupported, classData); refusal != nil {
-			return fault.New(fault.SinkDrift, "could not %s: %s", doing, words(refusal)).
-				Suggest("Make that change yourself, or mend the values with a transform.")
+			return cannotChange(doing, words(refusal))
 		}
 		return err
 	})
+	return ddl, err
+}
+
+func cannotChange(doing, reason string) error {
+	return fault.New(fault.SinkDrift, "could not %s: %s", doing, reason).Suggest("Make that change yourself, or mend the values with a transform.")
+}
+
+// ddl returns all that must be run for a change, and only reads.
+func (s *session) ddl(ctx context.Context, table *sqltable.Table, change sqltable.Change) ([]string, error) {
+	t := s.targetOf(table)
+	if err := checkName("column", change.NewName); err != nil && change.Kind == sqltable.Rename {
+		return nil, err.At("renames")
+	}
+	var ddl []string
+	var err error
+	for _, field := range change.Fields {
+		if err := checkName("column", field.Name); err != nil {
+			return nil, err.InField(field.Name)
+		}
+		if ddl, err = s.provideType(ctx, ddl, field); err != nil {
+			return nil, err
+		}
+	}
+	switch change.Kind {
+	case sqltable.Create:
+		ddl, err = s.provideSchema(ctx, ddl, t.schema)
+	case sqltable.Widen:
+		var user string
+		if user, err = s.userOf(ctx, t, t.columns[change.Place]); user != "" {
+			return nil, cannotChange(change.Describe(s, table), user+" uses the column")
+		}
+	default:
+	}
+	return append(ddl, s.statements(table, change)...), err
+}
+
+// usersQuery finds what makes the server refuse to change a column's type. A view uses it through its rule.
+const usersQuery = `
+SELECT CASE WHEN v.relkind IN ('v', 'm') THEN 'view' ELSE (pg_catalog.pg_identify_object(d.classid, d.objid, 0)).type END,
+	n.nspname, v.relname, pg_catalog.pg_table_is_visible(v.oid)
+FROM pg_catalog.pg_depend d LEFT JOIN pg_catalog.pg_rewrite r ON d.classid = r.tableoid AND d.objid = r.oid
+	LEFT JOIN pg_catalog.pg_class v ON v.oid = r.ev_class LEFT JOIN pg_catalog.pg_namespace n ON n.oid = v.relnamespace
+WHERE d.refclassid = 'pg_catalog.pg_class'::regclass AND d.refobjid = $1::regclass AND d.refobjsubid = $2
+	AND d.classid IN ('pg_catalog.pg_rewrite'::regclass, 'pg_catalog.pg_trigger'::regclass, 'pg_catalog.pg_policy'::regclass) LIMIT 1`
+
+// userOf names something that keeps a column from changing its type, or gives "". The server's own refusal could name a view that is not offered.
+func (s *session) userOf(ctx context.Context, t *target, column tableColumn) (string, error) {
+	if column.number == 0 {
+		return "", nil
+	}
+	found, err := s.row(ctx, usersQuery, t.sql(), strconv.Itoa(column.number))
+	if found == nil {
+		return "", err
+	}
+	if view := (tableName{found[1], found[2]}); found[0] == "view" && s.admit(view, view, found.bool(3), false) == nil {
+		return "the view " + view.shown(found.bool(3)), nil
+	}
+	return "a " + found[0], nil
 }
 
 // statements spells a change.
@@ -57,45 +99,62 @@ func (s *session) statements(table *sqltable.Table, change sqltable.Change) []st
 	}
 }
 
-// provideSchema looks first, because CREATE SCHEMA IF NOT EXISTS needs the privilege even when it does nothing.
-func (s *session) provideSchema(ctx context.Context, schema string) error {
-	found, err := s.query(ctx, `SELECT FROM pg_catalog.pg_namespace WHERE nspname = $1`, schema)
-	if err != nil || len(found) > 0 {
-		return err
+// provide adds a statement, unless an earlier change has.
+func (s *session) provide(ddl []string, statement string) []string {
+	if s.provided[statement] {
+		return ddl
 	}
-	return s.exec(ctx, "CREATE SCHEMA "+sqltable.Quote(schema))
+	s.provided[statement] = true
+	return append(ddl, statement)
 }
 
-// provideType creates the enums, domains and other types of the source that a new column needs.
-func (s *session) provideType(ctx context.Context, field record.Field) error {
-	if field.Native.System != system || field.Native.Detail == "" {
-		return nil
+// provideSchema looks first, because CREATE SCHEMA IF NOT EXISTS needs the privilege even when it does nothing.
+func (s *session) provideSchema(ctx context.Context, ddl []string, schema string) ([]string, error) {
+	found, err := s.query(ctx, `SELECT FROM pg_catalog.pg_namespace WHERE nspname = $1`, schema)
+	if err != nil || len(found) > 0 {
+		return ddl, err
 	}
-	var needs []definition
+	return s.provide(ddl, "CREATE SCHEMA "+sqltable.Quote(schema)), nil
+}
+
+// missingTypes lists the enums, domains and other types of the source that a new column needs and the database lacks.
+func (s *session) missingTypes(ctx context.Context, field record.Field) ([]definition, error) {
+	if field.Native.System != system || field.Native.Detail == "" {
+		return nil, nil
+	}
+	var needs, missing []definition
 	if err := json.Unmarshal([]byte(field.Native.Detail), &needs); err != nil {
-		return fault.New(fault.Internal, "the definition of the type %s is damaged: %v", field.Native.Name, err)
+		return nil, fault.New(fault.Internal, "the definition of the type %s is damaged: %v", field.Native.Name, err)
 	}
 	for _, need := range needs {
 		found, err := s.row(ctx, `SELECT pg_catalog.to_regtype($1) IS NOT NULL`, need.Name)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		if found.bool(0) {
-			continue
+		if !found.bool(0) {
+			missing = append(missing, need)
 		}
+	}
+	return missing, nil
+}
+
+func (s *session) provideType(ctx context.Context, ddl []string, field record.Field) ([]string, error) {
+	needs, err := s.missingTypes(ctx, field)
+	if err != nil {
+		return nil, err
+	}
+	for _, need := range needs {
 		if need.Statement == "" || need.Extension != "" {
 			missing := fault.New(fault.DataUnsupported, "the column %q needs the type %s, which the destination lacks", field.Name, need.Name).InField(field.Name)
 			if need.Extension == "" {
-				return missing.Suggest("Create the type there, or cast the column to string.")
+				return nil, missing.Suggest("Create the type there, or cast the column to string.")
 			}
-			return missing.Suggest("Run CREATE EXTENSION %s SCHEMA %s there, or cast the column to string.", sqltable.Quote(need.Extension), sqltable.Quote(need.Schema))
+			return nil, missing.Suggest("Run CREATE EXTENSION %s SCHEMA %s there, or cast the column to string.", sqltable.Quote(need.Extension), sqltable.Quote(need.Schema))
 		}
-		if err := s.provideSchema(ctx, need.Schema); err != nil {
-			return err
+		if ddl, err = s.provideSchema(ctx, ddl, need.Schema); err != nil {
+			return nil, err
 		}
-		if err := s.exec(ctx, need.Statement); err != nil {
-			return err
-		}
+		ddl = s.provide(ddl, need.Statement)
 	}
-	return nil
+	return ddl, nil
 }

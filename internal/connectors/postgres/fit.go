@@ -195,3 +195,8 @@ func (t *columnType) widening(column string, to *columnType) string {
 	// Without an expression, a cast that needs no rewrite of the table gets none.
 	return column
 }
+
+// widened is widening with its cast spelt out, and without the type's limit.
+func (t *columnType) widened(column string, to *columnType) string {
+	return "(" + t.widening(column, to) + ")::" + to.plain
+}

@@ -17,6 +17,9 @@ type layout struct {
 type tableColumn struct {
 	sqltable.Column
 	kind *columnType
+	// number is its attnum.
+	number   int
+	required bool
 	// collation is a COLLATE clause, if the column's is not its database's.
 	collation string
 	// sequence fills an identity or serial column.
@@ -26,7 +29,8 @@ type tableColumn struct {
 const columnsQuery = `
 SELECT a.attname, a.atttypid, a.atttypmod, a.attgenerated <> '', a.attidentity = 'a', s.name,
 	CASE WHEN a.attidentity <> '' THEN format('nextval(%L)', s.name) ELSE coalesce(pg_get_expr(d.adbin, d.adrelid), pg_get_expr(t.typdefaultbin, 0)) END,
-	(SELECT format(' COLLATE %s.%I', collnamespace::regnamespace, collname) FROM pg_collation WHERE oid = a.attcollation AND collname <> 'default')
+	(SELECT format(' COLLATE %s.%I', collnamespace::regnamespace, collname) FROM pg_collation WHERE oid = a.attcollation AND collname <> 'default'),
+	a.attnum, a.attnotnull
 FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid LEFT JOIN pg_attrdef d ON (d.adrelid, d.adnum) = (a.attrelid, a.attnum),
 	LATERAL (SELECT CASE WHEN a.attnum > 0 AND NOT a.attisdropped THEN pg_get_serial_sequence(a.attrelid::regclass::text, a.attname) END) s (name)
 WHERE a.attrelid = $1::regclass AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum`
@@ -50,7 +54,7 @@ func (c *conn) layoutOf(ctx context.Context, table string) (layout, error) {
 			return l, err
 		}
 		column := sqltable.Column{Name: r[0], Type: kind, Generated: r.bool(3), Fixed: r.bool(4), Default: r[6]}
-		l.columns = append(l.columns, tableColumn{Column: column, kind: kind, sequence: r[5], collation: r[7]})
+		l.columns = append(l.columns, tableColumn{Column: column, kind: kind, sequence: r[5], collation: r[7], number: r.int(8), required: r.bool(9)})
 	}
 	key, err := c.query(ctx, keyQuery, table)
 	if err != nil {

@@ -2,8 +2,6 @@
 package postgres
 
 import (
-	"context"
-
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/sqltable"
@@ -42,9 +40,7 @@ func Sink() connector.Definition[connector.Sink] {
 	info := connector.Info{Name: system, Tier: connector.Certified, Description: "Appends to, overwrites, upserts into or deletes from PostgreSQL tables, creating and widening them as needed."}
 	return connector.Define(info, func(settings sinkSettings, env *connector.Env) (connector.Sink, error) {
 		address, err := parseAddress(settings.URL, env)
-		sink, findings := sqltable.NewSink(settings.SinkSettings, func(ctx context.Context, warn func(*fault.Error)) (sqltable.Session, error) {
-			return openSession(ctx, address, env, warn)
-		})
+		sink, findings := sqltable.NewSink(settings.SinkSettings, sinkDatabase{address, env})
 		findings.Add(err, fault.FieldInvalid)
 		return sink, findings.Err()
 	})

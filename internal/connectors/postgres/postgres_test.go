@@ -39,6 +39,14 @@ func newDatabase(t testing.TB, setup string) database {
 	server := pgtest.New(t)
 	server.Exec(setup)
 	d := &sqltest.Database{TB: t, Env: connectortest.NewEnv(t), Source: Source(), Sink: Sink(), Query: server.Query}
+	d.Definitions = func() string {
+		return d.Query(`select attrelid::regclass::text, attnum, attname, format_type(atttypid, atttypmod), attnotnull from pg_attribute
+			where attrelid >= 16384 and attnum > 0 and attrelid::regclass::text !~ '^pg_t' order by 1, 2`)
+	}
+	// Every write takes a transaction id, even one that is rolled back, but advancing a sequence need not.
+	d.State = func() string {
+		return d.Definitions() + d.Query(`select pg_snapshot_xmax(pg_current_snapshot()); select sequencename, last_value from pg_sequences order by 1`)
+	}
 	return database{Database: d}.at(server.URL)
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 // TableFor parses the template before it puts in a name that has no schema, whose dots and quotes are then only text.
-func (*session) TableFor(template setting.Template, stream string, qualified bool) string {
+func (sinkDatabase) TableFor(template setting.Template, stream string, qualified bool) string {
 	if qualified {
 		return template.For(stream)
 	}
@@ -54,12 +54,17 @@ func (s *session) resolve(ctx context.Context, text string) (name tableName, exi
 
 // admit asks the Env. A refusal shows the name as it was given, since the schema would tell where the table is.
 func (s *session) admit(given, name tableName, visible, isTable bool) *fault.Error {
-	object := record.Object{
-		Name: given.String(), Aliases: []string{name.String(), name.sql()},
-		Derived: !isTable || name.schema == "pg_catalog" || name.schema == "information_schema",
-	}
-	if bare := (tableName{table: name.table}); visible {
-		object.Aliases = append(object.Aliases, bare.String(), bare.sql())
+	object := record.Object{Name: given.String(), Aliases: []string{name.String()}, Derived: !isTable || name.schema == "pg_catalog" || name.schema == "information_schema"}
+	if visible {
+		object.Aliases = append(object.Aliases, tableName{table: name.table}.String())
 	}
 	return s.env.Admit(object)
+}
+
+// shown is the name as a user would write it.
+func (n tableName) shown(visible bool) string {
+	if visible {
+		n.schema = ""
+	}
+	return n.String()
 }

@@ -30,7 +30,7 @@ func (s *session) advanceSequence(ctx context.Context, t *target, column tableCo
 		return err
 	}
 	if !allowed.bool(0) || column.kind.plain == "text" {
-		s.warn(fault.New(fault.SinkDrift, "the sequence %s could not be advanced, so it may later give a value that was just written", column.sequence).
+		s.run.Warn(fault.New(fault.SinkDrift, "the sequence %s could not be advanced, so it may later give a value that was just written", column.sequence).
 			InField(column.Name).Suggest("Advance it with setval, or grant SELECT and UPDATE on it."))
 		return nil
 	}

@@ -10,12 +10,20 @@ import (
 	"github.com/penstock-io/penstock/record"
 )
 
+// sinkDatabase is the database, as the sink reaches it.
+type sinkDatabase struct {
+	address *address
+	env     *connector.Env
+}
+
 // session is a run's transaction in the sink.
 type session struct {
 	*conn
 	env     *connector.Env
-	warn    func(*fault.Error)
+	run     sqltable.Run
 	targets []*target
+	// provided holds the statements by which the run has made a schema or a type.
+	provided map[string]bool
 	// copying is the COPY that is open. It must end before any other statement.
 	copying *copyIn
 	buffer  []byte
@@ -24,14 +32,23 @@ type session struct {
 // target is what the session knows of a table.
 type target struct {
 	tableName
+	// title is the user's name for it.
+	title string
 	layout
+	links []link
 	stage *stage
+	// clearing says that its old rows are still to be deleted.
+	clearing bool
 	// counted holds the positions of the columns with a sequence that were given values.
 	counted map[int]bool
 }
 
-func openSession(ctx context.Context, address *address, env *connector.Env, warn func(*fault.Error)) (sqltable.Session, error) {
-	c, err := connect(ctx, address)
+func (d sinkDatabase) newSession(c *conn, run sqltable.Run) *session {
+	return &session{conn: c, env: d.env, run: run, provided: map[string]bool{}}
+}
+
+func (d sinkDatabase) Open(ctx context.Context, run sqltable.Run) (sqltable.Session, error) {
+	c, err := connect(ctx, d.address)
 	if err != nil {
 		return nil, writing.explain(ctx, "connect to PostgreSQL", err)
 	}
@@ -43,12 +60,12 @@ func openSession(ctx context.Context, address *address, env *connector.Env, warn
 		c.close()
 		return nil, writing.explain(ctx, "start writing", err)
 	}
-	return &session{conn: c, env: env, warn: warn}, nil
+	return d.newSession(c, run), nil
 }
 
 func (*session) Fold(name string) string { return name }
 
-func (*session) TypeFor(field record.Field) string { return typeFor(field) }
+func (*session) TypeFor(_ *sqltable.Table, field record.Field) string { return typeFor(field) }
 
 func (s *session) targetOf(table *sqltable.Table) *target {
 	return s.targets[slices.IndexFunc(s.targets, func(t *target) bool { return t.sql() == table.SQL })]
@@ -72,7 +89,7 @@ func (s *session) Find(ctx context.Context, text string) (*sqltable.Table, error
 		}
 		table.SQL, table.Exists = name.sql(), exists
 		if !slices.ContainsFunc(s.targets, func(t *target) bool { return t.tableName == name }) {
-			s.targets = append(s.targets, &target{tableName: name, counted: map[int]bool{}})
+			s.targets = append(s.targets, &target{tableName: name, title: text, counted: map[int]bool{}})
 		}
 		return nil
 	})
@@ -88,16 +105,33 @@ func (s *session) Describe(ctx context.Context, text string) (*sqltable.Table, e
 		if err := s.exec(ctx, "LOCK TABLE ONLY "+table.SQL+" IN ROW EXCLUSIVE MODE"); err != nil {
 			return err
 		}
-		return s.inCatalog(ctx, func() (err error) {
-			t.layout, err = s.layoutOf(ctx, table.SQL)
+		if err := s.describe(ctx, t); err != nil {
 			return err
-		})
+		}
+		return s.conformStage(ctx, t)
 	})
+	return t.fill(table), err
+}
+
+func (s *session) describe(ctx context.Context, t *target) (err error) {
+	if t.columns == nil {
+		if t.links, err = s.linksOf(ctx, t); err != nil {
+			return err
+		}
+	}
+	return s.inCatalog(ctx, func() (err error) {
+		t.layout, err = s.layoutOf(ctx, t.sql())
+		return err
+	})
+}
+
+// fill gives a table its columns and key.
+func (t *target) fill(table *sqltable.Table) *sqltable.Table {
 	table.Key = t.key
 	for _, column := range t.columns {
 		table.Columns = append(table.Columns, column.Column)
 	}
-	return table, err
+	return table
 }
 
 // Claim takes a lock on the name, which needs no privilege and holds up nothing but other runs.
@@ -117,67 +151,53 @@ func (s *session) HasRows(ctx context.Context, table *sqltable.Table) (bool, err
 	return len(rows) > 0, err
 }
 
-// cascadesQuery finds a foreign key of another table that acts on a deletion from this one or its partitions.
-const cascadesQuery = `
-WITH own AS (SELECT $1::regclass relid UNION SELECT relid FROM pg_catalog.pg_partition_tree($1::regclass))
-SELECT conrelid::regclass, conname FROM pg_catalog.pg_constraint
-WHERE contype = 'f' AND confdeltype IN ('c', 'n', 'd') AND confrelid IN (TABLE own) AND conrelid NOT IN (TABLE own) LIMIT 1`
-
-// Clear deletes. TRUNCATE would block readers, and show an empty table to those whose snapshot is older.
-func (s *session) Clear(ctx context.Context, table *sqltable.Table) error {
-	refuse := func(reason string) error {
-		return fault.New(fault.SinkFailed, "%s cannot be overwritten: %s", table.Name, reason).At("write").
-			Suggest("Set write to upsert, which removes no row, or write to another table.")
-	}
-	return s.do(ctx, "overwrite "+table.Name, func() error {
-		if s.targetOf(table).inherited {
-			return refuse("other tables inherit from it, and their rows would go too")
-		}
-		cascade, err := s.row(ctx, cascadesQuery, table.SQL)
-		if err != nil {
-			return err
-		}
-		if cascade != nil {
-			return refuse("the foreign key " + cascade[1] + " would delete or change rows of " + cascade[0])
-		}
-		err = s.exec(ctx, "DELETE FROM "+table.SQL)
-		if refusal := serverError(err, stateForeignKey); refusal != nil {
-			return refuse(words(refusal))
-		}
-		return err
-	})
-}
-
 func (s *session) Load(ctx context.Context, load *sqltable.Load) error {
 	t := s.targetOf(load.Table)
-	types, needsDefaults := make([]*columnType, len(load.Places)), false
-	for i, place := range load.Places {
-		column := t.columns[place]
-		types[i] = column.kind
-		needsDefaults = needsDefaults || (column.Default != "" && len(load.Rows.Columns[i].Absent) > 0)
-		if held, _ := column.kind.holds(); column.sequence != "" && held == record.Int && load.Mode != connector.Delete {
+	for _, place := range load.Places {
+		if column := t.columns[place]; column.sequence != "" && column.kind.Keeps() == record.Int && load.Mode != connector.Delete {
 			t.counted[place] = true
 		}
 	}
 	var err error
-	if load.Mode == connector.Append && !needsDefaults && t.stage == nil {
-		err = s.copyRows(ctx, destination{load.Table.Name, t.tableName, sqltable.List(load.Places, ", ", load.Table.Quoted)}, types, load.Rows)
+	if t.stage != nil || s.needsStage(t, load) {
+		err = s.stageRows(ctx, t, load)
 	} else {
-		err = s.stageRows(ctx, t, load, types)
+		err = s.copyRows(ctx, destination{t, t.tableName, sqltable.List(load.Places, ", ", load.Table.Quoted)}, t.typesAt(load.Places), load.Rows)
 	}
 	return writing.explain(ctx, "write to "+load.Table.Name, err)
 }
 
+func (t *target) typesAt(places []int) []*columnType {
+	types := make([]*columnType, len(places))
+	for i, place := range places {
+		types[i] = t.columns[place].kind
+	}
+	return types
+}
+
+// needsStage reports whether COPY cannot put the rows in place now.
+func (s *session) needsStage(t *target, load *sqltable.Load) bool {
+	for i, place := range load.Places {
+		if t.columns[place].Default != "" && len(load.Rows.Columns[i].Absent) > 0 {
+			return true
+		}
+	}
+	return load.Mode != connector.Append || s.waits(t)
+}
+
 func (s *session) Commit(ctx context.Context) error {
 	err := s.do(ctx, "finish writing", func() error {
-		for _, t := range s.targets {
-			if err := s.merge(ctx, t); err != nil {
+		if err := s.clear(ctx, s.clearing()...); err != nil {
+			return err
+		}
+		for _, group := range s.mergeOrder() {
+			if err := s.merge(ctx, group...); err != nil {
 				return err
 			}
 		}
 		// A sequence is not rolled back, so whatever can still fail goes before it.
 		if err := s.exec(ctx, "SET CONSTRAINTS ALL IMMEDIATE"); err != nil {
-			if refused := refusedRow("a deferred constraint", err); refused != nil {
+			if refused := s.refusedRow("a deferred constraint", err); refused != nil {
 				return refused
 			}
 			return err

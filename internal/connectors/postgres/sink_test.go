@@ -11,6 +11,7 @@ import (
 	"github.com/penstock-io/penstock/connector/connectortest"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/sqltable/sqltest"
+	"github.com/penstock-io/penstock/internal/trust"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -58,7 +59,7 @@ func TestOverwriteIsOneStepForReadersAndKeepsTheTable(t *testing.T) {
 	}
 	older("commit; select 1")
 	d.Want("select id, to_regclass('by_id'), has_table_privilege('public', 't', 'select') from v", "2|by_id|t")
-	sqltest.WantError(t, d.TryWrite(appending, d.Batch("id:string", []any{"x"})), fault.SinkDrift, "view v")
+	sqltest.WantError(t, d.TryWrite(appending, d.Batch("id:string", []any{"x"})), fault.SinkDrift, "the view v uses")
 	sqltest.WantError(t, d.TryWrite(`"table":"v"`, d.Batch("id:int", []any{1})), fault.SinkFailed, "view")
 }
 
@@ -143,12 +144,12 @@ func TestATableIsAdmittedByWhereTheSearchPathLeads(t *testing.T) {
 	d := newDatabase(t, "create schema hr; create table hr.pay (id int); create table t (id int)").Database
 	d.Query("do $$ begin execute format('alter database %I set search_path = public, hr', current_database()); end $$")
 	rows := d.Batch("id:int", []any{1})
-	d.Offer("public.*")
+	d.Through(trust.Terms{Streams: []string{"public.*"}})
 	d.Write(appending, rows)
 	for _, table := range []string{"pay", "hr.pay", "pg_description"} {
 		sqltest.WantError(t, d.TryWrite(sqltest.Member("table", table), rows), fault.TrustStream, `offer "`+table+`"`)
 	}
-	d.Offer("t")
+	d.Through(trust.Terms{Streams: []string{"t"}})
 	d.Write(`"table":"public.t","write":"append"`, rows)
 	sqltest.WantError(t, d.TryWrite(`"table":"hr.t"`, rows), fault.TrustStream)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/sqltable"
+	"github.com/penstock-io/penstock/record"
 )
 
 const (
@@ -27,6 +28,8 @@ type loader struct {
 	types  []*columnType
 	// all and key are positions in Rows.
 	all, key []int
+	// wanted holds, for each key column, its values in every spelling that a stored row may have.
+	wanted [][]record.Column
 	// abort overrides a table's ON CONFLICT clause, which would drop or replace rows without a word.
 	abort string
 
@@ -36,6 +39,15 @@ type loader struct {
 }
 
 func (s *session) Load(ctx context.Context, load *sqltable.Load) error {
+	l := s.newLoader(load)
+	err := l.spellKeys(s.conn, load.Table)
+	if err == nil {
+		err = l.write()
+	}
+	return writing.explain(ctx, "write to "+load.Table.Name, err)
+}
+
+func (s *session) newLoader(load *sqltable.Load) *loader {
 	l := &loader{session: s, Load: load, target: s.targets[load.Table.SQL]}
 	for i, place := range load.Places {
 		l.types, l.all = append(l.types, load.Table.Columns[place].Type.(*columnType)), append(l.all, i)
@@ -46,7 +58,7 @@ func (s *session) Load(ctx context.Context, load *sqltable.Load) error {
 	if strings.Contains(fold(l.target.definition), "conflict") {
 		l.abort = " OR ABORT"
 	}
-	return writing.explain(ctx, "write to "+load.Table.Name, l.write())
+	return l
 }
 
 func (l *loader) write() error {
@@ -118,7 +130,11 @@ func (l *loader) writeEach(from int) error {
 func (l *loader) writeRow(row int) error {
 	if l.update != nil {
 		l.bindRow(l.update, l.changed, row)
-		l.bindRow(l.update, l.key, row)
+		for k, i := range l.key {
+			for n := range l.wanted[k] {
+				l.types[i].bind(l.update, &l.wanted[k][n], row)
+			}
+		}
 		if err := l.update.run(); err != nil || l.Mode == connector.Delete || l.session.changed() > 0 {
 			return err
 		}
@@ -160,14 +176,24 @@ func (l *loader) quoted(i int) string { return l.Table.Quoted(l.Places[i]) }
 
 func (l *loader) equals(i int) string { return l.quoted(i) + " = ?" }
 
-func (l *loader) matching() string { return " WHERE " + sqltable.List(l.key, " AND ", l.equals) }
+func (l *loader) matching() string {
+	conditions := make([]string, len(l.key))
+	for k, i := range l.key {
+		if conditions[k] = l.equals(i); len(l.wanted[k]) > 1 {
+			conditions[k] = l.quoted(i) + " IN " + parameters(len(l.wanted[k]))
+		}
+	}
+	return " WHERE " + strings.Join(conditions, " AND ")
+}
+
+func parameters(n int) string { return "(?" + strings.Repeat(",?", n-1) + ")" }
 
 func (l *loader) insertion(columns []int, rows int) string {
 	into := "INSERT" + l.abort + " INTO " + l.Table.SQL
 	if len(columns) == 0 {
 		return into + " DEFAULT VALUES"
 	}
-	row := "(?" + strings.Repeat(",?", len(columns)-1) + ")"
+	row := parameters(len(columns))
 	return into + " (" + sqltable.List(columns, ", ", l.quoted) + ") VALUES " + row + strings.Repeat(","+row, rows-1)
 }
 
@@ -176,10 +202,10 @@ func (l *loader) provideIndex() error {
 	if slices.Equal(l.target.key, l.Key) {
 		return nil
 	}
-	l.target.key = l.Key
 	if err := l.dropIndex(l.target); err != nil {
 		return err
 	}
+	l.target.key = l.Key
 	plan, err := l.query("EXPLAIN QUERY PLAN SELECT 1 FROM " + l.Table.SQL + l.matching())
 	if err != nil || !strings.HasPrefix(plan[0][3], "SCAN") || strings.Contains(plan[0][3], "VIRTUAL TABLE") {
 		return err
@@ -190,7 +216,7 @@ func (l *loader) provideIndex() error {
 
 func (s *session) dropIndex(t *target) error {
 	index := t.index
-	if t.index = ""; index == "" {
+	if t.index, t.key = "", nil; index == "" {
 		return nil
 	}
 	return s.exec("DROP INDEX " + index)

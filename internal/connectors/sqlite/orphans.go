@@ -8,6 +8,7 @@ import (
 	lib "modernc.org/sqlite/lib"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/sqltable"
 )
 
 // SQLite enforces foreign keys only for connections that ask, so a file may already hold rows
@@ -40,13 +41,13 @@ func (s *session) countOrphans(table string) error {
 	return nil
 }
 
-func (s *session) orphansOf(table string) (count int, parents string, err error) {
-	rows, err := s.query("SELECT count(*), group_concat(DISTINCT parent) FROM pragma_foreign_key_check(?)", table)
-	if err != nil {
-		return 0, "", err
+func (s *session) orphansOf(table string) (count int, parents []string, err error) {
+	rows, err := s.query("SELECT count(*), parent FROM pragma_foreign_key_check(?) GROUP BY parent", table)
+	for _, row := range rows {
+		n, _ := strconv.Atoi(row[0]) // SQLite's own integer
+		count, parents = count+n, append(parents, row[1])
 	}
-	count, err = strconv.Atoi(rows[0][0])
-	return count, rows[0][1], err
+	return count, parents, err
 }
 
 func (s *session) checkOrphans() error {
@@ -56,9 +57,23 @@ func (s *session) checkOrphans() error {
 			return err
 		}
 		if count > s.orphans[table] {
-			return fault.New(fault.SinkRejected, "the run would leave %d rows of %s with a foreign key that matches nothing in %s", count-s.orphans[table], table, parents).
-				Suggest("Write the rows that they refer to in the same run, or remove them first. An upsert removes no row.")
+			return s.orphaned(strconv.Itoa(count-s.orphans[table])+" rows", table, parents...)
 		}
 	}
 	return nil
 }
+
+func (s *session) orphaned(rows, table string, parents ...string) *fault.Error {
+	return fault.New(fault.SinkRejected, "the run would leave %s of %s with a foreign key that matches nothing in %s", rows, s.mention(table), sqltable.List(parents, ", ", s.mention)).
+		Suggest("Write the rows that they refer to in the same run, or remove them first. An upsert removes no row.")
+}
+
+// mention names a table in a message, if the config may know of it.
+func (s *session) mention(table string) string {
+	if !s.offers(table) {
+		return sqltable.Unnamed
+	}
+	return table
+}
+
+func (s *session) offers(table string) bool { return s.admit(table, nil) == nil }

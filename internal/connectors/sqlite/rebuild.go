@@ -11,60 +11,75 @@ import (
 
 // rebuild changes a column's type, which ALTER TABLE cannot, by making the table again
 // from its own definition. Its constraints, indexes, triggers, views and row ids stay.
-func (s *session) rebuild(table *sqltable.Table, place int, to *columnType) error {
+// It returns the statements.
+func (s *session) rebuild(table *sqltable.Table, place int, to *columnType) ([]string, error) {
 	const oldName = "penstock rebuild"
 	t, old := s.targets[table.SQL], sqltable.Quote(oldName)
 	definition, ok := retyped(t.definition, place, to.name)
 	if !ok {
-		return fault.New(fault.SinkDrift, "the column %q of %s is too narrow, and a table of this kind cannot be rebuilt", table.Columns[place].Name, table.Name).
+		return nil, fault.New(fault.SinkDrift, "the column %q of %s is too narrow, and a table of this kind cannot be rebuilt", table.Columns[place].Name, table.Name).
 			Suggest("Give the column the type %s yourself.", to)
+	}
+	if err := s.dropIndex(t); err != nil {
+		return nil, err
 	}
 	dependents, err := s.query("SELECT sql FROM sqlite_schema WHERE type IN ('index', 'trigger') AND tbl_name = ? COLLATE NOCASE AND sql IS NOT NULL", t.name)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	counters, err := s.query("SELECT 1 FROM sqlite_schema WHERE name = 'sqlite_sequence'")
+	if err != nil {
+		return nil, err
 	}
 	// The legacy rename leaves views, triggers and foreign keys pointing at the name.
-	if err := s.exec("PRAGMA legacy_alter_table = ON", "ALTER TABLE "+table.SQL+" RENAME TO "+old, "PRAGMA legacy_alter_table = OFF", definition); err != nil {
-		return err
+	before := []string{"PRAGMA legacy_alter_table = ON", "ALTER TABLE " + table.SQL + " RENAME TO " + old, "PRAGMA legacy_alter_table = OFF", definition}
+	if len(counters) > 0 {
+		before = append(before, "UPDATE sqlite_sequence SET name = '"+strings.ReplaceAll(t.name, "'", "''")+"' WHERE name = '"+oldName+"'")
 	}
-	if counters, err := s.query("SELECT 1 FROM sqlite_schema WHERE name = 'sqlite_sequence'"); err != nil {
-		return err
-	} else if len(counters) > 0 {
-		if _, err := s.query("UPDATE sqlite_sequence SET name = ? WHERE name = ?", t.name, oldName); err != nil {
-			return err
-		}
-	}
-	if err := s.refill(table, old, place, to); err != nil {
-		return err
-	}
-	statements := []string{"DROP TABLE " + old}
+	after := []string{"DROP TABLE " + old}
 	for _, dependent := range dependents {
-		statements = append(statements, dependent[0])
+		after = append(after, dependent[0])
 	}
-	return s.exec(statements...)
-}
-
-// refill copies the rows. The changed column's values are spelt as new ones will be: SQLite's own text for a real is not always its shortest.
-func (s *session) refill(table *sqltable.Table, old string, place int, to *columnType) error {
 	names := []string{table.Quoted(place)}
 	for other, column := range table.Columns {
 		if other != place && !column.Generated {
 			names = append(names, table.Quoted(other))
 		}
 	}
-	for _, rowID := range []string{"rowid", "_rowid_", "oid"} {
-		if !s.targets[table.SQL].withoutRowID && !slices.ContainsFunc(table.Columns, func(c sqltable.Column) bool { return fold(c.Name) == rowID }) {
-			names = append(names, rowID)
-			break
+	if rowID := t.rowID(table); rowID != "" {
+		names = append(names, rowID)
+	}
+	if err := s.exec(before...); err != nil {
+		return nil, err
+	}
+	if err := s.refill(table, old, names, table.Columns[place].Type.(*columnType), to); err != nil {
+		return nil, err
+	}
+	list := strings.Join(names, ", ")
+	refill := "INSERT INTO " + table.SQL + " (" + list + ") SELECT " + list + " FROM " + old
+	return slices.Concat(before, []string{refill}, after), s.exec(after...)
+}
+
+// rowID returns a name of the table's row id that no column hides, or "".
+func (t *target) rowID(table *sqltable.Table) string {
+	for _, name := range []string{"rowid", "_rowid_", "oid"} {
+		if !t.withoutRowID && !slices.ContainsFunc(table.Columns, func(c sqltable.Column) bool { return fold(c.Name) == name }) {
+			return name
 		}
 	}
+	return ""
+}
+
+// refill copies the named columns. The values of the first, which changes its type, are spelt as new ones
+// will be: SQLite's own text for a real is not always its shortest.
+func (s *session) refill(table *sqltable.Table, old string, names []string, was, to *columnType) error {
 	list := strings.Join(names, ", ")
 	from, err := s.prepare("SELECT " + list + " FROM " + old)
 	if err != nil {
 		return err
 	}
 	defer from.close()
-	into, err := s.prepare("INSERT OR ABORT INTO " + table.SQL + " (" + list + ") VALUES (?" + strings.Repeat(",?", len(names)-1) + ")")
+	into, err := s.prepare("INSERT OR ABORT INTO " + table.SQL + " (" + list + ") VALUES " + parameters(len(names)))
 	if err != nil {
 		return err
 	}
@@ -74,7 +89,7 @@ func (s *session) refill(table *sqltable.Table, old string, place int, to *colum
 		if more, err := from.step(); !more {
 			return err
 		}
-		switch c.read(from, 0, table.Columns[place].Type.(*columnType)); {
+		switch c.read(from, 0, was); {
 		case c.null || c.kind == record.Bytes || to.affinity != makesText:
 			into.bindFrom(from, 0)
 		default:

@@ -19,9 +19,7 @@ import (
 // session is a run's transaction. It holds the file's one write lock throughout.
 type session struct {
 	*conn
-	File
-	dialect
-	env *connector.Env
+	database
 	// made lists the file and folders that did not exist before, deepest first.
 	made []string
 	// location is the file's full path, and identity is what was there when it was opened.
@@ -44,21 +42,40 @@ type target struct {
 	// index is one made for this run's lookups, and key the columns that were last looked up.
 	index string
 	key   []int
+	// spellings lists, by the place of a key column, the ways in which its dates and times are written.
+	spellings map[int][]spelling
 }
 
-func openSession(ctx context.Context, file File, env *connector.Env) (sqltable.Session, error) {
-	screened, err := env.Path(file.Path)
+// database is the file, as the sink reaches it.
+type database struct {
+	File
+	env *connector.Env
+}
+
+func (database) TableFor(template setting.Template, stream string, _ bool) string {
+	return template.For(stream)
+}
+
+// newSession returns a session without a connection.
+func (d database) newSession() (*session, error) {
+	screened, err := d.env.Path(d.Path)
 	if err != nil {
 		return nil, fault.From(err, fault.TrustPath).At("path")
 	}
-	path := screened.Real()
-	s := &session{File: file, env: env, location: path, targets: map[string]*target{}, prepared: map[string]*statement{}, orphans: map[string]int{}}
-	for missing := path; !exists(missing); missing = filepath.Dir(missing) {
+	return &session{database: d, location: screened.Real(), targets: map[string]*target{}, prepared: map[string]*statement{}, orphans: map[string]int{}}, nil
+}
+
+func (d database) Open(ctx context.Context, _ sqltable.Run) (sqltable.Session, error) {
+	s, err := d.newSession()
+	if err != nil {
+		return nil, err
+	}
+	for missing := s.location; !exists(missing); missing = filepath.Dir(missing) {
 		s.made = append(s.made, missing)
 	}
 	if err := s.begin(ctx); err != nil {
 		_ = s.Close() // never fails
-		return nil, writing.explain(ctx, "open "+file.Path, err)
+		return nil, writing.explain(ctx, "open "+d.Path, err)
 	}
 	return s, nil
 }
@@ -85,16 +102,11 @@ func (s *session) begin(ctx context.Context) (err error) {
 	return nil
 }
 
-// dialect is SQLite's, for a STRICT table or another.
-type dialect struct{ strict bool }
+func (*session) Fold(name string) string { return fold(name) }
 
-func (dialect) Fold(name string) string { return fold(name) }
-
-func (dialect) TableFor(template setting.Template, stream string, _ bool) string {
-	return template.For(stream)
+func (s *session) TypeFor(table *sqltable.Table, field record.Field) string {
+	return typeFor(field, table.Exists && s.targets[table.SQL].strict)
 }
-
-func (d dialect) TypeFor(field record.Field) string { return typeFor(field, d.strict) }
 
 const findQuery = `
 SELECT l.name, l.type, l.strict, l.wr, s.sql, EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = l.name COLLATE NOCASE)
@@ -108,13 +120,8 @@ func (s *session) Find(ctx context.Context, name string) (*sqltable.Table, error
 	if err != nil {
 		return nil, writing.explain(ctx, "look at the table "+name, err)
 	}
-	// A refusal shows the name as it was given, since its stored case would tell that the table exists.
-	object := record.Object{Name: name, Aliases: []string{fold(name)}, Derived: strings.HasPrefix(fold(name), "sqlite_")}
-	for _, row := range rows {
-		object.Aliases, object.Derived = append(object.Aliases, row[0]), object.Derived || row[1] != "table"
-	}
-	if refusal := s.env.Admit(object); refusal != nil {
-		return nil, refusal.At("table")
+	if refusal := s.admit(name, rows); refusal != nil {
+		return nil, refusal
 	}
 	if len(rows) == 0 {
 		return &sqltable.Table{Name: name, SQL: sqltable.Quote(name)}, nil
@@ -125,14 +132,35 @@ func (s *session) Find(ctx context.Context, name string) (*sqltable.Table, error
 	}
 	table := &sqltable.Table{Name: row[0], SQL: sqltable.Quote(row[0]), Exists: true}
 	if s.targets[table.SQL] == nil {
-		s.targets[table.SQL] = &target{name: table.Name}
+		s.targets[table.SQL] = &target{name: table.Name, spellings: map[int][]spelling{}}
 	}
 	t := s.targets[table.SQL]
 	t.strict, t.withoutRowID, t.definition, t.triggered = row[2] == "1", row[3] == "1", row[4], row[5] == "1"
 	return table, nil
 }
 
+// admit asks the Env of a name and of what findQuery found for it. A refusal shows
+// the name as it was given, since its stored case would tell that the table exists.
+func (d database) admit(name string, found [][]string) *fault.Error {
+	object := record.Object{Name: name, Aliases: []string{fold(name)}, Derived: strings.HasPrefix(fold(name), "sqlite_")}
+	for _, row := range found {
+		object.Aliases, object.Derived = append(object.Aliases, row[0]), object.Derived || row[1] != "table"
+	}
+	if refusal := d.env.Admit(object); refusal != nil {
+		return refusal.At("table")
+	}
+	return nil
+}
+
 func (s *session) Describe(ctx context.Context, name string) (*sqltable.Table, error) {
+	table, err := s.describe(ctx, name)
+	if err != nil || !table.Exists {
+		return table, err
+	}
+	return table, writing.explain(ctx, "look at the table "+name, s.countOrphans(table.Name))
+}
+
+func (s *session) describe(ctx context.Context, name string) (*sqltable.Table, error) {
 	table, err := s.Find(ctx, name)
 	if err != nil || !table.Exists {
 		return table, err
@@ -145,42 +173,49 @@ func (s *session) Describe(ctx context.Context, name string) (*sqltable.Table, e
 	if err == nil {
 		table.Key, err = s.primaryKey(table.Name)
 	}
-	if err == nil {
-		err = s.countOrphans(table.Name)
-	}
 	return table, writing.explain(ctx, "look at the table "+name, err)
 }
 
 // Claim has nothing to add to the write lock.
 func (*session) Claim(context.Context, *sqltable.Table) error { return nil }
 
-func (s *session) Apply(ctx context.Context, table *sqltable.Table, change sqltable.Change) error {
-	d := dialect{table.Exists && s.targets[table.SQL].strict}
+func (s *session) Apply(ctx context.Context, table *sqltable.Table, change sqltable.Change) (ddl []string, err error) {
 	if slices.ContainsFunc(change.Fields, func(f record.Field) bool { return strings.Contains(f.Name, "\x00") }) {
-		return fault.New(fault.DataUnsupported, "a column's name cannot hold a NUL character").Suggest("Rename the column.")
+		return nil, fault.New(fault.DataUnsupported, "a column's name cannot hold a NUL character").Suggest("Rename the column.")
 	}
 	s.forget()
-	var err error
 	switch change.Kind {
 	case sqltable.Widen:
-		err = s.rebuild(table, change.Place, change.To.(*columnType))
+		ddl, err = s.rebuild(table, change.Place, change.To.(*columnType))
 	case sqltable.Settle:
-		if name := d.TypeFor(change.Fields[0]); name != table.Columns[change.Place].Type.(*columnType).name {
-			err = s.rebuild(table, change.Place, typeNamed(name, d.strict))
+		if name, old := s.TypeFor(table, change.Fields[0]), table.Columns[change.Place].Type.(*columnType); name != old.name {
+			ddl, err = s.rebuild(table, change.Place, typeNamed(name, old.strict))
 		}
 	default:
-		err = s.exec(change.Statements(d, table)...)
+		ddl = change.Statements(s, table)
+		err = s.exec(ddl...)
 	}
-	return writing.explain(ctx, change.Describe(d, table), err)
+	return ddl, writing.explain(ctx, change.Describe(s, table), err)
 }
 
 func (s *session) HasRows(ctx context.Context, table *sqltable.Table) (bool, error) {
-	rows, err := s.query("SELECT 1 FROM " + table.SQL + " LIMIT 1")
-	return len(rows) > 0, writing.explain(ctx, "see whether "+table.Name+" has rows", err)
+	has, err := s.hasRows(table)
+	return has, writing.explain(ctx, "see whether "+table.Name+" has rows", err)
+}
+
+func (c *conn) hasRows(table *sqltable.Table) (bool, error) {
+	rows, err := c.query("SELECT 1 FROM " + table.SQL + " LIMIT 1")
+	return len(rows) > 0, err
 }
 
 func (s *session) Clear(ctx context.Context, table *sqltable.Table) error {
-	return writing.explain(ctx, "overwrite "+table.Name, s.exec("DELETE FROM "+table.SQL))
+	if err := s.exec("DELETE FROM " + table.SQL); err != nil {
+		return writing.explain(ctx, "overwrite "+table.Name, err)
+	}
+	if hasRows, err := s.HasRows(ctx, table); err != nil || !hasRows {
+		return err
+	}
+	return sqltable.NotCleared(table.Name)
 }
 
 func (s *session) Commit(ctx context.Context) error {

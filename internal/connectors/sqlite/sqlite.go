@@ -2,10 +2,7 @@
 package sqlite
 
 import (
-	"context"
-
 	"github.com/penstock-io/penstock/connector"
-	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/sqltable"
 )
 
@@ -39,9 +36,7 @@ func Source() connector.Definition[connector.Source] {
 func Sink() connector.Definition[connector.Sink] {
 	info := connector.Info{Name: system, Tier: connector.Certified, Description: "Appends to, overwrites, upserts into or deletes from the tables of an SQLite file, creating and widening them as needed."}
 	return connector.Define(info, func(settings sinkSettings, env *connector.Env) (connector.Sink, error) {
-		sink, findings := sqltable.NewSink(settings.SinkSettings, func(ctx context.Context, _ func(*fault.Error)) (sqltable.Session, error) {
-			return openSession(ctx, settings.File, env)
-		})
+		sink, findings := sqltable.NewSink(settings.SinkSettings, database{settings.File, env})
 		return sink, findings.Err()
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"os"
@@ -58,6 +59,8 @@ func newDatabase(t testing.TB) *sqltest.Database {
 		}
 		return strings.Join(lines, "\n")
 	}
+	d.Definitions = func() string { return d.Query("select name, sql from sqlite_schema order by 1") }
+	d.State = func() string { return fmt.Sprint(filesOf(d)) }
 	return d
 }
 

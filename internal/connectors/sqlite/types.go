@@ -216,11 +216,19 @@ func (t *columnType) bind(s *statement, column *record.Column, row int) {
 		} else {
 			s.bindReal(float)
 		}
-	case column.Type.InSpans() || (column.Spelt() && isISO(column.Bytes(row))):
+	case column.Type.InSpans():
 		s.bindText(column.Bytes(row))
 	default:
-		s.bindText(record.AppendTemporal(buffer[:0], column.Type, column.Ints[row]))
+		s.bindText(appendStoredText(buffer[:0], column, row))
 	}
+}
+
+// appendStoredText keeps the spelling of a date or time if that is ISO 8601.
+func appendStoredText(dst []byte, column *record.Column, row int) []byte {
+	if column.Type.InSpans() || (column.Spelt() && isISO(column.Bytes(row))) {
+		return append(dst, column.Bytes(row)...)
+	}
+	return record.AppendTemporal(dst, column.Type, column.Ints[row])
 }
 
 func isISO(text []byte) bool {

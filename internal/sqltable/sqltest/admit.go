@@ -7,15 +7,9 @@ import (
 	"github.com/penstock-io/penstock/internal/trust"
 )
 
-// Offer makes the database a connection that offers only these streams.
-func (d *Database) Offer(streams ...string) {
-	connection := &trust.Connection{Name: "shop", Terms: trust.Terms{Streams: streams}}
-	d.Env.Screen = connection.Screen(&trust.Policy{}, trust.Place{}, false)
-}
-
 func checkAdmission(d *Database) {
 	d.Query("create table t (id int); create table pay (id int); create view t_view as select * from pay")
-	d.Offer("t*")
+	d.Through(trust.Terms{Streams: []string{"t*"}})
 	rows := d.Batch("id:int", []any{1})
 	d.Write(appending, rows)
 	var refusals []string

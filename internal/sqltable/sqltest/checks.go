@@ -44,6 +44,7 @@ func Run(t *testing.T, open func(testing.TB) *Database) {
 	} {
 		t.Run(name, func(t *testing.T) { check(open(t)) })
 	}
+	t.Run("a rehearsal agrees with the run", func(t *testing.T) { Rehearse(t, open, scenarios...) })
 }
 
 const (
@@ -188,7 +189,7 @@ func checkUnindexedUpsert(d *Database) {
 }
 
 func checkKeyOrder(d *Database) {
-	const columns, deleting = "*id:int v:string", `"table":"t","write":"delete"`
+	const columns = "*id:int v:string"
 	WantError(d, d.TryWrite(deleting, d.Batch(columns, []any{1, nil})), fault.NotFound)
 	d.Write(upserting, d.Batch(columns, []any{1, "a"}, []any{2, "c"}))
 	d.Write(deleting, d.Batch("id:int other:int", []any{1, 0}, []any{2, 0}, []any{2, 0}))

@@ -80,7 +80,12 @@ func (d *Database) CheckSource(settings string) []connector.Check {
 // A star stands for any text. Every problem must be among them.
 func (d *Database) WantSourceChecks(settings string, patterns ...string) {
 	d.Helper()
-	for _, check := range d.CheckSource(settings) {
+	d.wantChecks(settings, d.CheckSource(settings), patterns)
+}
+
+func (d *Database) wantChecks(settings string, checks []connector.Check, patterns []string) {
+	d.Helper()
+	for _, check := range checks {
 		line := check.Name + ": pass"
 		if p := check.Problem; p != nil {
 			line = fmt.Sprintf("%s: %s %s %s", check.Name, map[bool]string{false: "fail", true: "warn"}[p.Severity == fault.SeverityWarning], p.Code, p.Suggestion)

@@ -26,6 +26,10 @@ type Database struct {
 	Address string
 	// Query runs a script without the connector, and returns rows as lines with | between cells.
 	Query func(sql string) string
+	// Definitions lists the database's tables and all that belongs to them.
+	Definitions func() string
+	// State is text that differs after any write.
+	State func() string
 }
 
 // Member spells a text setting as a member of a JSON object.

@@ -1,0 +1,139 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/sqltable"
+)
+
+// The server checks a foreign key at the end of each statement, and a source sends its tables in any order.
+// So the rows of linked tables wait in their stages until the commit, which applies them in an order that works.
+
+// link is a foreign key from or to a target, or one of its partitions.
+type link struct {
+	oid, name     string
+	child, parent tableName
+	// from and to list its quoted columns in the child and the parent, and numbers the former's attnums.
+	from, to, numbers string
+	// outgoing says that the target is the child, and incoming that it is the parent. It may be both.
+	outgoing, incoming bool
+	// cascades says that deleting a parent's row deletes or changes the child's.
+	cascades, deferred bool
+	// other names the table at the far end, which is sqltable.Unnamed if hidden.
+	other string
+	// hidden says that the config may not know of that table, and filtered that row-level security applies to it.
+	hidden, filtered bool
+}
+
+// linksQuery leaves out the copies of a constraint that the server makes for partitions.
+const linksQuery = `
+WITH own AS (SELECT $1::regclass relid UNION SELECT relid FROM pg_catalog.pg_partition_tree($1::regclass)),
+links AS (SELECT *, conrelid IN (TABLE own) outgoing, confrelid IN (TABLE own) incoming FROM pg_catalog.pg_constraint
+	WHERE contype = 'f' AND (conrelid IN (TABLE own) OR confrelid IN (TABLE own)))
+SELECT k.oid, k.conname, cn.nspname, c.relname, pn.nspname, p.relname,
+	(SELECT pg_catalog.string_agg(pg_catalog.quote_ident(attname), ', ' ORDER BY pg_catalog.array_position(k.conkey, attnum))
+		FROM pg_catalog.pg_attribute WHERE attrelid = c.oid AND attnum = ANY (k.conkey)),
+	(SELECT pg_catalog.string_agg(pg_catalog.quote_ident(attname), ', ' ORDER BY pg_catalog.array_position(k.confkey, attnum))
+		FROM pg_catalog.pg_attribute WHERE attrelid = p.oid AND attnum = ANY (k.confkey)),
+	pg_catalog.array_to_string(k.conkey, ' '), k.outgoing, k.incoming, k.confdeltype IN ('c', 'n', 'd'), k.condeferred,
+	pg_catalog.pg_table_is_visible(far.oid), pg_catalog.row_security_active(far.oid)
+FROM links k JOIN pg_catalog.pg_class c ON c.oid = k.conrelid JOIN pg_catalog.pg_namespace cn ON cn.oid = c.relnamespace
+	JOIN pg_catalog.pg_class p ON p.oid = k.confrelid JOIN pg_catalog.pg_namespace pn ON pn.oid = p.relnamespace,
+	LATERAL (SELECT CASE WHEN k.outgoing THEN p.oid ELSE c.oid END) far (oid)
+WHERE k.conparentid NOT IN (SELECT oid FROM links) ORDER BY k.oid`
+
+func (s *session) linksOf(ctx context.Context, t *target) ([]link, error) {
+	rows, err := s.query(ctx, linksQuery, t.sql())
+	links := make([]link, len(rows))
+	for i, r := range rows {
+		l := link{
+			oid: r[0], name: r[1], child: tableName{r[2], r[3]}, parent: tableName{r[4], r[5]}, from: r[6], to: r[7], numbers: r[8],
+			outgoing: r.bool(9), incoming: r.bool(10), cascades: r.bool(11), deferred: r.bool(12), filtered: r.bool(14),
+		}
+		far := l.child
+		if l.outgoing {
+			far = l.parent
+		}
+		if l.other, l.hidden = far.shown(r.bool(13)), s.admit(far, far, r.bool(13), true) != nil; l.hidden {
+			l.other = sqltable.Unnamed
+		}
+		links[i] = l
+	}
+	return links, err
+}
+
+func (t *target) refersToItself() bool {
+	return slices.ContainsFunc(t.links, func(l link) bool { return l.outgoing && l.incoming })
+}
+
+// waits reports whether a table's rows may depend on what the run does to another table.
+func (s *session) waits(t *target) bool {
+	removing := s.run.Write == connector.Overwrite || s.run.Write == connector.Delete
+	return !s.run.OneTable() && slices.ContainsFunc(t.links, func(l link) bool { return l.outgoing != l.incoming && (l.outgoing || removing) })
+}
+
+// farEnd returns the target at the other end of a link, or nil if the run does not write that table.
+func (s *session) farEnd(l link) *target {
+	for _, t := range s.targets {
+		if slices.ContainsFunc(t.links, func(far link) bool {
+			return far.oid == l.oid && (far.incoming || !l.outgoing) && (far.outgoing || !l.incoming)
+		}) {
+			return t
+		}
+	}
+	return nil
+}
+
+// mergeOrder lists the staged tables, parents first, or children first for a delete.
+// Those that refer to each other in a circle, and those that wait for them, are one last group.
+func (s *session) mergeOrder() (groups [][]*target) {
+	left := slices.DeleteFunc(slices.Clone(s.targets), func(t *target) bool { return t.stage == nil })
+	for len(left) > 0 {
+		i := slices.IndexFunc(left, func(t *target) bool {
+			return !slices.ContainsFunc(t.links, func(l link) bool {
+				return l.outgoing != l.incoming && l.incoming == (s.run.Write == connector.Delete) && slices.Contains(left, s.farEnd(l))
+			})
+		})
+		if i < 0 {
+			return append(groups, left)
+		}
+		groups = append(groups, []*target{left[i]})
+		left = slices.Delete(left, i, i+1)
+	}
+	return groups
+}
+
+// brokenLink returns the foreign key that the server's error is about, if it is one from or to a target.
+func (s *session) brokenLink(err error) (*target, link) {
+	if refusal := serverError(err, stateForeignKey); refusal != nil {
+		for _, t := range s.targets {
+			for _, l := range t.links {
+				if l.name == refusal.ConstraintName && (l.outgoing || l.child == tableName{refusal.SchemaName, refusal.TableName}) {
+					return t, l
+				}
+			}
+		}
+	}
+	return nil, link{}
+}
+
+// refusedRow is the function of that name, without what the config may not know:
+// tables that are not offered, and the stored values that an update or delete would show.
+func (s *session) refusedRow(table string, err error) *fault.Error {
+	refusal := serverError(err, classConstraint)
+	if refusal == nil {
+		return refusedRow(table, err)
+	}
+	discreet := *refusal
+	if s.run.Keyed() {
+		discreet.Detail = ""
+	}
+	child := tableName{refusal.SchemaName, refusal.TableName}
+	if t, l := s.brokenLink(err); l.hidden || (t == nil && refusal.Code == stateForeignKey && s.admit(child, child, false, true) != nil) {
+		discreet.Message, discreet.Detail = "it would break a foreign key with "+sqltable.Unnamed, ""
+	}
+	return refusedRow(table, &discreet)
+}

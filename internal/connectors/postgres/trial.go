@@ -1,0 +1,265 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/sqltable"
+	"github.com/penstock-io/penstock/record"
+)
+
+// sample is a stage whose rows are kept here, since a read-only transaction has no temporary tables.
+type sample struct {
+	*stage
+	// cells holds a JSON object for each row, with the text of its cells by their names in the stage, and a comma after it.
+	cells []byte
+}
+
+func (s *sample) keep(t *target, load *sqltable.Load) {
+	s.follow(t)
+	rows, types := s.take(t, load)
+	names := []string{"n", "absent"}
+	for _, place := range load.Places {
+		names = append(names, staged(place))
+	}
+	var text []byte
+	for row := range rows.Rows {
+		opener := `{"`
+		for i := range rows.Columns {
+			if !rows.Columns[i].IsNull(row) {
+				text = types[i].appendText(text[:0], &rows.Columns[i], row)
+				s.cells, opener = record.AppendJSONString(append(s.cells, opener+names[i]+`":`...), text), `,"`
+			}
+		}
+		s.cells = append(s.cells, "},"...)
+	}
+}
+
+// trial asks the server, by queries alone, what it would make of a sample. They can use these steps:
+//
+//   - sample and latest are the stage and what the real statement applies of it.
+//   - stored is the table, as if the run's DDL had been made.
+//   - final is the rows as they would be written, with their number in "penstock n".
+//
+// The columns of the last two keep their names from before the run, which the table's rules use.
+type trial struct {
+	*rehearsal
+	*draft
+	sample *sample
+	target *target
+	// compares says that stored rows may be looked at, and would still be there.
+	compares bool
+}
+
+func (r *rehearsal) trial(t *target, s *sample) *trial {
+	d, before := r.drafts[t], *t
+	before.columns = slices.Clone(t.columns)
+	for place, column := range d.stored {
+		before.columns[place].Name = column.Name
+	}
+	s.follow(t)
+	return &trial{r, d, s, &before, d.may != nil && !t.clearing && !r.run.Blind}
+}
+
+const rowNumber = `"penstock n"`
+
+// ask runs a query on the sample's rows from one number up to another.
+func (t *trial) ask(ctx context.Context, question, query string, from, to int) ([]row, error) {
+	texts, cells := []string{"n bigint", "absent text"}, []string{"n", "absent"}
+	var stored, final []string
+	for place, column := range t.target.columns {
+		name, old := t.target.quoted(place), "NULL::"+column.kind.plain
+		if place < len(t.stored) {
+			if old = name; t.stored[place].kind.plain != column.kind.plain {
+				old = t.stored[place].kind.widened(name, column.kind)
+			}
+		}
+		texts, cells = append(texts, staged(place)+" text"), append(cells, staged(place)+"::"+column.stagedType()+" AS "+staged(place))
+		stored, final = append(stored, old+" AS "+name), append(final, t.finalValue(place)+" AS "+name)
+	}
+	steps := fmt.Sprintf("WITH sample AS MATERIALIZED (SELECT %s FROM json_to_recordset($3) AS texts (%s) WHERE n >= $1 AND n < $2), latest AS MATERIALIZED (%s)",
+		strings.Join(cells, ", "), strings.Join(texts, ", "), t.sample.latest())
+	source := "latest s"
+	if t.compares {
+		steps += fmt.Sprintf(`, stored AS NOT MATERIALIZED (SELECT %s, true AS "penstock stored" FROM %s)`, strings.Join(stored, ", "), t.target.sql())
+	}
+	if t.updates() {
+		source += " LEFT JOIN stored t ON " + t.sample.matching(t.target)
+	}
+	steps += fmt.Sprintf(", final AS MATERIALIZED (SELECT s.n AS %s, %s FROM %s) ", rowNumber, strings.Join(final, ", "), source)
+	return t.probe(ctx, question, steps+query, strconv.Itoa(from), strconv.Itoa(to), "["+string(t.sample.cells[:len(t.sample.cells)-1])+"]")
+}
+
+func (t *trial) updates() bool { return t.compares && t.sample.mode == connector.Upsert }
+
+// known reports whether a column's final value can be told. A default that calls a function cannot be tried: it might be nextval.
+func (t *trial) known(place int) bool {
+	column := t.target.columns[place]
+	unseen := t.sample.mode == connector.Upsert && t.may != nil && !t.compares
+	return !column.Generated && !t.rules.rewritten && t.sample.mode != connector.Delete &&
+		(!t.sample.omitted[place] || !(unseen || strings.Contains(column.Default, "(")))
+}
+
+func (t *trial) allKnown(numbers []int) bool {
+	return !slices.ContainsFunc(numbers, func(number int) bool {
+		place := slices.IndexFunc(t.stored, func(c tableColumn) bool { return c.number == number })
+		return place < 0 || !t.known(place)
+	})
+}
+
+func (t *trial) finalValue(place int) string {
+	column := t.target.columns[place]
+	if !t.known(place) {
+		return "NULL::" + column.kind.plain
+	}
+	otherwise := "(" + cmp.Or(column.Default, "NULL") + ")::" + column.kind.plain
+	if t.updates() {
+		otherwise = `CASE WHEN t."penstock stored" THEN t.` + t.target.quoted(place) + " ELSE " + otherwise + " END"
+	}
+	if column.kind.domain {
+		return "(" + t.sample.valueOr(place, otherwise) + ")::" + column.kind.name
+	}
+	return t.sample.valueOr(place, otherwise)
+}
+
+func (t *trial) countMatches(ctx context.Context) (int64, error) {
+	rows, err := t.ask(ctx, "how many rows of "+t.target.title+" the sample's keys match",
+		"SELECT count(*) FROM stored t WHERE EXISTS (SELECT FROM latest s WHERE "+t.sample.matching(t.target)+")", 0, t.sample.rows)
+	switch {
+	case len(rows) > 0:
+		return int64(rows[0].int(0)), nil
+	case refusesRow(err):
+		return connector.UnknownRows, nil // judge will name the row
+	}
+	return connector.UnknownRows, err
+}
+
+// offence is one way in which the server could refuse a row.
+type offence struct {
+	// rows is a query for the numbers of the rows at fault.
+	rows string
+	// reason completes "refused the row:".
+	reason, field, state string
+}
+
+// judge returns the refusal of the first row that the server would not store, or nil.
+func (t *trial) judge(ctx context.Context) error {
+	// What needs no stored row is asked in one go. The rest may be slow or forbidden, each by itself.
+	groups := [][]offence{t.ownOffences()}
+	if t.compares || t.target.clearing && !t.run.Blind {
+		for _, o := range slices.Concat(t.clashes(), t.orphans()) {
+			groups = append(groups, []offence{o})
+		}
+	}
+	var first *fault.Error
+	firstRow := t.sample.rows
+	for i, group := range groups {
+		question, queries := "whether "+t.target.title+" would take the rows", make([]string, len(group))
+		if i > 0 {
+			question = "whether " + t.target.title + " would refuse a row because " + group[0].reason
+		}
+		for n, o := range group {
+			queries[n] = fmt.Sprintf("SELECT n, %d FROM (%s) offenders (n)", n, o.rows)
+		}
+		var found []row
+		try := func(from, to int) (err error) {
+			found, err = t.ask(ctx, question, strings.Join(queries, " UNION ALL ")+" ORDER BY 1, 2 LIMIT 1", from, to)
+			return err
+		}
+		if err := try(0, t.sample.rows); err != nil {
+			return t.blameRow(t.target, t.sample.stage, try, err)
+		}
+		if len(found) > 0 && found[0].int(0) < firstRow {
+			o := group[found[0].int(1)]
+			firstRow, first = found[0].int(0), refusedRow(t.target.title, &pgconn.PgError{Code: o.state, Message: o.reason, ColumnName: o.field})
+		}
+	}
+	if first == nil {
+		return nil
+	}
+	return t.sample.blame(firstRow, first)
+}
+
+func finalWhere(condition string) string {
+	return "SELECT " + rowNumber + " FROM final WHERE " + condition
+}
+
+func (t *trial) ownOffences() []offence {
+	// The first finds no row, but has the server parse every value and try it on its domain.
+	offences := []offence{{rows: finalWhere(rowNumber + " < 0")}}
+	for place, column := range t.target.columns {
+		if column.required && t.known(place) {
+			offences = append(offences, offence{finalWhere(t.target.quoted(place) + " IS NOT DISTINCT FROM NULL"),
+				fmt.Sprintf("the column %q is NOT NULL, and would be NULL", column.Name), column.Name, classConstraint})
+		}
+	}
+	for _, check := range t.rules.checks {
+		if t.allKnown(check.columns) && t.sample.mode != connector.Delete {
+			offences = append(offences, offence{rows: finalWhere("NOT (" + check.condition + ")"), reason: "it violates " + check.name, state: classConstraint})
+		}
+	}
+	for _, u := range t.rules.unique {
+		if t.allKnown(u.columns) {
+			offences = append(offences, offence{reason: "an earlier row has the same value for " + u.name, state: stateUnique,
+				rows: fmt.Sprintf("SELECT n FROM (SELECT %s n, row_number() OVER (PARTITION BY %s ORDER BY %[1]s) turn FROM final WHERE ROW(%[2]s) IS NOT NULL AND %s) ranked WHERE turn > 1",
+					rowNumber, u.keys, u.where)})
+		}
+	}
+	return offences
+}
+
+// clashes finds rows whose unique values are those of a stored row that the sample does not update.
+func (t *trial) clashes() (offences []offence) {
+	for _, u := range t.rules.unique {
+		if !t.compares || !t.allKnown(u.columns) {
+			continue
+		}
+		staying, names := u.where, make([]string, u.size)
+		if t.updates() {
+			staying += " AND NOT EXISTS (SELECT FROM latest s WHERE " + t.sample.matching(t.target) + ")"
+		}
+		for i := range names {
+			names[i] = staged(i)
+		}
+		offences = append(offences, offence{reason: "a stored row has the same value for " + u.name, state: stateUnique,
+			rows: fmt.Sprintf("SELECT n FROM (SELECT %s, %s FROM final WHERE %s) f (n, %s) WHERE (%[4]s) IN (SELECT %[2]s FROM stored t WHERE %[5]s)",
+				rowNumber, u.keys, u.where, strings.Join(names, ", "), staying)})
+	}
+	return offences
+}
+
+// orphans passes over a foreign key whose other table is in the run too, since the rows after the sample may mend it.
+func (t *trial) orphans() (offences []offence) {
+	deleting := t.sample.mode == connector.Delete
+	for _, l := range t.target.links {
+		switch {
+		case t.farEnd(l) != nil || l.incoming != deleting:
+		case l.hidden || l.filtered:
+			// The answer would give the hidden table's keys away, or miss the rows that are filtered out.
+			t.run.Warn(sqltable.Untested("whether a foreign key between %s and %s would hold", t.target.title, l.other))
+		case deleting && l.cascades:
+			t.run.Warn(sqltable.Untested("which rows of %s would be deleted or changed with those of %s", l.other, t.target.title))
+		case deleting:
+			offences = append(offences, offence{reason: "rows of " + l.other + " refer to it", state: stateForeignKey,
+				rows: fmt.Sprintf("SELECT s.n FROM latest s WHERE EXISTS (SELECT FROM stored t WHERE %s AND (%s) IN (SELECT %s FROM %s))",
+					t.sample.matching(t.target), l.to, l.from, l.child.sql())})
+		case l.child == t.target.tableName && t.allKnown(attnums(l.numbers)):
+			names := make([]string, len(attnums(l.numbers)))
+			for i := range names {
+				names[i] = `"penstock ` + staged(i) + `"`
+			}
+			offences = append(offences, offence{reason: fmt.Sprintf("its foreign key (%s) matches no row of %s", l.from, l.other), state: stateForeignKey,
+				rows: finalWhere(fmt.Sprintf("ROW(%s) IS NOT NULL AND NOT EXISTS (SELECT FROM (SELECT %s FROM %s) p (%s) WHERE (%[4]s) = (%[1]s))",
+					l.from, l.to, l.parent.sql(), strings.Join(names, ", ")))})
+		}
+	}
+	return offences
+}

@@ -1,0 +1,30 @@
+package sqltable
+
+import "github.com/penstock-io/penstock/fault"
+
+// The refusals that a run, a rehearsal and a check all give, in every database.
+
+// NotEmpty refuses to append by default to a table that has rows.
+func NotEmpty(table string) *fault.Error {
+	return fault.New(fault.SinkNotEmpty, "the table %s already has rows", table).At("write").
+		Suggest("Set write on the sink: overwrite replaces them, append adds to them, upsert updates them by key.")
+}
+
+// NothingToDeleteFrom refuses a delete from a missing table.
+func NothingToDeleteFrom(table string) *fault.Error {
+	return fault.New(fault.NotFound, "there is no table %s to delete from", table).At("table").Suggest("Check the sink's table.")
+}
+
+// NotCleared refuses an overwrite that could not remove the old rows.
+func NotCleared(table string) *fault.Error {
+	return fault.New(fault.SinkFailed, "%s cannot be overwritten: it still has rows after they were deleted", table).At("write").
+		Suggest("A trigger or rule keeps them, or something else is adding rows. Set write to upsert, or write to another table.")
+}
+
+// Untested warns of something that only a run would find out. The text completes "could not tell".
+func Untested(format string, args ...any) *fault.Error {
+	return fault.New(fault.SinkUntested, "the rehearsal could not tell "+format, args...)
+}
+
+// Unnamed stands in a message for a table that the config may not know of.
+const Unnamed = "another table"
