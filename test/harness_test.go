@@ -2,9 +2,11 @@ package test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -56,6 +58,8 @@ type workspace struct {
 	*testing.T
 	dir string
 	env []string
+	// log takes the stderr of MCP servers, if the test reads it.
+	log io.Writer
 }
 
 func newWorkspace(t *testing.T) *workspace {
@@ -221,7 +225,7 @@ type agent struct {
 
 func (w *workspace) agent(flags ...string) agent {
 	command := w.command(append([]string{"mcp"}, flags...)...)
-	command.Stderr, command.Cancel = w.Output(), nil
+	command.Stderr, command.Cancel = cmp.Or(w.log, w.Output()), nil
 	session, err := sdk.NewClient(&sdk.Implementation{Name: "test", Version: "1"}, nil).Connect(w.Context(), &sdk.CommandTransport{Command: command}, nil)
 	w.must(err)
 	w.Cleanup(func() { w.must(session.Close()) })

@@ -36,7 +36,7 @@ func (s *Service) lint() *op.Operation {
 		Positional:  []string{"config"}, Example: "penstock pipelines lint orders.yaml --strict",
 	}, func(ctx context.Context, call *op.Call, in lintArguments) (*linted, error) {
 		pipeline, findings := s.lintText(ctx, call, in.Config)
-		call.ConcealInExcerpts(pipeline.Secrets.Redact)
+		call.ConcealInExcerpts(pipeline.HideInLine)
 		errors := len(findings.Errors())
 		result := &linted{report(findings, op.ResultBytes), lintSummary{findingsSummary{errors == 0, errors}, len(findings) - errors}}
 		if in.Strict && errors == 0 && len(findings) > 0 {

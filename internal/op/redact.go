@@ -22,9 +22,11 @@ func (r redactors) apply(text string) string {
 
 // WithoutPasswords returns a copy of err without the passwords in the caller's own words, which it may quote.
 func WithoutPasswords(err *fault.Error, words []string) *fault.Error {
+	// A longer word is a config, which its loader has searched.
+	const longest = 4096
 	var secrets trust.Secrets
 	for _, word := range words {
-		secrets.AddPasswordsIn(word)
+		secrets.AddPasswordsIn(word[:min(len(word), longest)])
 	}
 	return secrets.RedactError(err)
 }

@@ -62,6 +62,8 @@ func (s *Screen) Table(rows [][]string) {
 
 // Problem writes a finding or an error, with the line of the pipeline file that it is about. It writes each only once.
 func (s *Screen) Problem(e *fault.Error) {
+	// A whole line must be searched for secrets, for each finding, however little of it is shown.
+	const longestLine = 16 << 10
 	identity := fmt.Sprint(e.Code, e.ConfigPath, e.Line, fault.Cut(e.Message, 200))
 	if s.shown[identity] {
 		return
@@ -71,7 +73,7 @@ func (s *Screen) Problem(e *fault.Error) {
 	}
 	s.shown[identity] = true
 	fmt.Fprintf(s.Err, "%s: %s [%s]\n", cmp.Or(e.Severity, fault.SeverityError), Printable(e.Message), e.Code)
-	if lines := strings.Split(s.Config, "\n"); e.File == "" && s.File != "" && s.Hide != nil && e.Line > 0 && e.Line <= int64(len(lines)) {
+	if lines := strings.Split(s.Config, "\n"); e.File == "" && s.File != "" && s.Hide != nil && e.Line > 0 && e.Line <= int64(len(lines)) && len(lines[e.Line-1]) <= longestLine {
 		number := strconv.FormatInt(e.Line, 10)
 		margin := strings.Repeat(" ", len(number))
 		line, before := s.excerpt(lines[e.Line-1], e.Column)

@@ -84,9 +84,8 @@ var pipelineName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustComp
 func Load(ctx context.Context, text string, options Options) (*Pipeline, fault.List) {
 	l := newLoader(ctx, options)
 	p := &Pipeline{Secrets: l.secrets}
-	l.secrets.AddPasswordsIn(text[:min(len(text), MaxBytes)])
 	var err *fault.Error
-	switch l.root, err = Parse(text); {
+	switch l.root, err = parseHiding(text, l.secrets); {
 	case err != nil:
 		l.findings = fault.List{err}
 	case l.root.Shape != setting.Map && l.root.Shape != setting.Null:

@@ -40,8 +40,7 @@ type Connection struct {
 // ParseOperator fails only for a fault outside the connections, since one broken connection leaves the others usable.
 func ParseOperator(text string, catalog *connector.Catalog) (*Operator, *fault.Error) {
 	var secrets trust.Secrets
-	secrets.AddPasswordsIn(text[:min(len(text), MaxBytes)])
-	root, err := Parse(text)
+	root, err := parseHiding(text, &secrets)
 	if err != nil {
 		return nil, inOperatorFile(secrets.RedactError(err))
 	}

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/penstock-io/penstock/connector/setting"
+	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/trust"
 )
 
@@ -16,6 +18,32 @@ var (
 	harmlessValue = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:[\[{]|$|["']?\$\{|(?:true|false)\b)`) })
 	endOfValue    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[}\]]*,\s*["']?\w+["']?\s*:|[\s}\]]*$`) })
 )
+
+// parseHiding is Parse that also notes the secrets which findings about the text could quote.
+func parseHiding(text string, secrets *trust.Secrets) (*setting.Value, *fault.Error) {
+	if len(text) <= MaxBytes {
+		secrets.AddPasswordsIn(text)
+	}
+	root, err := Parse(text)
+	if err == nil {
+		hideValuesInKeys(root, secrets)
+	}
+	return root, err
+}
+
+// hideValuesInKeys is for {key:value}, which for want of a space is one key without a value.
+func hideValuesInKeys(v *setting.Value, secrets *trust.Secrets) {
+	for _, item := range v.Items {
+		hideValuesInKeys(item, secrets)
+	}
+	for _, entry := range v.Entries {
+		if entry.Value.Shape != setting.Null {
+			hideValuesInKeys(entry.Value, secrets)
+		} else if name := secretLooking().FindStringIndex(entry.Key); name != nil {
+			secrets.AddReadable(entry.Key[name[1]:])
+		}
+	}
+}
 
 // HideInLine takes the secrets out of a line of the file. In a file with errors, a secret may not have been
 // known for one, so there it also hides the value of each key that is named like one.
