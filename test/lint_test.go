@@ -46,11 +46,11 @@ func TestLintWarnsAndItsFixesMendTheFile(t *testing.T) {
 func TestARunCarriesLintWarningsAndNeitherShowsTheSecret(t *testing.T) {
 	w := newWorkspace(t)
 	w.put("in.csv", "email\nb@example.org\n")
-	w.put("p.yaml", harmful)
+	w.put("p.yaml", strings.Replace(harmful, "hunter2", "zq7", 1))
 	w.equal(len(w.good(w.ask("", "run", "p.yaml")).Result.Findings), 4)
 	for _, line := range []string{"pipelines lint p.yaml", "pipelines lint p.yaml --json", "run p.yaml", "run p.yaml --json"} {
 		stdout, stderr := w.run(0, "", strings.Fields(line)...)
-		if shown := stdout + stderr; strings.Contains(shown, "hunter2") || !strings.Contains(shown, string(fault.LintSecret)) {
+		if shown := stdout + stderr; strings.Contains(shown, "zq7}") || strings.Contains(shown, `"zq7`) || !strings.Contains(shown, string(fault.LintSecret)) {
 			t.Errorf("%s:\n%s", line, shown)
 		}
 	}

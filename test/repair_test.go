@@ -72,8 +72,8 @@ func TestAToolAppliesOnlyWhatIsSafeOrSelected(t *testing.T) {
 func TestWhatIsNotSureIsLeftAsAFinding(t *testing.T) {
 	w := newWorkspace(t)
 	a := w.agent("--allow-mutations")
+	w.refused(a.call("repair", arguments{"config": "name: ["}), fault.ConfigParse)
 	for config, findings := range map[string]int{
-		"name: [":                                  1,
 		csvToJSONL:                                 0,
 		csvToJSONL + "status: paused\n":            1,
 		csvToJSONL + "status: started\n":           1,
@@ -144,4 +144,13 @@ func TestAFixThatNamesAConnectionUncoversItsSettings(t *testing.T) {
 	w.put("penstock.yaml", "connections: {drop: {type: file, root: .}}\n")
 	stdout, _ := w.run(0, pipeline("type: drop, pth: in.csv", "type: log"), "pipelines", "repair", "-", "--apply", "--escalate")
 	w.equal(stdout, pipeline("connection: drop, path: in.csv", "type: log"))
+}
+
+func TestAnotherToolsNameForAStepKeyIsRenamed(t *testing.T) {
+	w := newWorkspace(t)
+	steps := func(when, where string) string {
+		return csvToJSONL + "transforms: [{type: drop, columns: a, " + when + ": b}, {type: filter, " + where + ": b}]"
+	}
+	stdout, _ := w.run(0, steps("condition", "condition"), "pipelines", "repair", "-", "--apply", "--escalate")
+	w.equal(stdout, steps("when", "where"))
 }

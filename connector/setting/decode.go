@@ -18,8 +18,8 @@ type Decoder struct {
 	// Strict wants each scalar in its JSON type. Otherwise its text decides, as
 	// YAML's authors expect, and one item stands for a list of one.
 	Strict bool
-	// Beside names keys that the caller took from the same map, to be suggested too.
-	Beside []string
+	// Beside has the keys that the caller took from the same map, to be suggested too.
+	Beside []Field
 	// Visit sees each scalar and its resolved text before it is stored, and may refuse it.
 	Visit func(field *Field, text string) *fault.Error
 }
@@ -168,10 +168,10 @@ func (f *Field) defaultValue() *Value {
 // unknownKey reports the key and returns the name that it surely stands for, if any.
 // Claimed has the findings of the earlier keys, by the names that they stand for.
 func (d *decoding) unknownKey(f *Field, v *Value, entry Entry, path string, claimed map[string]*fault.Error) string {
-	names := f.Names()
 	if path == "" {
-		names = append(names, d.Beside...)
+		f = &Field{Fields: slices.Concat(f.Fields, d.Beside)}
 	}
+	names := f.Names()
 	err := fault.New(fault.FieldUnknown, "unknown key %s", fault.Quote(entry.Key)).Suggest("%s", fault.Choose(entry.Key, names))
 	name := fault.Nearest(entry.Key, names)
 	if i := slices.IndexFunc(f.Fields, func(m Field) bool { return slices.Contains(m.Formerly, entry.Key) }); i >= 0 {

@@ -24,11 +24,16 @@ type repairSummary struct {
 	Remaining int `json:"remaining"`
 }
 
-func (s *Service) planRepair(ctx context.Context, call *op.Call, config string) *repair.Plan {
-	return repair.NewPlan(config, func(text string) fault.List {
+// planRepair fails only for text that cannot be read as a pipeline, in which no fix can be looked for.
+func (s *Service) planRepair(ctx context.Context, call *op.Call, config string) (*repair.Plan, error) {
+	plan := repair.NewPlan(config, func(text string) fault.List {
 		_, findings := s.checkText(ctx, call, text)
 		return findings
 	})
+	if first := plan.Unmended; len(first) > 0 && (first[0].Code == fault.ConfigParse || first[0].Code == fault.ConfigTooLarge) {
+		return nil, first[0]
+	}
+	return plan, nil
 }
 
 func (s *Service) repair() *op.Operation {
@@ -37,7 +42,10 @@ func (s *Service) repair() *op.Operation {
 		Description: "Lists the sure fixes for a config's errors, each safe, restart or data_path, with a hash for repair_apply.",
 		Positional:  []string{"config"}, Example: "penstock pipelines repair orders.yaml",
 	}, func(ctx context.Context, call *op.Call, in configArgument) (*repairPlan, error) {
-		plan := s.planRepair(ctx, call, in.Config)
+		plan, err := s.planRepair(ctx, call, in.Config)
+		if err != nil {
+			return nil, err
+		}
 		fixes, cut := op.Fit(plan.Steps, op.ResultBytes)
 		result := &repairPlan{fixes, plan.Hash, report(plan.Unmended, op.ResultBytes-len(op.Marshal(fixes))), repairSummary{len(plan.Steps), plan.Remaining}}
 		result.Truncated = result.Truncated || cut || plan.Truncated
@@ -106,7 +114,10 @@ func (s *Service) repairApply() *op.Operation {
 
 // applyRepair takes a nil hash for whatever the plan is now.
 func (s *Service) applyRepair(ctx context.Context, call *op.Call, config string, hash *string, choice repair.Choice) (*repaired, error) {
-	plan := s.planRepair(ctx, call, config)
+	plan, err := s.planRepair(ctx, call, config)
+	if err != nil {
+		return nil, err
+	}
 	if hash != nil && *hash != plan.Hash {
 		return nil, fault.New(fault.RepairStale, "the hash is not that of this config's plan, so nothing was applied")
 	}

@@ -18,6 +18,9 @@ import (
 // Save replaces a file's text, if it is still the text that was read. A file that is missing has no text, and is made private.
 // The file keeps its mode, owner, links and byte order mark, and changes at once unless it has hard links.
 func Save(name, read, edited string) error {
+	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
+		return fault.New(fault.InvalidArgument, "%s is not a regular file, so it cannot be rewritten", name).Suggest("Give - to read stdin and print the result.")
+	}
 	name, err := filepath.Abs(name)
 	if err == nil {
 		err = save(connector.OwnPath(name).Target(), read, edited)
@@ -29,9 +32,6 @@ func Save(name, read, edited string) error {
 }
 
 func save(path connector.Path, read, edited string) (err error) {
-	if info, err := path.Stat(); err == nil && !info.Mode().IsRegular() {
-		return fault.New(fault.InvalidArgument, "%s is not a regular file, so it cannot be rewritten", info.Name()).Suggest("Give - to read stdin and print the result.")
-	}
 	// Only one process can create this name, so it is also the lock that keeps two edits from losing one.
 	staging := connector.OwnPath(path.Real() + ".new~")
 	staged, err := staging.OpenFile(os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)

@@ -77,6 +77,10 @@ func (s *Screen) Problem(e *fault.Error) {
 		number := strconv.FormatInt(e.Line, 10)
 		margin := strings.Repeat(" ", len(number))
 		line, before := s.excerpt(lines[e.Line-1], e.Column)
+		// Hide leaves a very short secret alone, and this finding points right at one.
+		if e.Code == fault.LintSecret {
+			line = string([]rune(line)[:before]) + "…"
+		}
 		fmt.Fprintf(s.Err, " %s--> %s:%d:%d\n %s | %s\n %s | %s^\n", margin, Printable(s.File), e.Line, e.Column, number, line, margin, strings.Repeat(" ", before))
 	}
 	if advice := cmp.Or(e.Suggestion, e.Code.Describe().Remedy); advice != "" {

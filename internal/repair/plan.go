@@ -11,8 +11,11 @@ import (
 	"github.com/penstock-io/penstock/internal/edit"
 )
 
-// MostFixes bounds a plan, since each edit parses the text again.
-const MostFixes = 64
+// Each edit parses the text again, so a plan is bounded in fixes, and in fixes times the config's bytes.
+const (
+	mostFixes = 64
+	mostWork  = 8 << 20
+)
 
 // Step is a fix, with the finding that it mends. Its path is spelt as in the config that was given.
 type Step struct {
@@ -40,7 +43,7 @@ func NewPlan(config string, check func(config string) fault.List) *Plan {
 	p := &Plan{}
 	findings := check(config).Errors()
 	p.Unmended = slices.Clone(findings)
-	tried := map[fault.Fix]bool{}
+	tried, limit := map[fault.Fix]bool{}, min(mostFixes, mostWork/(len(config)+1))
 	for text := config; ; findings = check(text).Errors() {
 		var steps []Step
 		var fixes []fault.Fix
@@ -51,7 +54,7 @@ func NewPlan(config string, check func(config string) fault.List) *Plan {
 			step := Step{Fix: *finding.Fix, Code: finding.Code, Message: finding.Message, Line: finding.Line}
 			switch step.ConfigPath = p.asGiven(step.ConfigPath); {
 			case tried[step.Fix]:
-			case len(tried) == MostFixes:
+			case len(tried) == limit:
 				p.Truncated = true
 			default:
 				tried[step.Fix], steps, fixes = true, append(steps, step), append(fixes, *finding.Fix)

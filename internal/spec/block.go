@@ -10,7 +10,7 @@ import (
 )
 
 // build makes the connector or transform that value describes. It leaves the shared keys to its caller.
-func build[T any](l *loader, kind string, definitions []connector.Definition[T], value *setting.Value, path string, shared []string) (name string, built T) {
+func build[T any](l *loader, kind string, definitions []connector.Definition[T], value *setting.Value, path string, shared []setting.Field) (name string, built T) {
 	if value.Shape != setting.Map {
 		l.report(fault.New(fault.FieldInvalid, "a %s is a map with a type, not %s", kind, value.Shape).Under(path).
 			Suggest("Write {type: NAME} with its settings. %s", fault.Choose(value.Text, connector.Names(definitions))))
@@ -22,7 +22,7 @@ func build[T any](l *loader, kind string, definitions []connector.Definition[T],
 	if !known {
 		return "", built
 	}
-	_, settings := value.Split(append(slices.Clip(shared), typeKey)...)
+	_, settings := value.Split(append((&setting.Field{Fields: shared}).Names(), typeKey)...)
 	built, findings := buildWith(l, definition, settings, l.env(), shared)
 	l.reportUnder(path, findings)
 	return name, built
@@ -45,7 +45,7 @@ func (l *loader) log() io.Writer {
 }
 
 // buildWith screens each path as it is decoded, so that all refusals are reported before anything is opened.
-func buildWith[T any](l *loader, definition connector.Definition[T], settings *setting.Value, env *connector.Env, shared []string) (T, fault.List) {
+func buildWith[T any](l *loader, definition connector.Definition[T], settings *setting.Value, env *connector.Env, shared []setting.Field) (T, fault.List) {
 	screen := func(field *setting.Field, text string) *fault.Error {
 		if field.Role == setting.RolePath && env.Screen != nil {
 			if _, err := env.Path(text); err != nil {

@@ -67,7 +67,7 @@ func (c *Connection) LiteralSecrets(catalog *connector.Catalog) (warnings fault.
 func literalSecret(path, nameFrom string) *fault.Error {
 	words := strings.FieldsFunc(strings.ToUpper(nameFrom), func(r rune) bool { return (r < 'A' || r > 'Z') && (r < '0' || r > '9') })
 	variable := strings.Join(words, "_")
-	return fault.New(fault.LintSecret, "%s has a password or key written out, for anyone who can read the file", path[strings.LastIndexByte(path, '/')+1:]).Under(path).
+	return fault.New(fault.LintSecret, "%s holds a secret that anyone who reads the file can see", path[strings.LastIndexByte(path, '/')+1:]).Under(path).
 		Suggest("Put the whole value in the environment variable %s, and write ${secret:%[1]s}.", variable).WithFix(fault.FixSet, "${secret:"+variable+"}")
 }
 

@@ -156,7 +156,7 @@ func (l *loader) pathOf(key string) string {
 func (l *loader) step(value *setting.Value, path string) engine.Step {
 	var keys stepKeys
 	step := engine.Step{Path: path}
-	step.Type, step.Transform = build(l, "transform", l.Catalog.Transforms, value, path, StepFields().Names())
+	step.Type, step.Transform = build(l, "transform", l.Catalog.Transforms, value, path, StepFields().Fields)
 	common, _ := value.Split(StepFields().Names()...)
 	l.reportUnder(path, setting.Decoder{}.Decode(StepFields(), common, &keys))
 	if step.ID, step.Workers = keys.ID, keys.Workers; !keys.When.Empty() {

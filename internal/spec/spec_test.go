@@ -231,9 +231,11 @@ func TestEveryScaffoldAndExampleIsValid(t *testing.T) {
 
 func FuzzLoad(f *testing.F) {
 	f.Add(ends + "params: {a: {default: [1]}}\ntransforms: [{type: set, columns: {a: '${param.a}'}, when: x}, null, 3]\n")
+	f.Add(ends + `transforms: [{type: filter, where: '"a" == "b" || 1 < len("c") < 3'}, {type: mask, key: '${param.a}'}]`)
 	f.Add(`{"name": "p", "source": {"type": "file", "path": "${", "columns": 1}, "sink": null}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, finding := range check(text) {
+		_, findings := Lint(t.Context(), text, connectors.Catalog(), nil)
+		for _, finding := range findings {
 			if finding.Code.Describe().Exit != fault.ExitInvalid || finding.Message == "" {
 				t.Errorf("got %+v", finding)
 			}
