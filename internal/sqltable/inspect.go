@@ -90,7 +90,7 @@ func abridge(checks []connector.Check) []connector.Check {
 	if len(passed) > mostChecks {
 		passed = []connector.Check{{Name: "select", Passed: fmt.Sprintf("%d tables can be read", len(passed))}}
 	}
-	problems := append(failed, warned...)
+	problems := slices.Concat(failed, warned)
 	if len(problems) > mostChecks {
 		next := problems[mostChecks].Problem
 		rest := fault.New(next.Code, "%d more problems are not listed; the first is: %s", len(problems)-mostChecks, next.Message).

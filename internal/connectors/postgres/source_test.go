@@ -194,7 +194,7 @@ func TestAnUntrustedConfigGetsNothingFromTheMachine(t *testing.T) {
 	t.Setenv("PGSSLMODE", "verify-full")
 	sqltest.WantRows(t, d.at(strings.TrimSuffix(d.url, "?sslmode=disable")).Read(query), `{"lent":false}`)
 	for parameter, code := range map[string]fault.Code{
-		"passfile=pgpass": fault.TrustPath, "%73slrootcert=pgpass": fault.TrustPath, " sslkey=pgpass": fault.TrustPath, "sslcert=pgpass": fault.TrustPath,
+		"passfile=pgpass": fault.TrustPath, "%73slrootcert=pgpass": fault.TrustPath, "sslkey =pgpass": fault.TrustPath, "sslcert=pgpass": fault.TrustPath,
 		"servicefile=pgpass": fault.TrustPath, "service=a": fault.TrustCredentials, "user=": fault.TrustCredentials,
 	} {
 		_, err := d.at(d.url + "&" + parameter).TryRead(query)
