@@ -45,10 +45,11 @@ func TestAPasswordWithDollarsArrivesUnchanged(t *testing.T) {
 	db.Exec("create role " + user + " login password 'pa$$word'")
 	w.env = append(w.env, "PASSWORD=pa$$word", "word=wrong")
 	w.put("password", "\uFEFFpa$$word\r\n")
+	w.put("utf16", "\xff\xfe"+strings.Join(strings.Split("pa$$word\r\n", ""), "\x00")+"\x00")
 	as := func(password string) string {
 		return pipeline(fmt.Sprintf("type: postgres, url: 'postgres://%s:%s@%s%s', query: select 1 as one", user, password, address.Host, address.Path), "type: log")
 	}
-	for _, password := range []string{"pa$$word", "${env:PASSWORD}", "${secret:PASSWORD}", "${file:password}"} {
+	for _, password := range []string{"pa$$word", "${env:PASSWORD}", "${secret:PASSWORD}", "${file:password}", "${file:utf16}"} {
 		w.equal(w.good(w.ask(as(password), "run", "-")).Summary.Written, 1)
 	}
 	w.refused(w.ask(as("pa$word"), "run", "-"), fault.SourceDenied)

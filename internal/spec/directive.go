@@ -9,6 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
 )
@@ -131,7 +134,7 @@ func (l *loader) variable(name string) (string, *fault.Error) {
 		Suggest("Set %s where Penstock is started.", name)
 }
 
-// fileText drops the line end that editors and echo add.
+// fileText drops the line end that editors and echo add. PowerShell's echo writes UTF-16.
 func (l *loader) fileText(name string) (string, *fault.Error) {
 	path, err := l.env().Path(name)
 	if err != nil {
@@ -140,7 +143,7 @@ func (l *loader) fileText(name string) (string, *fault.Error) {
 	var text []byte
 	file, err := path.Open()
 	if err == nil {
-		text, err = io.ReadAll(io.LimitReader(file, MaxBytes+1))
+		text, err = io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), MaxBytes+1))
 		_ = file.Close()
 	}
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
@@ -152,7 +155,7 @@ func (l *loader) fileText(name string) (string, *fault.Error) {
 	if len(text) > MaxBytes {
 		return "", fault.New(fault.ConfigTooLarge, "${file:%s} is longer than %d bytes", name, MaxBytes).Suggest("Name a file that holds one value.")
 	}
-	return strings.TrimRight(strings.TrimPrefix(string(text), "\uFEFF"), "\r\n"), nil
+	return strings.TrimRight(string(text), "\r\n"), nil
 }
 
 func (l *loader) vaultField(argument string) (string, *fault.Error) {
