@@ -122,9 +122,11 @@ func (w leakWatch) everyTool(server agent) map[string]answer {
 				w.with["hash"] = plan.Result.Hash
 			case a.Result.RunID != "":
 				w.with["run_id"] = a.Result.RunID
-			case tool.Name == "repair_apply":
+			case tool.Name == "repair_apply" && a.OK:
 				// Its config takes the place of the caller's own.
-				w.equal(strings.Count(a.Result.Config, markerHead), strings.Count(call["config"].(string), markerHead))
+				if given := call["config"].(string); strings.Count(a.Result.Config, markerHead) != strings.Count(given, markerHead) {
+					w.Errorf("repair_apply did not hand back the secret: %s\nof: %s", a.text, given)
+				}
 				a.text = strings.Replace(a.text, string(op.Marshal(a.Result.Config)), "", 1)
 			}
 			w.clean(tool.Name, a.text)

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -123,7 +124,7 @@ func TestVault(t *testing.T) {
 
 	fails := func(directive string, code fault.Code, words string, variables ...string) {
 		t.Helper()
-		other := &workspace{T: t, dir: w.dir, env: append(w.env[:len(w.env):len(w.env)], variables...)}
+		other := &workspace{T: t, dir: w.dir, env: append(slices.Clip(w.env), variables...)}
 		a := other.ask(withValues("${vault:"+directive+"}"), "run", "-")
 		failure := w.refused(a, code)
 		w.contains(failure.Message+" "+failure.Suggestion, words)

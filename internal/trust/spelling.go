@@ -49,7 +49,7 @@ func readPercent(text string) (string, int) {
 // readBackslash knows the escapes of JSON, Go and SQL's E'…'.
 func readBackslash(text string) (string, int) {
 	const surrogatePair = len(`\ud83d\ude00`)
-	if len(text) > 1 && strings.Contains(`/'`, text[1:2]) {
+	if strings.HasPrefix(text, `\/`) || strings.HasPrefix(text, `\'`) {
 		return text[1:2], 2
 	}
 	switch letter, isRune, rest, err := strconv.UnquoteChar(text, '"'); {
