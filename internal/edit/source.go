@@ -158,10 +158,10 @@ func (s *source) content(n *yaml.Node) int {
 // end is the offset after a node's last character, without any comment.
 func (s *source) end(n *yaml.Node) int {
 	from := s.content(n)
-	switch {
-	case n.Kind == yaml.AliasNode:
+	if n.Kind == yaml.AliasNode {
 		return min(from+1+len(n.Value), len(s.text))
-	case n.Kind == yaml.ScalarNode:
+	}
+	if n.Kind == yaml.ScalarNode {
 		return s.scalarEnd(n, from)
 	}
 	last := min(from+1, len(s.text))
