@@ -50,7 +50,7 @@ const UnknownRows = -1
 type Checker interface {
 	// Check tests all that it can, and stops only where one failure hides the rest.
 	// A sink is told the streams that it would get, if they are known.
-	Check(ctx context.Context, streams []string) []Check
+	Check(ctx context.Context, streams []record.Object) []Check
 }
 
 // Check is the outcome of one test.

@@ -37,6 +37,10 @@ func TestDotsInAFileNameMakeNoSchema(t *testing.T) {
 	for _, table := range []string{"${stream}", "staging.raw_${stream}"} {
 		w.good(w.ask(pipeline("type: file, path: orders.v2.csv", "type: postgres, url: '"+db.URL+"', table: '"+table+"'"), "run", "-"))
 	}
+	w.contains(w.ask(pipeline("type: file, path: orders.v2.csv", "type: postgres, url: '"+db.URL+"'"), "doctor", "-").text, string(fault.SinkNotEmpty))
+	db.Exec("create table staging.t (id int)")
+	w.good(w.ask(pipeline("type: postgres, url: '"+db.URL+"', table: staging.t", "type: postgres, url: '"+db.URL+"', table: 'copy_${stream}'"), "run", "-"))
+	w.equal(db.Query("select count(*) from copy_staging.t; drop schema copy_staging cascade; drop table staging.t"), "0")
 	w.equal(db.Query("select schemaname, relname from pg_stat_user_tables order by 1"), "public|orders.v2\nstaging|raw_orders.v2")
 }
 
@@ -52,4 +56,23 @@ func TestExportedBytesAreRefusedWithTheSettingThatLoadsThem(t *testing.T) {
 		w.good(w.ask(pipeline("type: file, path: "+file+", "+advice, table), "run", "-"))
 	}
 	w.equal(db.Query("table back"), db.Query("table t union all table t"))
+}
+
+func TestLinkedTablesAreCopiedWhateverTheirOrder(t *testing.T) {
+	w := newWorkspace(t)
+	from, to := pgtest.New(t), pgtest.New(t)
+	// The names put each child before its parent, and teams and users refer to each other.
+	const tables = `create table teams (id int primary key, lead int); create table users (id int primary key, team int not null references teams);
+		alter table teams add foreign key (lead) references users;
+		create table orders (id int primary key, buyer int references users on delete cascade); create table lines (id int primary key, of int references orders on delete restrict)`
+	const dump = "table teams; table users; table orders; table lines"
+	from.Exec(tables + `; insert into teams values (1, null); insert into users values (2, 1); update teams set lead = 2; insert into orders values (3, 2); insert into lines values (4, 3)`)
+	to.Exec(tables)
+	for _, mode := range []string{"append", "overwrite", "upsert"} {
+		config := pipeline("type: postgres, url: '"+from.URL+"', tables: ['*']", "type: postgres, url: '"+to.URL+"', write: "+mode)
+		w.good(w.ask(config, "pipelines", "dry-run", "-"))
+		w.good(w.ask(config, "run", "-"))
+		w.equal(to.Query(dump), from.Query(dump))
+		from.Exec("insert into orders select max(id) + 1, 2 from orders; update lines set of = of + 1")
+	}
 }

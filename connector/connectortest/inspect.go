@@ -88,7 +88,7 @@ func checkRehearse(t *target) {
 }
 
 func failures(t *target, built any) (failed fault.List) {
-	checks := able[connector.Checker](t, built).Check(t.Context(), []string{twoRows(t).Stream})
+	checks := able[connector.Checker](t, built).Check(t.Context(), []record.Object{{Name: twoRows(t).Stream}})
 	if len(checks) == 0 {
 		t.Error("nothing was checked")
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/penstock-io/penstock/internal/op"
 	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/trust"
+	"github.com/penstock-io/penstock/record"
 )
 
 type doctorArguments struct {
@@ -105,18 +106,21 @@ func (s *Service) checkPipeline(ctx context.Context, call *op.Call, in resolvedA
 }
 
 // streamsFor asks the source, and leaves the sink time for its own checks if the source is silent.
-func streamsFor(ctx context.Context, pipeline *spec.Pipeline, readable bool) (streams []string) {
+func streamsFor(ctx context.Context, pipeline *spec.Pipeline, readable bool) (streams []record.Object) {
 	if !readable {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, readingTime/3)
 	defer cancel()
 	objects, err := pipeline.Plan.Objects(ctx, true)
-	if err != nil {
-		return slices.DeleteFunc(pipeline.Plan.Source.Streams(), func(name string) bool { return strings.ContainsAny(name, "*?[") })
+	if err == nil {
+		return objects
 	}
-	for _, object := range objects {
-		streams = append(streams, object.Name)
+	for _, name := range pipeline.Plan.Source.Streams() {
+		// Only the source could tell whether a dot names a schema.
+		if !strings.ContainsAny(name, "*?[.") {
+			streams = append(streams, record.Object{Name: name})
+		}
 	}
 	return streams
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
 )
 
 // CheckSource tests the source and, where it has masks, that they still match. It changes nothing.
@@ -32,11 +33,11 @@ func (p *Plan) CheckSource(ctx context.Context, selected bool) []connector.Check
 }
 
 // CheckSink tests the sink for these streams, which may be unknown. It changes nothing.
-func (p *Plan) CheckSink(ctx context.Context, streams []string) []connector.Check {
+func (p *Plan) CheckSink(ctx context.Context, streams []record.Object) []connector.Check {
 	return check(ctx, p.Sink, streams, p.SinkVeil.HideText, p.SinkError)
 }
 
-func check(ctx context.Context, end any, streams []string, hide func(string) string, explain func(error) *fault.Error) (checks []connector.Check) {
+func check(ctx context.Context, end any, streams []record.Object, hide func(string) string, explain func(error) *fault.Error) (checks []connector.Check) {
 	checker, able := end.(connector.Checker)
 	if !able {
 		return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
 )
 
 // Drift is what a sink does when rows do not match their table.
@@ -95,15 +96,16 @@ func (s *sink) writer(session Session, request connector.OpenRequest) *writer {
 	return &writer{sink: s, session: session, warn: request.Warn, byStream: map[string]*target{}}
 }
 
-func (s *sink) Check(ctx context.Context, streams []string) []connector.Check {
-	var tables []string
+func (s *sink) Check(ctx context.Context, streams []record.Object) []connector.Check {
+	run := Run{&s.settings, connector.OpenRequest{Warn: func(*fault.Error) {}}}
 	if !s.settings.Table.PerStream() {
-		streams = []string{""}
+		streams = make([]record.Object, 1)
 	}
+	var tables []string
 	for _, stream := range streams {
-		tables = append(tables, s.database.TableFor(s.settings.Table, stream, true))
+		run.Streams, tables = append(run.Streams, stream.Name), append(tables, s.database.TableFor(s.settings.Table, stream.Name, stream.Qualified))
 	}
-	return s.database.Check(ctx, Run{&s.settings, connector.OpenRequest{Streams: streams, Warn: func(*fault.Error) {}}}, tables)
+	return s.database.Check(ctx, run, tables)
 }
 
 // renamed returns the name in the table of a column of the rows.

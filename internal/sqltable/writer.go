@@ -52,11 +52,11 @@ func (w *writer) Write(ctx context.Context, batch *record.Batch, reject connecto
 
 // targetOf prepares a stream's table when the first stream reaches it.
 func (w *writer) targetOf(ctx context.Context, batch *record.Batch) (*target, error) {
-	stream := batch.Stream
+	stream, object := batch.Stream, batch.Origin.Object
 	if t := w.byStream[stream]; t != nil {
 		return t, nil
 	}
-	table, err := w.session.Find(ctx, w.database.TableFor(w.settings.Table, stream, batch.Origin.File == ""))
+	table, err := w.session.Find(ctx, w.database.TableFor(w.settings.Table, stream, object != nil && object.Qualified))
 	if err != nil {
 		return nil, err
 	}

@@ -96,7 +96,7 @@ func (s *source) describe(ctx context.Context, found selection, object record.Ob
 }
 
 // Check finds the files and reads their first rows.
-func (s *source) Check(ctx context.Context, _ []string) []connector.Check {
+func (s *source) Check(ctx context.Context, _ []record.Object) []connector.Check {
 	if s.isPipe() {
 		return nil
 	}

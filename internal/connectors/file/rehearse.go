@@ -17,14 +17,14 @@ func (s *sink) Rehearse(ctx context.Context, request connector.OpenRequest, repo
 }
 
 // Check tells whether each file could be written.
-func (s *sink) Check(_ context.Context, streams []string) []connector.Check {
+func (s *sink) Check(_ context.Context, streams []record.Object) []connector.Check {
 	if !s.folder && !s.Path.PerStream() || len(streams) == 0 {
-		streams = []string{"stream"}
+		streams = []record.Object{{Name: "stream"}}
 	}
 	check := connector.Check{Name: "writable", Passed: "its files can be written"}
 	for i := 0; i < len(streams) && check.Problem == nil; i++ {
-		if err := s.checkWritable(s.nameFor(streams[i])); err != nil {
-			check.Problem = fault.From(writeFailure(s.nameFor(streams[i]), err), fault.SinkFailed)
+		if err := s.checkWritable(s.nameFor(streams[i].Name)); err != nil {
+			check.Problem = fault.From(writeFailure(s.nameFor(streams[i].Name), err), fault.SinkFailed)
 		}
 	}
 	return []connector.Check{check}

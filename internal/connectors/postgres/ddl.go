@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"encoding/json"
-	"strconv"
 
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/sqltable"
@@ -49,37 +48,13 @@ func (s *session) ddl(ctx context.Context, table *sqltable.Table, change sqltabl
 	case sqltable.Create:
 		ddl, err = s.provideSchema(ctx, ddl, t.schema)
 	case sqltable.Widen:
-		var user string
-		if user, err = s.userOf(ctx, t, t.columns[change.Place]); user != "" {
-			return nil, cannotChange(change.Describe(s, table), user+" uses the column")
+		var obstacle string
+		if obstacle, err = s.obstacleTo(ctx, t, t.columns[change.Place], change.To.(*columnType)); obstacle != "" {
+			return nil, cannotChange(change.Describe(s, table), obstacle)
 		}
 	default:
 	}
 	return append(ddl, s.statements(table, change)...), err
-}
-
-// usersQuery finds what makes the server refuse to change a column's type. A view uses it through its rule.
-const usersQuery = `
-SELECT CASE WHEN v.relkind IN ('v', 'm') THEN 'view' ELSE (pg_catalog.pg_identify_object(d.classid, d.objid, 0)).type END,
-	n.nspname, v.relname, pg_catalog.pg_table_is_visible(v.oid)
-FROM pg_catalog.pg_depend d LEFT JOIN pg_catalog.pg_rewrite r ON d.classid = r.tableoid AND d.objid = r.oid
-	LEFT JOIN pg_catalog.pg_class v ON v.oid = r.ev_class LEFT JOIN pg_catalog.pg_namespace n ON n.oid = v.relnamespace
-WHERE d.refclassid = 'pg_catalog.pg_class'::regclass AND d.refobjid = $1::regclass AND d.refobjsubid = $2
-	AND d.classid IN ('pg_catalog.pg_rewrite'::regclass, 'pg_catalog.pg_trigger'::regclass, 'pg_catalog.pg_policy'::regclass) LIMIT 1`
-
-// userOf names something that keeps a column from changing its type, or gives "". The server's own refusal could name a view that is not offered.
-func (s *session) userOf(ctx context.Context, t *target, column tableColumn) (string, error) {
-	if column.number == 0 {
-		return "", nil
-	}
-	found, err := s.row(ctx, usersQuery, t.sql(), strconv.Itoa(column.number))
-	if found == nil {
-		return "", err
-	}
-	if view := (tableName{found[1], found[2]}); found[0] == "view" && s.admit(view, view, found.bool(3), false) == nil {
-		return "the view " + view.shown(found.bool(3)), nil
-	}
-	return "a " + found[0], nil
 }
 
 // statements spells a change.

@@ -271,8 +271,8 @@ const estimateQuery = `
 SELECT sum(greatest(reltuples, 0))::bigint FROM pg_catalog.pg_class
 WHERE relkind <> 'p' AND (oid = $1::regclass OR oid IN (SELECT relid FROM pg_catalog.pg_partition_tree($1::regclass)))`
 
-// mostCounted bounds the rows that are read only to be counted.
-const mostCounted = 1_000_000
+// mostCounted bounds the rows that are read only to be counted. Tests lower it.
+var mostCounted int64 = 1_000_000
 
 func (r *rehearsal) Stored(ctx context.Context, table *sqltable.Table) (rows int64, estimated bool, err error) {
 	err = r.look(ctx, "count the rows of "+table.Name, func() error {

@@ -88,7 +88,7 @@ func relationsAt(relations []relation, positions []int) []*relation {
 func (r *relation) introduce(inDefaultSchema, system bool) {
 	bare := tableName{table: r.name.table}
 	r.Outside, r.System, r.View = !inDefaultSchema, system, r.kind != kindTable && r.kind != kindPartitioned
-	r.Derived = r.View || r.System
+	r.Derived, r.Qualified = r.View || r.System, true
 	r.Name, r.Spellings = r.name.String(), []string{r.name.sql(), tableName{table: r.name.schema}.String() + "." + bare.sql()}
 	if r.onPath {
 		r.Spellings = append(r.Spellings, bare.table, bare.sql())

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -152,4 +153,43 @@ func TestATableIsAdmittedByWhereTheSearchPathLeads(t *testing.T) {
 	d.Through(trust.Terms{Streams: []string{"t"}})
 	d.Write(`"table":"public.t","write":"append"`, rows)
 	sqltest.WantError(t, d.TryWrite(`"table":"hr.t"`, rows), fault.TrustStream)
+}
+
+func TestAppendNeedsNoStageUnlessItsParentMayFollow(t *testing.T) {
+	d := newDatabase(t, `create table p (id int primary key); create table c (id int references p); insert into p values (1); grant insert on p, c to public;
+		do $$ begin execute format('revoke temporary on database %I from public', current_database()); end $$`).as("direct")
+	write := func(rows string, streams ...string) error {
+		writer, err := d.NewSink(`"write":"append"`).Open(t.Context(), connector.OpenRequest{Streams: streams})
+		if err != nil {
+			return err
+		}
+		batch := d.Rows(rows)[0]
+		if err = writer.Write(t.Context(), batch, connectortest.Fail(batch)); err == nil {
+			err = writer.Commit(t.Context())
+		}
+		return errors.Join(err, writer.Close())
+	}
+	if err := errors.Join(write("c: id:int | 1", "c"), write("p: id:int | 2", "*")); err != nil {
+		t.Error(err)
+	}
+	sqltest.WantError(t, write("c: id:int | 1", "c", "p"), fault.SinkDenied, "temporary")
+}
+
+func TestARowMayReferToAMuchLaterOneOfItsTable(t *testing.T) {
+	d := newDatabase(t, "create table t (id int primary key, boss int references t)")
+	var batches []*record.Batch
+	for id := range batchesPerMerge + 1 {
+		batches = append(batches, d.Batch("id:int boss:int", []any{id, batchesPerMerge}))
+	}
+	for _, settings := range []string{appending, upserting} {
+		d.Write(settings, batches...)
+		d.Want("select count(*) from t; delete from t", "1025")
+	}
+}
+
+func TestAFailedUpsertShowsNoStoredValue(t *testing.T) {
+	d := newDatabase(t, "create table t (id int primary key, mail text, n int check (n > 0)); insert into t values (1, 'ann@example.org', 1)")
+	if err := d.TryWrite(upserting, d.Rows("id:int n:int | 1,0")...); err == nil || strings.Contains(err.Error(), "ann@") {
+		t.Errorf("got %v", err)
+	}
 }

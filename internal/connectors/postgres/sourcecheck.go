@@ -7,9 +7,10 @@ import (
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/sqltable"
+	"github.com/penstock-io/penstock/record"
 )
 
-func (s *source) Check(ctx context.Context, _ []string) []connector.Check {
+func (s *source) Check(ctx context.Context, _ []record.Object) []connector.Check {
 	c, checks := checkConnection(ctx, s.address, reading)
 	if c == nil {
 		return checks

@@ -39,7 +39,7 @@ func (s *source) Discover(ctx context.Context, request connector.DiscoverRequest
 	return err
 }
 
-func (s *source) Check(ctx context.Context, _ []string) []connector.Check {
+func (s *source) Check(ctx context.Context, _ []record.Object) []connector.Check {
 	c, err := s.open(ctx)
 	if err != nil {
 		return []connector.Check{{Name: "file", Problem: problemOf(ctx, "open "+s.Path, err)}}

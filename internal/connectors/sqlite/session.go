@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -139,17 +140,24 @@ func (s *session) Find(ctx context.Context, name string) (*sqltable.Table, error
 	return table, nil
 }
 
-// admit asks the Env of a name and of what findQuery found for it. A refusal shows
-// the name as it was given, since its stored case would tell that the table exists.
+// admit asks the Env of a name, or of the table that findQuery found for it.
 func (d database) admit(name string, found [][]string) *fault.Error {
-	object := record.Object{Name: name, Aliases: []string{fold(name)}, Derived: strings.HasPrefix(fold(name), "sqlite_")}
-	for _, row := range found {
-		object.Aliases, object.Derived = append(object.Aliases, row[0]), object.Derived || row[1] != "table"
-	}
-	if refusal := d.env.Admit(object); refusal != nil {
+	ask := func(name string, derived bool) *fault.Error {
+		refusal := d.env.Admit(record.Object{Name: name, Aliases: []string{fold(name)}, Derived: derived || strings.HasPrefix(fold(name), "sqlite_")})
+		if refusal == nil {
+			return nil
+		}
 		return refusal.At("table")
 	}
-	return nil
+	if len(found) == 0 {
+		return ask(name, false)
+	}
+	refusal := ask(found[0][0], found[0][1] != "table")
+	if refusal == nil {
+		return nil
+	}
+	// The name in its stored case would tell that the table exists.
+	return cmp.Or(ask(name, false), refusal)
 }
 
 func (s *session) Describe(ctx context.Context, name string) (*sqltable.Table, error) {

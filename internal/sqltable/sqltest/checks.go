@@ -40,6 +40,10 @@ func Run(t *testing.T, open func(testing.TB) *Database) {
 		"a failed overwrite undoes rows and DDL":            checkFailedOverwrite,
 		"overwrite never reaches another table":             checkForeignKeys,
 		"a table can be copied onto itself":                 checkSelfCopy,
+		"a sink's checks say what to mend":                  checkSinkChecks,
+		"a blind rehearsal confirms no guess":               checkBlindRehearsal,
+		"linked tables that are not offered stay unnamed":   checkUnnamedNeighbours,
+		"linked tables may come in any order":               checkLinkedTables,
 		"only the tables that are offered are written":      checkAdmission,
 	} {
 		t.Run(name, func(t *testing.T) { check(open(t)) })
