@@ -33,7 +33,7 @@ func TestEveryTypeSurvivesARoundTrip(t *testing.T) {
 // No setting tells the reader the delimiter or where the header is, whatever the names and values look like.
 func TestWhatIsWrittenReadsBackTheSame(t *testing.T) {
 	text := rapid.OneOf(property.Text(), rapid.StringMatching(`[a1]([,;|\t] ?[a1"]){0,3}`),
-		rapid.SampledFrom([]string{"7", "2030", "2031", "2031-03-03", "id", "Sales in March", "sep=", "sep=x", "\u00a0", "a\u00a0"}))
+		rapid.SampledFrom([]string{"7", "2030", "2031", "2031-03-03", "id", "Sales in March", "sep=", "sep=x", "```", "\u00a0", "a\u00a0"}))
 	property.Check(t, func(r *rapid.T) {
 		f := rapid.SampledFrom([]format.Format{Format(), TSV()}).Draw(r, "format")
 		written := format.WriteSettings{Header: rapid.IntRange(0, 3).Draw(r, "header") < 3, Delimiter: rapid.SampledFrom([]string{"", "", ",", ";", "\t", "|"}).Draw(r, "delimiter")}

@@ -59,8 +59,8 @@ func (usual separator) encoder(request format.WriteRequest) *encoder {
 		e.between += " "
 	}
 	special := string(e.delimiter) + "\"\r\n"
-	// A first row could also be taken for a "sep=" line, or for UTF-16.
-	e.firstRow, e.laterRows = setOf(special+guessed+"=\x00"), setOf(special)
+	// A first row could also be taken for a "sep=" line, a Markdown fence or UTF-16.
+	e.firstRow, e.laterRows = setOf(special+guessed+"=`\x00"), setOf(special)
 	if len(e.Layout.Fields) == 1 {
 		// Without a delimiter to go by, later rows count too, and a name of several words looks like a title.
 		e.laterRows, e.firstRow[' '] = setOf(special+guessed), e.Header
