@@ -25,6 +25,7 @@ type copyArguments struct {
 	Key        []string `json:"key" doc:"The key columns for upsert and delete."`
 	FromFormat string   `json:"from_format" doc:"The format to read, if the extension does not say."`
 	ToFormat   string   `json:"to_format" doc:"The format to write, if the extension does not say."`
+	dryRunArgument
 }
 
 // block is a connector's settings in a pipeline that flags describe.
@@ -123,7 +124,7 @@ func (s *Service) copyOnce() *op.Operation {
 		Name: "copy", Command: "run", CommandOnly: true, Writes: true,
 		Description: "With --from and --to it copies once, without a pipeline file or a store.",
 		Example:     "penstock run --from orders.csv --to shop.db --write overwrite",
-	}, func(ctx context.Context, call *op.Call, in copyArguments) (*runResult, error) {
+	}, func(ctx context.Context, call *op.Call, in copyArguments) (*runOrRehearsal, error) {
 		operator, invalid := s.operator(call)
 		if invalid != nil {
 			return nil, invalid
@@ -140,21 +141,41 @@ func (s *Service) copyOnce() *op.Operation {
 		if err != nil {
 			return nil, err
 		}
-		runs := supervisor.New(records)
-		defer func() { _ = runs.Close() }() // the store is in memory
-		result, err := runToEnd(ctx, call, runs, pipeline, supervisor.Request{}, call.Patience)
-		if result == nil {
-			return nil, err
+		if in.DryRun {
+			return orRehearsal(rehearseCopy(ctx, pipeline, records))
 		}
-		for _, finding := range result.Findings {
-			*finding = *inFlagWords(finding)
-		}
-		if result.Error != nil {
-			result.Error = inFlagWords(result.Error)
-			return result, result.Error
-		}
-		return result, nil
+		return orRun(runCopy(ctx, call, pipeline, records))
 	})
+}
+
+func rehearseCopy(ctx context.Context, pipeline *spec.Pipeline, records *store.Store) (*dryRun, error) {
+	result, err := rehearseLoaded(ctx, pipeline, nil, nil, records, dryRunArguments{})
+	if result != nil {
+		for i, finding := range result.Findings {
+			result.Findings[i] = inFlagWords(finding)
+		}
+	}
+	if err != nil {
+		return result, inFlagWords(fault.From(err, fault.Internal))
+	}
+	return result, nil
+}
+
+func runCopy(ctx context.Context, call *op.Call, pipeline *spec.Pipeline, records *store.Store) (*runResult, error) {
+	runs := supervisor.New(records)
+	defer func() { _ = runs.Close() }() // the store is in memory
+	result, err := runToEnd(ctx, call, runs, pipeline, supervisor.Request{}, call.Patience)
+	if result == nil {
+		return nil, err
+	}
+	for _, finding := range result.Findings {
+		*finding = *inFlagWords(finding)
+	}
+	if result.Error != nil {
+		result.Error = inFlagWords(result.Error)
+		return result, result.Error
+	}
+	return result, nil
 }
 
 // inFlagWords drops what points into a pipeline file that the user never saw, and advises flags in place of its keys.

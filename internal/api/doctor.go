@@ -149,7 +149,7 @@ func (s *Service) checkConnection(ctx context.Context, call *op.Call, c *spec.Co
 			continue
 		}
 		pipeline, findings := s.loadConnection(ctx, call, c, direction)
-		explain := func(err *fault.Error) *fault.Error { return unplace(pipeline.Explain(err)) }
+		explain := func(err *fault.Error) *fault.Error { return unplaced(pipeline.Explain(err)) }
 		switch {
 		case len(findings) > 0:
 			return []connector.Check{{Name: name, Problem: findings[0]}}

@@ -10,6 +10,7 @@ import (
 	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/op"
 	"github.com/penstock-io/penstock/internal/spec"
+	"github.com/penstock-io/penstock/internal/store"
 	"github.com/penstock-io/penstock/internal/trust"
 )
 
@@ -69,14 +70,20 @@ func (s *Service) dryRun() *op.Operation {
 }
 
 func (s *Service) rehearse(ctx context.Context, call *op.Call, in dryRunArguments) (*dryRun, error) {
-	const shownRecords = 10
+	_, records, err := s.runs(call)
+	if err != nil {
+		return nil, err
+	}
 	pipeline, problems := s.load(ctx, call, in.resolvedArguments, toRead)
+	_, warnings := s.lintText(ctx, call, in.Config)
+	return rehearseLoaded(ctx, pipeline, problems, warnings, records, in)
+}
+
+// rehearseLoaded takes what loading found, and lint's findings, which it adds only if nothing is wrong.
+func rehearseLoaded(ctx context.Context, pipeline *spec.Pipeline, problems, lint fault.List, records *store.Store, in dryRunArguments) (_ *dryRun, err error) {
+	const shownRecords = 10
 	rehearsal := &engine.Rehearsal{}
 	if withoutSink := sinkIsScreened(pipeline, problems); withoutSink || len(problems) == 0 {
-		_, records, err := s.runs(call)
-		if err != nil {
-			return nil, err
-		}
 		rehearsal, err = pipeline.Plan.Rehearse(ctx, engine.RehearsalRequest{Stream: in.Stream, Sample: cmp.Or(in.Sample, usualSample), Keep: shownRecords,
 			Patience: readingTime, WithoutSink: withoutSink, Notes: records.Notes(pipeline.Name)})
 		if err != nil {
@@ -88,6 +95,9 @@ func (s *Service) rehearse(ctx context.Context, call *op.Call, in dryRunArgument
 	}
 	result := &dryRun{DryRun: true, Stream: rehearsal.First.Stream, TimedOut: rehearsal.First.TimedOut}
 	findings := result.sort(pipeline, problems)
+	if findings.Err() == nil {
+		findings = append(findings, lint...)
+	}
 	result.list(pipeline, rehearsal, findings)
 	result.summary.Effects, result.summary.Errors, result.summary.Skipped = len(rehearsal.Effects), len(findings.Errors()), len(result.Skipped)
 	if err := result.fit(pipeline, rehearsal, findings); err != nil {

@@ -6,6 +6,10 @@ import (
 	"github.com/penstock-io/penstock/internal/op"
 )
 
+type dryRunArgument struct {
+	DryRun bool `json:"dry_run" doc:"Only rehearse the run, and change nothing."`
+}
+
 // runOrRehearsal is the result of an operation that takes dry_run. In JSON it is the one or the other.
 type runOrRehearsal struct{ op.Result }
 

@@ -27,7 +27,7 @@ func (e explorer) explain(ctx context.Context, err error) *fault.Error {
 	if e.placed {
 		return e.Explain(err)
 	}
-	return unplace(e.Explain(err))
+	return unplaced(e.Explain(err))
 }
 
 func (e explorer) matching(ctx context.Context, match string) ([]record.Object, error) {
@@ -67,7 +67,7 @@ func (e explorer) describe(ctx context.Context, objects []record.Object) ([]engi
 			described[i].Pick.Key, described[i].Pick.Value = "", "" // it is the operator's
 		}
 		if described[i].Problem != nil {
-			described[i].Problem = unplace(e.Explain(described[i].Problem))
+			described[i].Problem = unplaced(e.Explain(described[i].Problem))
 		}
 	}
 	if err != nil {

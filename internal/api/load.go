@@ -99,17 +99,18 @@ func (s *Service) loadConnection(ctx context.Context, call *op.Call, c *spec.Con
 	in.Config = fmt.Sprintf(`{"name": "connection", `+ends+`}`, c.Name)
 	pipeline, findings := s.load(ctx, call, in, toBrowse)
 	for _, finding := range findings {
-		unplace(finding)
+		*finding = *unplaced(finding)
 	}
 	return pipeline, findings
 }
 
-// unplace is for an error in a config that the caller never saw.
-func unplace(err *fault.Error) *fault.Error {
-	if err.ConfigPath, err.Fix = "", nil; err.File == "" {
-		err.Line, err.Column = 0, 0
+// unplaced is for an error in a config that the caller never saw.
+func unplaced(err *fault.Error) *fault.Error {
+	plain := *err
+	if plain.ConfigPath, plain.Fix = "", nil; plain.File == "" {
+		plain.Line, plain.Column = 0, 0
 	}
-	return err
+	return &plain
 }
 
 // concerns also holds for a param that has no value, since the end may use it.

@@ -15,7 +15,7 @@ import (
 
 type runArguments struct {
 	resolvedArguments
-	DryRun         bool     `json:"dry_run" doc:"Only rehearse, as dry_run does."`
+	dryRunArgument
 	Wait           *float64 `json:"wait" min:"0" max:"86400" doc:"Seconds to wait for the end before answering with the state so far. A command always waits."`
 	IdempotencyKey string   `json:"idempotency_key" maxbytes:"256" doc:"A call that repeats a key gets the first call's run."`
 }

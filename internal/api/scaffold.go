@@ -55,7 +55,7 @@ func (s *Service) scaffoldConfig() *op.Operation {
 		result := &scaffold{Name: draft.Name, Config: draft.Text(), reported: report(warnings, op.ResultBytes/4)}
 		result.Truncated = draft.Offered > len(draft.Streams)
 		if _, findings := s.checkText(ctx, call, result.Config); findings.Err() != nil {
-			first := unplace(findings.Errors()[0])
+			first := unplaced(findings.Errors()[0])
 			if first.Code != fault.TrustAccess {
 				first.Code = fault.InvalidArgument
 			}

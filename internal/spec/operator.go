@@ -137,6 +137,12 @@ func (c *Connection) check(catalog *connector.Catalog) fault.List {
 				Suggest("%s", fault.Choose(entry.Key, slices.Compact(slices.Sorted(slices.Values(append(settings.Names(), TermsFields().Names()...))))))))
 		}
 	}
+	for _, entry := range c.block.Entries {
+		// Every call must know which places are reserved, also while Vault is down.
+		if isPlace(settings, entry.Key) && usesVault(entry.Value) {
+			invalid(entry.Key, entry.Key+" cannot come from Vault").Suggest("Write the path out, or take it from a variable.")
+		}
+	}
 	takesPath := false
 	for _, field := range settings.Fields {
 		switch given := own.Get(field.Name) != nil; {
@@ -168,13 +174,21 @@ func (o *Operator) Reserved(catalog *connector.Catalog, workspace string) (place
 				}
 			})
 			// A connection with a fault may have misspelt its mask.
-			isPath := entry.Key == "root" || (settings != nil && settings.Member(entry.Key) != nil && settings.Member(entry.Key).Role == setting.RolePath)
-			if isPath && (c.Narrowed() || len(c.Faults) > 0) {
+			if isPlace(settings, entry.Key) && !usesVault(entry.Value) && (c.Narrowed() || len(c.Faults) > 0) {
 				places = append(places, pathPlaces(workspace, entry.Value)...)
 			}
 		}
 	}
 	return places
+}
+
+func isPlace(settings *setting.Field, key string) bool {
+	return key == "root" || (settings != nil && settings.Member(key) != nil && settings.Member(key).Role == setting.RolePath)
+}
+
+func usesVault(value *setting.Value) (uses bool) {
+	eachDirective(value, func(directive string) { uses = uses || strings.HasPrefix(directive, "vault:") })
+	return uses
 }
 
 // pathPlaces returns the fixed folder of a glob, or a file and the logs that SQLite keeps beside it.
