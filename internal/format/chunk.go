@@ -62,7 +62,8 @@ type Chunk struct {
 	// Surveyed says that only the types of the values are wanted, and that nothing keeps the cells.
 	Surveyed bool
 
-	borrowed *surveyMemory
+	buffer *[record.BatchBytes]byte
+	spans  *[]record.Span
 }
 
 // Blame places err at an offset into Data, which must be unchanged up to there.
@@ -106,35 +107,37 @@ func (c *Chunk) CheckText(encoding string) error {
 	}
 }
 
-// surveyMemory passes from one surveyed chunk to the next.
-type surveyMemory struct {
-	data  [record.BatchBytes]byte
-	spans []record.Span
-}
-
-var surveyMemories = sync.Pool{New: func() any { return new(surveyMemory) }}
+// These pass from one surveyed chunk to the next. They are apart so that a chunk holds no spans while it waits.
+var (
+	surveyBuffers = sync.Pool{New: func() any { return new([record.BatchBytes]byte) }}
+	surveySpans   = sync.Pool{New: func() any { return new([]record.Span) }}
+)
 
 func (c *Chunk) room(size int) []byte {
 	if !c.Surveyed || size != record.BatchBytes {
 		return make([]byte, size)
 	}
-	c.borrowed = surveyMemories.Get().(*surveyMemory)
-	return c.borrowed.data[:]
+	c.buffer = surveyBuffers.Get().(*[record.BatchBytes]byte)
+	return c.buffer[:]
 }
 
-// Spans returns room for all the chunk's cells. The caller sets every one.
+// Spans returns room for all the chunk's cells. A parser calls it once, and sets every one.
 func (c *Chunk) Spans(count int) []record.Span {
-	if c.borrowed == nil {
+	if !c.Surveyed {
 		return make([]record.Span, count)
 	}
-	c.borrowed.spans = slices.Grow(c.borrowed.spans[:0], count)
-	return c.borrowed.spans[:count]
+	c.spans = surveySpans.Get().(*[]record.Span)
+	*c.spans = slices.Grow((*c.spans)[:0], count)
+	return (*c.spans)[:count]
 }
 
 // release is for when the chunk has been parsed and looked at.
 func (c *Chunk) release() {
-	if c.borrowed != nil {
-		surveyMemories.Put(c.borrowed)
+	if c.buffer != nil {
+		surveyBuffers.Put(c.buffer)
+	}
+	if c.spans != nil {
+		surveySpans.Put(c.spans)
 	}
 }
 
