@@ -86,10 +86,12 @@ func appendObject(dst []byte, members []member, row int) []byte {
 			dst = append(appendShort(append(dst, '"'), m.text(row)), '"')
 			continue
 		case escaped:
-			if quoted, ok := simd.AppendEscaped(append(dst, '"'), m.text(row)); ok {
-				dst = append(quoted, '"')
+			var ok bool
+			if dst, ok = simd.AppendEscaped(append(dst, '"'), m.text(row)); ok {
+				dst = append(dst, '"')
 				continue
 			}
+			dst = dst[:len(dst)-1]
 		case truth:
 			dst = appendShort(dst, truths[min(uint64(m.Ints[row]), 1)])
 			continue
