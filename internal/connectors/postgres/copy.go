@@ -124,11 +124,18 @@ func (s *session) endCopy() error {
 		}
 		return refused
 	}
-	if c.err == nil && c.stored != c.rows {
-		s.run.Warn(fault.New(fault.DataSkipped, "a trigger on %s kept %d of %d rows out of it", c.target.title, c.rows-c.stored, c.rows).
-			Suggest("Nothing, if the trigger is meant to drop them or put them elsewhere."))
+	if c.err == nil {
+		s.countStored(c.target, c.stored, c.rows)
 	}
 	return c.err
+}
+
+// countStored warns if a table took fewer rows than it was given.
+func (s *session) countStored(t *target, stored, given int) {
+	if stored != given {
+		s.run.Warn(fault.New(fault.DataSkipped, "a trigger on %s kept %d of %d rows out of it", t.title, given-stored, given).
+			Suggest("Nothing, if the trigger is meant to drop them or put them elsewhere."))
+	}
 }
 
 func (c *copyIn) abort() {

@@ -45,24 +45,26 @@ FROM links k JOIN pg_catalog.pg_class c ON c.oid = k.conrelid JOIN pg_catalog.pg
 	LATERAL (SELECT CASE WHEN k.outgoing THEN p.oid ELSE c.oid END) far (oid)
 WHERE k.conparentid NOT IN (SELECT oid FROM links) ORDER BY k.oid`
 
-func (s *session) linksOf(ctx context.Context, t *target) ([]link, error) {
+func (s *session) findLinks(ctx context.Context, t *target) error {
 	rows, err := s.query(ctx, linksQuery, t.sql())
-	links := make([]link, len(rows))
-	for i, r := range rows {
+	for _, r := range rows {
 		l := link{
 			oid: r[0], name: r[1], child: tableName{r[2], r[3]}, parent: tableName{r[4], r[5]}, from: r[6], to: r[7], numbers: r[8],
 			outgoing: r.bool(9), incoming: r.bool(10), cascades: r.bool(11), deferred: r.bool(12), filtered: r.bool(14),
 		}
 		far := l.child
 		if l.outgoing {
-			far = l.parent
+			far, s.ends[linkEnd{l.oid, true}] = l.parent, t
+		}
+		if l.incoming {
+			s.ends[linkEnd{l.oid, false}] = t
 		}
 		if l.other, l.hidden = far.shown(r.bool(13)), s.admit(far, far, r.bool(13), true) != nil; l.hidden {
 			l.other = sqltable.Unnamed
 		}
-		links[i] = l
+		t.links = append(t.links, l)
 	}
-	return links, err
+	return err
 }
 
 func (t *target) refersToItself() bool {
@@ -75,17 +77,14 @@ func (s *session) waits(t *target) bool {
 	return !s.run.OneTable() && slices.ContainsFunc(t.links, func(l link) bool { return l.outgoing != l.incoming && (l.outgoing || removing) })
 }
 
-// farEnd returns the target at the other end of a link, or nil if the run does not write that table.
-func (s *session) farEnd(l link) *target {
-	for _, t := range s.targets {
-		if slices.ContainsFunc(t.links, func(far link) bool {
-			return far.oid == l.oid && (far.incoming || !l.outgoing) && (far.outgoing || !l.incoming)
-		}) {
-			return t
-		}
-	}
-	return nil
+// linkEnd is the child's or the parent's end of a foreign key.
+type linkEnd struct {
+	oid   string
+	child bool
 }
+
+// farEnd returns the target at the other end of a link, or nil if the run does not write that table.
+func (s *session) farEnd(l link) *target { return s.ends[linkEnd{l.oid, !l.outgoing}] }
 
 // mergeOrder lists the staged tables, parents first, or children first for a delete.
 // Those that refer to each other in a circle, and those that wait for them, are one last group.

@@ -42,10 +42,10 @@ func (st *stage) statement(t *target, tag string) statement {
 	insert := fmt.Sprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM fresh%s s ORDER BY s.n", t.sql(), sqltable.List(written, ", ", t.quoted),
 		sqltable.List(written, ", ", func(place int) string { return st.valueOr(place, cmp.Or(t.columns[place].Default, "NULL")) }), tag)
 	if st.mode == connector.Append {
-		return statement{[]string{"fresh" + tag + " AS (" + st.latest() + ")"}, insert}
+		return statement{[]string{"fresh" + tag + " AS (" + st.latest(st.span()) + ")"}, insert}
 	}
 
-	steps := []string{"latest" + tag + " AS MATERIALIZED (" + st.latest() + ")"}
+	steps := []string{"latest" + tag + " AS MATERIALIZED (" + st.latest(st.span()) + ")"}
 	unmatched := fmt.Sprintf("NOT EXISTS (SELECT FROM %s t WHERE %s)", t.sql(), matching)
 	if updated := st.updated(t); len(updated) > 0 {
 		assignments := sqltable.List(updated, ", ", func(place int) string { return t.quoted(place) + " = " + st.valueOr(place, "t."+t.quoted(place)) })
@@ -93,15 +93,15 @@ func (st *stage) valueOr(place int, otherwise string) string {
 }
 
 // latest selects the rows to apply. With a key there is one for each, whose cells come from the last row that gives them.
-func (st *stage) latest() string {
+func (st *stage) latest(from string) string {
 	if st.mode == connector.Append {
-		return "SELECT " + st.cells(st.written(), func(cell, _ string) string { return cell }) + " FROM " + st.span()
+		return "SELECT " + st.cells(st.written(), func(cell, _ string) string { return cell }) + " FROM " + from
 	}
 	key := sqltable.List(st.key, ", ", staged)
 	cells := st.cells(st.written(), func(cell, absent string) string {
 		return fmt.Sprintf("first_value(%s) OVER (PARTITION BY %s ORDER BY %s, n DESC)", cell, key, absent)
 	})
-	return fmt.Sprintf("SELECT DISTINCT ON (%s) %s FROM %s ORDER BY %[1]s, n DESC", key, cells, st.span())
+	return fmt.Sprintf("SELECT DISTINCT ON (%s) %s FROM %s ORDER BY %[1]s, n DESC", key, cells, from)
 }
 
 // cells lists n and the columns. One that some row omits passes through pick, as does its flag absentN.

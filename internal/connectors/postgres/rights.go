@@ -48,7 +48,7 @@ func (r *rights) writable() connector.Check {
 
 // privilege tests one privilege on an object, which is given as GRANT names it. Purpose completes "needs it to".
 func (r *rights) privilege(held bool, privilege, object, title, purpose string) connector.Check {
-	check := connector.Check{Name: strings.ToLower(privilege) + " " + title}
+	check := connector.Check{Name: strings.ToLower(privilege) + " " + strings.TrimPrefix(title, "the ")}
 	if held {
 		check.Passed = "is granted"
 		return check

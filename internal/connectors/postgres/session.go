@@ -22,6 +22,7 @@ type session struct {
 	env     *connector.Env
 	run     sqltable.Run
 	targets []*target
+	ends    map[linkEnd]*target
 	// provided holds the statements by which the run has made a schema or a type.
 	provided map[string]bool
 	// copying is the COPY that is open. It must end before any other statement.
@@ -35,8 +36,10 @@ type target struct {
 	// title is the user's name for it.
 	title string
 	layout
-	links []link
-	stage *stage
+	// links are its foreign keys, once linked says that they were looked up.
+	links  []link
+	linked bool
+	stage  *stage
 	// clearing says that its old rows are still to be deleted.
 	clearing bool
 	// counted holds the positions of the columns with a sequence that were given values.
@@ -44,7 +47,7 @@ type target struct {
 }
 
 func (d sinkDatabase) newSession(c *conn, run sqltable.Run) *session {
-	return &session{conn: c, env: d.env, run: run, provided: map[string]bool{}}
+	return &session{conn: c, env: d.env, run: run, ends: map[linkEnd]*target{}, provided: map[string]bool{}}
 }
 
 func (d sinkDatabase) Open(ctx context.Context, run sqltable.Run) (sqltable.Session, error) {
@@ -113,9 +116,10 @@ func (s *session) Describe(ctx context.Context, text string) (*sqltable.Table, e
 	return t.fill(table), err
 }
 
-func (s *session) describe(ctx context.Context, t *target) (err error) {
-	if t.columns == nil {
-		if t.links, err = s.linksOf(ctx, t); err != nil {
+func (s *session) describe(ctx context.Context, t *target) error {
+	if !t.linked {
+		t.linked = true
+		if err := s.findLinks(ctx, t); err != nil {
 			return err
 		}
 	}

@@ -117,6 +117,8 @@ func TestTriggersAndDeferredConstraintsAreHeard(t *testing.T) {
 		create trigger odd before insert on t for each row execute function odd()`)
 	sqltest.WantError(t, d.TryWrite(appending, d.Batch("id:int", []any{1}, []any{1})), fault.SinkRejected, "(id)=(1)")
 	sqltest.WantError(t, fault.List(d.Write(appending, d.Batch("id:int", []any{1}, []any{2}))), fault.DataSkipped, "1 of 2 rows")
+	d.Query("create table p (id int primary key); insert into p values (1), (3); alter table t add foreign key (id) references p")
+	sqltest.WantError(t, fault.List(d.Write(`"write":"append"`, d.Rows("t: id:int | 3 | 4 | 6")...)), fault.DataSkipped, "2 of 3 rows")
 }
 
 func TestRowsKeepTheirOrderAndOriginAcrossCopiesAndMerges(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/penstock-io/penstock/connector"
@@ -152,11 +153,12 @@ func (s *session) merge(ctx context.Context, targets ...*target) error {
 		t.stage, rows = nil, max(rows, st.rows)
 	}
 	sql := together(statements)
-	try := func(from, to int) error {
+	var done pgconn.CommandTag
+	try := func(from, to int) (err error) {
 		if err := s.exec(ctx, "SAVEPOINT merging"); err != nil {
 			return err
 		}
-		_, err := s.query(ctx, sql, strconv.Itoa(from), strconv.Itoa(to))
+		done, err = s.pg.ExecParams(ctx, sql, [][]byte{[]byte(strconv.Itoa(from)), []byte(strconv.Itoa(to))}, nil, nil, nil).Close()
 		switch {
 		case err == nil:
 			return s.exec(ctx, "RELEASE merging")
@@ -169,6 +171,9 @@ func (s *session) merge(ctx context.Context, targets ...*target) error {
 	}
 	switch err := try(0, rows); {
 	case err == nil:
+		if len(targets) == 1 && first.mode == connector.Append {
+			s.countStored(targets[0], int(done.RowsAffected()), rows)
+		}
 		return s.exec(ctx, "DROP TABLE "+strings.Join(stages, ", "))
 	case len(targets) > 1 && refusesRow(err):
 		return s.refusedRow(sqltable.List(targets, " or ", func(t *target) string { return t.title }), err)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -19,8 +18,8 @@ import (
 // sample is a stage whose rows are kept here, since a read-only transaction has no temporary tables.
 type sample struct {
 	*stage
-	// cells holds a JSON object for each row, with the text of its cells by their names in the stage, and a comma after it.
-	cells []byte
+	// cells holds a JSON object for each row, with the text of its cells by their names in the stage.
+	cells []string
 }
 
 func (s *sample) keep(t *target, load *sqltable.Load) {
@@ -30,16 +29,17 @@ func (s *sample) keep(t *target, load *sqltable.Load) {
 	for _, place := range load.Places {
 		names = append(names, staged(place))
 	}
-	var text []byte
+	var text, object []byte
 	for row := range rows.Rows {
 		opener := `{"`
+		object = object[:0]
 		for i := range rows.Columns {
 			if !rows.Columns[i].IsNull(row) {
 				text = types[i].appendText(text[:0], &rows.Columns[i], row)
-				s.cells, opener = record.AppendJSONString(append(s.cells, opener+names[i]+`":`...), text), `,"`
+				object, opener = record.AppendJSONString(append(object, opener+names[i]+`":`...), text), `,"`
 			}
 		}
-		s.cells = append(s.cells, "},"...)
+		s.cells = append(s.cells, string(object)+"}")
 	}
 }
 
@@ -85,8 +85,9 @@ func (t *trial) ask(ctx context.Context, question, query string, from, to int) (
 		texts, cells = append(texts, staged(place)+" text"), append(cells, staged(place)+"::"+column.stagedType()+" AS "+staged(place))
 		stored, final = append(stored, old+" AS "+name), append(final, t.finalValue(place)+" AS "+name)
 	}
-	steps := fmt.Sprintf("WITH sample AS MATERIALIZED (SELECT %s FROM json_to_recordset($3) AS texts (%s) WHERE n >= $1 AND n < $2), latest AS MATERIALIZED (%s)",
-		strings.Join(cells, ", "), strings.Join(texts, ", "), t.sample.latest())
+	// The series tells the planner how many rows there are.
+	steps := fmt.Sprintf("WITH sample AS MATERIALIZED (SELECT %s FROM ROWS FROM (json_to_recordset($1) AS (%s), generate_series(1, %d))), latest AS MATERIALIZED (%s)",
+		strings.Join(cells, ", "), strings.Join(texts, ", "), to-from, t.sample.latest("sample"))
 	source := "latest s"
 	if t.compares {
 		steps += fmt.Sprintf(`, stored AS NOT MATERIALIZED (SELECT %s, true AS "penstock stored" FROM %s)`, strings.Join(stored, ", "), t.target.sql())
@@ -95,7 +96,7 @@ func (t *trial) ask(ctx context.Context, question, query string, from, to int) (
 		source += " LEFT JOIN stored t ON " + t.sample.matching(t.target)
 	}
 	steps += fmt.Sprintf(", final AS MATERIALIZED (SELECT s.n AS %s, %s FROM %s) ", rowNumber, strings.Join(final, ", "), source)
-	return t.probe(ctx, question, steps+query, strconv.Itoa(from), strconv.Itoa(to), "["+string(t.sample.cells[:len(t.sample.cells)-1])+"]")
+	return t.probe(ctx, question, steps+query, "["+strings.Join(t.sample.cells[from:to], ",")+"]")
 }
 
 func (t *trial) updates() bool { return t.compares && t.sample.mode == connector.Upsert }
@@ -104,8 +105,8 @@ func (t *trial) updates() bool { return t.compares && t.sample.mode == connector
 func (t *trial) known(place int) bool {
 	column := t.target.columns[place]
 	unseen := t.sample.mode == connector.Upsert && t.may != nil && !t.compares
-	return !column.Generated && !t.rules.rewritten && t.sample.mode != connector.Delete &&
-		(!t.sample.omitted[place] || !(unseen || strings.Contains(column.Default, "(")))
+	guessed := t.sample.omitted[place] && (unseen || strings.Contains(column.Default, "("))
+	return !guessed && !column.Generated && !t.rules.rewritten && t.sample.mode != connector.Delete
 }
 
 func (t *trial) allKnown(numbers []int) bool {
@@ -224,7 +225,8 @@ func (t *trial) clashes() (offences []offence) {
 		}
 		staying, names := u.where, make([]string, u.size)
 		if t.updates() {
-			staying += " AND NOT EXISTS (SELECT FROM latest s WHERE " + t.sample.matching(t.target) + ")"
+			// Spelt so, it is hashed however few rows the planner expects.
+			staying += fmt.Sprintf(" AND (%s) IN (SELECT %s FROM latest) IS NOT TRUE", sqltable.List(t.sample.key, ", ", t.target.quoted), sqltable.List(t.sample.key, ", ", staged))
 		}
 		for i := range names {
 			names[i] = staged(i)

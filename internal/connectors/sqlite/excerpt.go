@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -56,7 +57,7 @@ func (r *rehearsal) fetch(e *excerpt, l *loader) error {
 		if len(terms) < len(index.columns) {
 			continue
 		}
-		err := e.lookUp(terms, func(where string, bind func(*statement)) error { return r.copyRows(e, l.Table, where, bind, nil) })
+		err := r.lookUp(e, terms, func(clause string, bind func(*statement)) error { return r.copyRows(e, l.Table, clause, bind, nil) })
 		if err != nil {
 			return err
 		}
@@ -68,13 +69,13 @@ func (r *rehearsal) fetch(e *excerpt, l *loader) error {
 func (r *rehearsal) fetchKeys(e *excerpt, l *loader, terms []term) error {
 	k := len(terms)
 	if k == len(l.key) {
-		return e.lookUp(terms, func(where string, bind func(*statement)) error {
+		return r.lookUp(e, terms, func(clause string, bind func(*statement)) error {
 			if l.Mode == connector.Delete {
-				if err := r.noteReferences(e, where, bind); err != nil {
+				if err := r.noteReferences(e, clause, bind); err != nil {
 					return err
 				}
 			}
-			return r.copyRows(e, l.Table, where, bind, e.matched)
+			return r.copyRows(e, l.Table, clause, bind, e.matched)
 		})
 	}
 	i := l.key[k]
@@ -96,15 +97,29 @@ type term struct {
 	values *record.Column
 }
 
-// lookUp gives visit conditions that together find the stored rows with these values. Each
-// holds many rows, so that a table without the index is not scanned once for every row.
-func (e *excerpt) lookUp(terms []term, visit func(where string, bind func(*statement)) error) error {
+// lookUp gives visit clauses that, after the table's name, together pick the stored rows with these values.
+// A join uses the whole of an index. Without one, IN reads the table once, where a join would first sort it.
+func (r *rehearsal) lookUp(e *excerpt, terms []term, visit func(clause string, bind func(*statement)) error) error {
 	const mostParameters = 30000 // SQLite allows 32766
-	columns := sqltable.List(terms, ", ", func(t term) string { return e.table.Quoted(t.place) + t.collation })
-	rows, one := terms[0].values.Len(), parameters(len(terms))
+	column := func(t term) string { return e.table.Quoted(t.place) + t.collation }
+	scans, err := r.file.scans(e.table, " WHERE "+sqltable.List(terms, " = ? AND ", column)+" = ?")
+	if err != nil {
+		return err
+	}
+	var names, aliases []string
+	for i := range terms {
+		names = append(names, fmt.Sprintf(`"penstock %d"`, i))
+		aliases = append(aliases, fmt.Sprintf("column%d AS %s", i+1, names[i]))
+	}
+	columns, rows, one := "("+sqltable.List(terms, ", ", column)+")", terms[0].values.Len(), parameters(len(terms))
 	for from, group := 0, mostParameters/len(terms); from < rows; from += group {
 		to := min(from+group, rows)
-		err := visit(" WHERE ("+columns+") IN (SELECT * FROM (VALUES "+one+strings.Repeat(","+one, to-from-1)+"))", func(s *statement) {
+		values := "(VALUES " + one + strings.Repeat(","+one, to-from-1) + ")"
+		clause := " WHERE " + columns + " IN (SELECT * FROM " + values + ")"
+		if !scans {
+			clause = " JOIN (SELECT DISTINCT " + strings.Join(aliases, ", ") + " FROM " + values + ") ON " + columns + " = (" + strings.Join(names, ", ") + ")"
+		}
+		err := visit(clause, func(s *statement) {
 			for row := from; row < to; row++ {
 				for _, t := range terms {
 					t.kind.bind(s, t.values, row)

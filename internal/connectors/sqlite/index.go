@@ -3,6 +3,7 @@ package sqlite
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/penstock-io/penstock/internal/sqltable"
 )
@@ -42,4 +43,10 @@ func (c *conn) uniqueIndexes(table *sqltable.Table) (indexes []uniqueIndex, err 
 
 func placeOf(table *sqltable.Table, name string) int {
 	return slices.IndexFunc(table.Columns, func(c sqltable.Column) bool { return fold(c.Name) == fold(name) })
+}
+
+// scans reports whether a WHERE clause has to read the whole table for want of an index.
+func (c *conn) scans(table *sqltable.Table, where string) (bool, error) {
+	plan, err := c.query("EXPLAIN QUERY PLAN SELECT 1 FROM " + table.SQL + where)
+	return err == nil && strings.HasPrefix(plan[0][3], "SCAN") && !strings.Contains(plan[0][3], "VIRTUAL TABLE"), err
 }

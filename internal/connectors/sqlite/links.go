@@ -39,13 +39,13 @@ func (c *conn) linksOf(table string) ([]*link, error) {
 
 func tuple(names []string) string { return sqltable.List(names, ", ", sqltable.Quote) }
 
-// noteReferences marks the links by which other rows refer to those that a condition picks.
-func (r *rehearsal) noteReferences(e *excerpt, where string, bind func(*statement)) error {
+// noteReferences marks the links by which other rows refer to those that a clause picks.
+func (r *rehearsal) noteReferences(e *excerpt, clause string, bind func(*statement)) error {
 	for _, l := range e.links {
 		if l.broken || l.child == e.table.Name {
 			continue
 		}
-		s, err := r.file.prepare("SELECT 1 FROM " + sqltable.Quote(l.child) + " WHERE (" + tuple(l.from) + ") IN (SELECT " + tuple(l.to) + " FROM " + e.table.SQL + where + ")")
+		s, err := r.file.prepare("SELECT 1 FROM " + sqltable.Quote(l.child) + " WHERE (" + tuple(l.from) + ") IN (SELECT " + tuple(l.to) + " FROM " + e.table.SQL + clause + ")")
 		if err != nil {
 			return err
 		}

@@ -206,8 +206,7 @@ func (l *loader) provideIndex() error {
 		return err
 	}
 	l.target.key = l.Key
-	plan, err := l.query("EXPLAIN QUERY PLAN SELECT 1 FROM " + l.Table.SQL + l.matching())
-	if err != nil || !strings.HasPrefix(plan[0][3], "SCAN") || strings.Contains(plan[0][3], "VIRTUAL TABLE") {
+	if scans, err := l.scans(l.Table, l.matching()); !scans {
 		return err
 	}
 	l.target.index = sqltable.Quote("penstock lookup in " + l.Table.Name)
