@@ -11,13 +11,14 @@ import (
 	"github.com/penstock-io/penstock/record"
 )
 
-// Source reads streams of rows. Reading changes nothing in the system that is read.
+// Source reads streams of rows. Without a Sync, reading changes nothing in the system that is read.
 type Source interface {
 	// Streams names what Read would send, from the settings alone. A pattern stands for its matches.
 	Streams() []string
 	// Read sends every row to out, in order within each stream, and returns nil
 	// only if it sent them all. It sends at least one batch for each stream, even
 	// if empty. It stops soon after ctx ends or out fails, and returns that error.
+	// An error that concerns one stream alone has its Stream, so that a run can go on with the others.
 	Read(ctx context.Context, request ReadRequest, out Output) error
 }
 
@@ -27,6 +28,17 @@ type ReadRequest struct {
 	Stream string
 	// Preview says that the reader will stop early, so the first rows should come soon.
 	Preview bool
+	// Skip names streams that have failed. They are not read, and their positions stand.
+	Skip []string
+	// From holds where each stream goes on; one without a position starts at its beginning, and for a change log that
+	// is a snapshot. If From is nil, the rows are wanted as they stand now, as in a Full read. With From and without
+	// Sync, the source sends what a run would and consumes nothing, or fails with fault.SourceBusy while a run reads.
+	From Positions
+	// Sync is set for a run in a read mode that Resumes, and From is then never nil.
+	Sync *Sync
+	// Reject, if set, takes a row that cannot be read, and is called as Emit is. If it returns nil, carry on without
+	// the row; otherwise return its error. Without it the row's cause ends the read.
+	Reject func(Unreadable) error
 }
 
 // Output takes what a source reads. Emit is called by one goroutine at a time.
@@ -74,14 +86,24 @@ type Applied struct {
 
 // Sink is where rows go.
 type Sink interface {
-	// Mode is what Open's writer will do with rows, the default filled in.
-	Mode() WriteMode
+	// Mode is what Open's writer will do with rows that are read in this way, the default filled in.
+	Mode(read ReadMode) WriteMode
 	// Open returns one writer for all of a run's streams. Nothing that a reader can see has changed when it returns.
 	Open(ctx context.Context, request OpenRequest) (Writer, error)
 }
 
 // OpenRequest describes the run that opens a sink.
 type OpenRequest struct {
+	// Pipeline is the name under which positions are kept. Read is how the rows are read; "" is Full.
+	Pipeline string
+	Read     ReadMode
+	// Resync names streams that start again. With its first batch such a stream's target is emptied, whatever the
+	// write mode, and the next commit replaces its rows and its position together.
+	Resync []string
+	// Adding says that the rows belong to those that an earlier run wrote, so an overwrite appends, and so does a default.
+	Adding bool
+	// Tolerant says that a Reject may return nil, so a row that the target refuses must be rejected during its own Write.
+	Tolerant bool
 	// Notes is what this pipeline's sink remembers between runs.
 	Notes Notes
 	// Streams is what the source's Streams gives, or nil if that is not known.
@@ -103,10 +125,12 @@ type Notes interface {
 
 // Writer takes one run's rows. One goroutine calls Write any number of times,
 // then Commit if all went well, and always Close. Every call gets the run's ctx.
+// In a read mode that Resumes, more writes and commits may follow a commit.
 type Writer interface {
 	// Write stages a batch, which it may keep. Streams may interleave, and a
 	// stream's schema may change from one batch to the next: columns come, go and
-	// widen. An empty batch still makes its target exist.
+	// widen. An empty batch still makes its target exist. Only an upserting writer
+	// gets batches with Changes, which it applies as if one by one.
 	Write(ctx context.Context, batch *record.Batch, reject Reject) error
 	// Commit makes what was staged visible, each target at once, and durable before it returns.
 	Commit(ctx context.Context) error

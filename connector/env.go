@@ -34,6 +34,8 @@ type Screen interface {
 	Peer(peer Peer) *fault.Error
 	Privilege(privilege Privilege) *fault.Error
 	Object(object record.Object) *fault.Error
+	// Cursor judges a column whose values would order or choose an object's rows.
+	Cursor(object record.Object, column string) *fault.Error
 }
 
 // Peer is a server that a connector wants to reach.
@@ -71,6 +73,14 @@ func (e *Env) Admit(object record.Object) *fault.Error {
 		return nil
 	}
 	return e.Screen.Object(object)
+}
+
+// AdmitCursor returns nil if the column's values may order or choose the object's rows, or else the refusal.
+func (e *Env) AdmitCursor(object record.Object, column string) *fault.Error {
+	if e.Screen == nil {
+		return nil
+	}
+	return e.Screen.Cursor(object, column)
 }
 
 // CheckPeer refuses what Dial surely would, without I/O, so that a constructor can report it.

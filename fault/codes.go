@@ -27,6 +27,9 @@ const (
 	SourceNotFound    Code = "source.not_found"
 	SourceQuery       Code = "source.query_invalid"
 	SourceTimeout     Code = "source.timeout"
+	SourceBusy        Code = "source.busy"
+	SourceGap         Code = "source.gap"
+	SourceReplaced    Code = "source.replaced"
 	SourceFailed      Code = "source.failed"
 
 	DataMalformed   Code = "data.malformed"
@@ -50,11 +53,17 @@ const (
 	SinkKey         Code = "sink.key_required"
 	SinkDrift       Code = "sink.schema_drift"
 	SinkRejected    Code = "sink.row_rejected"
+	SinkConflict    Code = "sink.conflict"
+	SinkFenced      Code = "sink.fenced"
+	SinkReplaced    Code = "sink.replaced"
+	SinkUnsettled   Code = "sink.commit_unknown"
 	SinkFailed      Code = "sink.failed"
 	SinkUntested    Code = "sink.untested"
 	SinkUnrehearsed Code = "sink.cannot_rehearse"
 
 	RunInterrupted Code = "run.interrupted"
+	RunActive      Code = "run.already_running"
+	RunRetried     Code = "run.retried"
 
 	StoreFailed Code = "store.failed"
 	StoreNewer  Code = "store.too_new"
@@ -130,6 +139,9 @@ var catalog = []Description{
 	{SourceNotFound, ExitUnavailable, "The source's file, database, table or sheet does not exist.", "Check the name; relative paths start at the workspace."},
 	{SourceQuery, ExitInvalid, "The query is not one valid, read-only statement.", "Give a single SELECT."},
 	{SourceTimeout, ExitFailed, "The query ran past its time limit.", "Make the query cheaper, or raise query_timeout."},
+	{SourceBusy, ExitUnavailable, "Something else holds what the source needs, for now.", "Wait a moment, then try again."},
+	{SourceGap, ExitFailed, "The source's log no longer reaches back to the position, so changes may be missing.", "Run with resync to copy the stream again."},
+	{SourceReplaced, ExitFailed, "The position belongs to another database, table, file, cursor or read mode.", "Undo that change, or run with resync to copy the stream again."},
 	{SourceFailed, ExitFailed, "Reading failed part way.", "Mend the cause in the message and run again."},
 
 	{DataMalformed, ExitFailed, "The input breaks its format's rules.", "Mend the input at the given place, or set format if it is of another kind."},
@@ -154,10 +166,16 @@ var catalog = []Description{
 	{SinkDrift, ExitFailed, "The rows' columns differ from the target's. As a warning: the target was changed to fit, or columns were left out.", "Set on_drift to evolve, or change the target."},
 	{SinkRejected, ExitFailed, "The sink cannot store a row.", "Mend or filter out the row."},
 	{SinkUntested, ExitFailed, "A warning: a dry run could not tell whether part of the run would work.", "Nothing: a run that fails leaves the sink as it was."},
+	{SinkConflict, ExitFailed, "The write lost to another transaction, as in a deadlock, and may succeed next time.", "Run it again."},
+	{SinkFenced, ExitUnavailable, "A later run of the pipeline has taken the sink over, and this one wrote no more.", "Nothing, if that was meant. Two pipelines that write to one target need different names."},
+	{SinkReplaced, ExitFailed, "The table or file that the position stands for is gone, or has been replaced.", "Put it back, or run with resync to copy the stream again."},
+	{SinkUnsettled, ExitUnavailable, "The reply to a commit was lost, and the sink cannot tell whether it took place.", "Look at the target before running again."},
 	{SinkFailed, ExitFailed, "Writing failed part way.", "Mend the cause in the message and run again."},
 	{SinkUnrehearsed, ExitFailed, "A dry run left the sink out, because it cannot tell what a run would do.", "Try the pipeline on a target that does not matter."},
 
 	{RunInterrupted, ExitFailed, "The process ended before its run did.", "Run it again; uncommitted rows were discarded."},
+	{RunActive, ExitUnavailable, "A run of this pipeline is under way.", "Wait for it to end, or cancel it."},
+	{RunRetried, ExitFailed, "A warning: the run met a passing failure, and went on from its last commit.", "Nothing, unless it keeps happening."},
 
 	{StoreFailed, ExitUnavailable, "The store cannot be opened, read or written.", "Check --store and the workspace's permissions."},
 	{StoreNewer, ExitUnavailable, "The store was written by a later release.", "Use that release, or another store."},
@@ -195,6 +213,11 @@ var catalog = []Description{
 
 // Catalog lists every code.
 func Catalog() []Description { return slices.Clone(catalog) }
+
+// Transient reports whether the same work may succeed later, with nothing mended.
+func (c Code) Transient() bool {
+	return c == SourceUnreachable || c == SourceBusy || c == SinkUnreachable || c == SinkConflict
+}
 
 // Describe returns the code's entry. A plugin's own code counts as a failure while running.
 func (c Code) Describe() Description {

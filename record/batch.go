@@ -23,6 +23,8 @@ type Batch struct {
 	Columns []Column // one for each of the schema's fields
 	Rows    int
 	Origin  Origin
+	// Changes has an entry for each row of a change log, and is otherwise nil.
+	Changes []Change
 }
 
 // Origin says where a batch's rows came from.
@@ -62,13 +64,13 @@ func NewBatch(stream string, schema *Schema, room int) *Batch {
 
 // With returns the same rows with other columns.
 func (b *Batch) With(schema *Schema, columns []Column) *Batch {
-	return &Batch{Stream: b.Stream, Schema: schema, Columns: columns, Rows: b.Rows, Origin: b.Origin}
+	return &Batch{Stream: b.Stream, Schema: schema, Columns: columns, Rows: b.Rows, Origin: b.Origin, Changes: b.Changes}
 }
 
 // Take returns the listed rows, in that order. A row may be listed more than once.
 func (b *Batch) Take(rows []int) *Batch {
 	taken := b.With(b.Schema, make([]Column, len(b.Columns)))
-	taken.Rows = len(rows)
+	taken.Rows, taken.Changes = len(rows), take(b.Changes, rows)
 	for i := range b.Columns {
 		taken.Columns[i] = b.Columns[i].Take(rows)
 	}
@@ -93,7 +95,8 @@ func (b *Batch) Slice(start, end int) *Batch {
 
 // Size estimates the bytes of memory that the batch keeps alive.
 func (b *Batch) Size() int {
-	size := 0
+	const changeBytes = 32
+	size := changeBytes * len(b.Changes)
 	var shared *byte
 	for i := range b.Columns {
 		c := &b.Columns[i]

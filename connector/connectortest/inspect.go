@@ -117,6 +117,7 @@ type noObjects struct{}
 func (noObjects) Path(string) (string, *fault.Error)         { return "", nil }
 func (noObjects) Peer(connector.Peer) *fault.Error           { return nil }
 func (noObjects) Privilege(connector.Privilege) *fault.Error { return nil }
+func (noObjects) Cursor(record.Object, string) *fault.Error  { return nil }
 func (noObjects) Object(record.Object) *fault.Error {
 	return fault.New(fault.TrustStream, "not offered")
 }

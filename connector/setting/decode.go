@@ -73,7 +73,11 @@ func (d *decoding) decode(f *Field, v *Value, target reflect.Value, path string)
 		for i, item := range v.Items {
 			d.decode(f.Item, item, target.Index(i), path+"/"+strconv.Itoa(i))
 		}
-	case f.Kind == KindList && f.Item.Kind == KindString && scalar && !d.Strict:
+	case f.All != "" && v.Shape == Bool:
+		if strings.EqualFold(v.Text, "true") {
+			target.Set(reflect.ValueOf([]string{f.All}))
+		}
+	case f.Kind == KindList && f.Item.Kind == KindString && scalar && (!d.Strict || f.All != ""):
 		target.Set(reflect.MakeSlice(target.Type(), 1, 1))
 		d.decode(f.Item, v, target.Index(0), path)
 	case scalar && f.shape() <= Bool && (!d.Strict || f.shape() == v.Shape):

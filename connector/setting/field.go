@@ -16,6 +16,7 @@
 //	role      path, url, sql or expression
 //	plain     "true" says that it chooses what is read or written, but not how values are read
 //	          or named, so a config may set it on a connection that has masks
+//	all       for a list of names: the item that means all of them, which true and a bare flag stand for
 //	formerly  other tools' names for the key, separated by commas
 //
 // Fields may be strings, bools, integers, floats, structs, slices, Pairs,
@@ -37,6 +38,7 @@ type Field struct {
 	Secret    bool
 	Scaffold  bool
 	Plain     bool
+	All       string
 	Default   string
 	Example   string
 	Choices   []string
@@ -158,7 +160,7 @@ func describeMember(member reflect.StructField) Field {
 	f.Name, _, _ = strings.Cut(tag.Get("json"), ",")
 	f.Doc, f.Default, f.Example = tag.Get("doc"), tag.Get("default"), tag.Get("example")
 	f.Required, f.Scaffold = tag.Get("required") == "true", tag.Get("scaffold") == "true"
-	f.Formerly, f.Plain = commaList(tag.Get("formerly")), tag.Get("plain") == "true"
+	f.Formerly, f.Plain, f.All = commaList(tag.Get("formerly")), tag.Get("plain") == "true", tag.Get("all")
 
 	leaf := &f
 	for leaf.Item != nil {

@@ -20,6 +20,8 @@ type dryRunArguments struct {
 	resolvedArguments
 	Sample int64  `json:"sample" min:"1" max:"1000000" doc:"Rows to read of each stream; 10000 by default."`
 	Stream string `json:"stream" doc:"Only this stream."`
+
+	resync []string
 }
 
 type dryRun struct {
@@ -85,7 +87,7 @@ func rehearseLoaded(ctx context.Context, pipeline *spec.Pipeline, problems, lint
 	rehearsal := &engine.Rehearsal{}
 	if withoutSink := sinkIsScreened(pipeline, problems); withoutSink || len(problems) == 0 {
 		rehearsal, err = pipeline.Plan.Rehearse(ctx, engine.RehearsalRequest{Stream: in.Stream, Sample: cmp.Or(in.Sample, usualSample), Keep: shownRecords,
-			Patience: readingTime, WithoutSink: withoutSink, Notes: records.Notes(pipeline.Name)})
+			Patience: readingTime, WithoutSink: withoutSink, Resync: in.resync, Notes: records.Notes(pipeline.Name)})
 		if err != nil {
 			return nil, pipeline.Explain(err)
 		}
@@ -141,7 +143,7 @@ func (d *dryRun) list(pipeline *spec.Pipeline, rehearsal *engine.Rehearsal, find
 	}
 	guarantee, reason := plan.GuaranteeWithReason()
 	for _, stream := range streams {
-		shown := rehearsedStream{explainedStream{stream.Name, plan.Sink.Mode(), guarantee}, reason, nil, stream.Sampled, stream.Whole}
+		shown := rehearsedStream{explainedStream{stream.Name, plan.Write(), guarantee}, reason, nil, stream.Sampled, stream.Whole}
 		if stream.Rows != connector.UnknownRows {
 			shown.Rows = &stream.Rows
 		}

@@ -77,7 +77,7 @@ func (s *Service) validateConfig() *op.Operation {
 			e.Transforms = append(e.Transforms, step.Type)
 		}
 		for _, name := range plan.Source.Streams() {
-			e.Streams = append(e.Streams, explainedStream{name, plan.Sink.Mode(), plan.Guarantee()})
+			e.Streams = append(e.Streams, explainedStream{name, plan.Write(), plan.Guarantee()})
 		}
 		var manyTransforms, manyStreams bool
 		e.Transforms, manyTransforms = op.Fit(e.Transforms, op.ResultBytes/4)

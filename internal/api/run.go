@@ -16,6 +16,8 @@ import (
 type runArguments struct {
 	resolvedArguments
 	dryRunArgument
+	Follow         bool     `json:"follow" doc:"For an incremental or cdc read: go on until cancelled."`
+	Resync         []string `json:"resync" all:"*" doc:"Streams to copy again from the start, replacing their rows; * is all."`
 	Wait           *float64 `json:"wait" min:"0" max:"86400" doc:"Seconds to wait for the end before answering with the state so far. A command always waits."`
 	IdempotencyKey string   `json:"idempotency_key" maxbytes:"256" doc:"A call that repeats a key gets the first call's run."`
 }
@@ -23,11 +25,11 @@ type runArguments struct {
 func (s *Service) runPipeline() *op.Operation {
 	return op.New(op.About{
 		Name: "run_pipeline", Command: "run", Title: "Run a pipeline", Writes: true, Destroys: true, Reaches: true,
-		Description: "Moves the rows that are there now, and commits all or none. If the state is still running, follow it with get_run.",
+		Description: "Moves the rows that are there now; an incremental or cdc read goes on where the last run ended. If the state is still running, follow it with get_run.",
 		Positional:  []string{"config"}, Example: "penstock run orders.yaml --param floor=100",
 	}, func(ctx context.Context, call *op.Call, in runArguments) (*runOrRehearsal, error) {
 		if in.DryRun {
-			return orRehearsal(s.rehearse(ctx, call, dryRunArguments{resolvedArguments: in.resolvedArguments}))
+			return orRehearsal(s.rehearse(ctx, call, dryRunArguments{resolvedArguments: in.resolvedArguments, resync: in.Resync}))
 		}
 		return orRun(s.run(ctx, call, in))
 	})
@@ -37,6 +39,10 @@ func (s *Service) run(ctx context.Context, call *op.Call, in runArguments) (*run
 	pipeline, findings := s.load(ctx, call, in.resolvedArguments, toRun)
 	if len(findings) > 0 {
 		return &runResult{reported: report(findings, op.ResultBytes)}, findings
+	}
+	if (in.Follow || len(in.Resync) > 0) && !pipeline.Plan.Read().Resumes() {
+		return nil, fault.New(fault.InvalidArgument, "follow and resync need a position, and a full read keeps none").
+			Suggest("Leave them out, or set read on the source to incremental or cdc.")
 	}
 	patience := call.Patience
 	if in.Wait != nil && !call.Attached {
@@ -54,15 +60,16 @@ func seconds(count float64) time.Duration { return time.Duration(count * float64
 
 // request hashes the arguments without their secrets, which a stored hash would let someone guess.
 func (in *runArguments) request(pipeline *spec.Pipeline) supervisor.Request {
+	request := supervisor.Request{IdempotencyKey: in.IdempotencyKey, Follow: in.Follow, Resync: in.Resync}
 	if in.IdempotencyKey == "" {
-		return supervisor.Request{}
+		return request
 	}
 	params := map[string]string{}
 	for _, param := range in.Params {
 		params[param.Key] = pipeline.Secrets.Redact(param.Value.Text)
 	}
-	hash := sha256.Sum256(append(op.Marshal(params), pipeline.Secrets.Redact(in.Config)...))
-	return supervisor.Request{IdempotencyKey: in.IdempotencyKey, Hash: fmt.Sprintf("%x", hash)}
+	request.Hash = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(op.Marshal(params), pipeline.Secrets.Redact(in.Config), in.Follow, in.Resync)))
+	return request
 }
 
 // runToEnd starts a run and waits for it. A caller who gives up on the call cancels the run.

@@ -62,11 +62,16 @@ func (r *runResult) Show(screen *op.Screen) {
 		return
 	}
 	if len(r.Streams) > 0 {
-		rows := [][]string{{"STREAM", "READ", "WRITTEN", "FILTERED", "WRITE", "GUARANTEE"}}
+		rows := [][]string{{"STREAM", "STATE", "READ", "WRITTEN", "FILTERED", "DEAD", "WRITE", "GUARANTEE"}}
 		for _, s := range r.Streams {
-			rows = append(rows, []string{s.Name, op.Number(s.Read), op.Number(s.Written), op.Number(s.Filtered), string(s.Write), string(s.Guarantee)})
+			rows = append(rows, []string{s.Name, string(s.State), op.Number(s.Read), op.Number(s.Written), op.Number(s.Filtered), op.Number(s.DeadLettered), string(s.Write), string(s.Guarantee)})
 		}
 		screen.Table(rows)
+	}
+	for _, s := range r.Streams {
+		if s.Error != nil && (r.Error == nil || r.Error.Stream != s.Name) {
+			screen.Problem(s.Error)
+		}
 	}
 	if r.Cursor != "" {
 		screen.Line("More streams: penstock runs get %s --cursor %s", r.RunID, r.Cursor)

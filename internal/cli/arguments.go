@@ -49,6 +49,7 @@ func (a *App) addFlags(command *cobra.Command, operation *op.Operation) {
 			flags.Bool(name, false, usage)
 		case field.Kind == setting.KindList:
 			flags.StringSlice(name, nil, usage)
+			flags.Lookup(name).NoOptDefVal = field.All
 		case field.Kind == setting.KindMap:
 			flags.StringArray(name, nil, usage+" Give it once for each `NAME=VALUE`.")
 		case field.Kind == setting.KindString:
@@ -100,6 +101,16 @@ func gather(command *cobra.Command, operation *op.Operation, words []string) (*s
 			arguments.Entries, words = append(arguments.Entries, setting.Entry{Key: name, Value: text(words[0])}), words[1:]
 		case operation.Arguments().Member(name).Required:
 			return nil, fault.New(fault.InvalidArgument, "%s is missing", placeholder(name)).Suggest("For example: %s", operation.Example)
+		}
+	}
+	// A flag that may stand bare does not take the next word, so a word that is left over was meant for it.
+	for _, entry := range arguments.Entries {
+		if all := operation.Arguments().Member(entry.Key).All; all != "" && len(words) > 0 && len(entry.Value.Items) == 1 && entry.Value.Items[0].Text == all {
+			entry.Value.Items = nil
+			for name := range strings.SplitSeq(words[0], ",") {
+				entry.Value.Items = append(entry.Value.Items, text(name))
+			}
+			words = words[1:]
 		}
 	}
 	if len(words) > 0 {

@@ -2,19 +2,19 @@
 package engine
 
 import (
-	"context"
-
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/trust"
-	"github.com/penstock-io/penstock/record"
 )
 
 // Plan is a pipeline, ready to run.
 type Plan struct {
-	Source connector.Source
-	Steps  []Step
-	Sink   connector.Sink
+	// Name is the pipeline's, and SinkType its sink's connector. Positions are kept under them.
+	Name, SinkType string
+	Retry          Retry
+	Source         connector.Source
+	Steps          []Step
+	Sink           connector.Sink
 	// SourceVeil and SinkVeil are set for an end that is reached through a connection.
 	SourceVeil, SinkVeil *trust.Veil
 }
@@ -39,7 +39,25 @@ const (
 	AtLeastOnce Guarantee = "at_least_once"
 )
 
-// Guarantee follows from the write mode.
+// Read is how the source is read.
+func (p *Plan) Read() connector.ReadMode { return connector.ReadModeOf(p.Source) }
+
+// Write is what the sink does with the rows.
+func (p *Plan) Write() connector.WriteMode { return p.Sink.Mode(p.Read()) }
+
+// resumer is nil for a sink that cannot keep positions, or take rows back.
+func (p *Plan) resumer() connector.Resumer {
+	if sink, able := p.Sink.(connector.Resumer); able && sink.Resumes() {
+		return sink
+	}
+	return nil
+}
+
+func (p *Plan) openRequest(notes connector.Notes, warn func(*fault.Error)) connector.OpenRequest {
+	return connector.OpenRequest{Pipeline: p.Name, Read: p.Read(), Notes: notes, Streams: p.Source.Streams(), Warn: warn}
+}
+
+// Guarantee follows from the read and write modes, and from whether the sink resumes.
 func (p *Plan) Guarantee() Guarantee {
 	guarantee, _ := p.GuaranteeWithReason()
 	return guarantee
@@ -47,57 +65,17 @@ func (p *Plan) Guarantee() Guarantee {
 
 // GuaranteeWithReason also says why, in a sentence.
 func (p *Plan) GuaranteeWithReason() (Guarantee, string) {
-	switch p.Sink.Mode() {
-	case connector.Overwrite:
+	switch write := p.Write(); {
+	case p.Read().Resumes() && p.resumer() != nil:
+		return ExactlyOnce, "The sink commits rows and position together, and each run goes on from that position."
+	case write == connector.Overwrite:
 		return ExactlyOnce, "The rows are staged and swapped in at once, so a failed run leaves the old ones and a repeated run gives the same ones."
-	case connector.Upsert, connector.Delete:
+	case write == connector.Upsert || write == connector.Delete:
 		return Converging, "Rows are matched by key, so a repeated run ends with the same rows."
-	default:
-		return AtLeastOnce, "An append commits whole or not at all, but keeps no position: running it again adds its rows again."
+	case p.Read().Resumes():
+		return AtLeastOnce, "This sink cannot keep a position, so the rows since the last commit are sent again after a failure."
 	}
-}
-
-// Run moves every row and commits once, after the source has ended cleanly. With an error, nothing was committed
-// unless the error came from the commit itself.
-func (p *Plan) Run(ctx context.Context, notes connector.Notes, meter *Meter) error {
-	err := fault.Guard(func() error { return p.run(ctx, notes, meter) })
-	if err != nil && ctx.Err() != nil {
-		// However a connector words a broken read, the cause is the cancellation.
-		return fault.From(context.Cause(ctx), fault.Cancelled)
-	}
-	return err
-}
-
-func (p *Plan) run(ctx context.Context, notes connector.Notes, meter *Meter) error {
-	warn := func(warning *fault.Error) { meter.warn(p.SinkError(warning)) }
-	writer, err := p.Sink.Open(ctx, connector.OpenRequest{Notes: notes, Streams: p.Source.Streams(), Warn: warn})
-	if err != nil {
-		return p.SinkError(err)
-	}
-	defer func() {
-		if err := writer.Close(); err != nil {
-			warn(fault.From(err, fault.SinkFailed))
-		}
-	}()
-	err = p.flow(ctx, passage{deliver: func(batch *record.Batch) error {
-		if err := writer.Write(ctx, batch, failing(batch)); err != nil {
-			return p.SinkError(err)
-		}
-		return nil
-	}}, meter)
-	if err != nil {
-		return err
-	}
-	if err := writer.Commit(ctx); err != nil {
-		return p.SinkError(err)
-	}
-	meter.commit()
-	return nil
-}
-
-// failing is the Reject under which the first bad row ends the run.
-func failing(batch *record.Batch) connector.Reject {
-	return func(row int, cause *fault.Error) error { return batch.Blame(row, cause) }
+	return AtLeastOnce, "A full read keeps no position: an append commits whole or not at all, but running it again adds its rows again."
 }
 
 // SourceError is the way out for all that the source says: it codes the error, veils it and places it.

@@ -63,9 +63,9 @@ func (w *witness) note(call string) error {
 	return nil
 }
 
-func (*witness) Mode() connector.WriteMode      { return connector.Append }
-func (w *witness) Commit(context.Context) error { return w.note("commit") }
-func (w *witness) Close() error                 { return w.note("close") }
+func (*witness) Mode(connector.ReadMode) connector.WriteMode { return connector.Append }
+func (w *witness) Commit(context.Context) error              { return w.note("commit") }
+func (w *witness) Close() error                              { return w.note("close") }
 
 func (w *witness) Open(context.Context, connector.OpenRequest) (connector.Writer, error) {
 	return w, w.note("open")
@@ -93,7 +93,7 @@ func TestRowsKeepTheirOrderAndAreAllCounted(t *testing.T) {
 	plan := Plan{Source: script{batches: numbered(t, 300)}, Sink: sink,
 		Steps: []Step{step(t, "filter", `{"where":"id % 3 == 0"}`), step(t, "explode", `{"column":"tags"}`), step(t, "select", `{"columns":["id"]}`)}}
 	plan.Steps[1].Workers = 1
-	if err := plan.Run(t.Context(), nil, meter); err != nil {
+	if err := plan.Run(t.Context(), RunRequest{}, meter); err != nil {
 		t.Fatal(err)
 	}
 	var want []string
@@ -122,7 +122,7 @@ func TestNothingIsCommittedAfterAnyFailure(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			sink, meter := &witness{failing: c.failing}, &Meter{}
 			plan := Plan{Source: script{numbered(t, 3), c.end}, Steps: c.steps, Sink: sink}
-			err := connectortest.WantCode(t, plan.Run(t.Context(), nil, meter), c.code)
+			err := connectortest.WantCode(t, plan.Run(t.Context(), RunRequest{}, meter), c.code)
 			if slices.Contains(sink.calls, "commit") || !slices.Contains(sink.calls, "close") || meter.Reading().Streams[0].Written != 0 || err.ConfigPath != c.path {
 				t.Errorf("calls %v, error at %q", sink.calls, err.ConfigPath)
 			}
@@ -137,7 +137,7 @@ func TestACancelledRunIsNotCommittedEvenIfItsSourceEndsCleanly(t *testing.T) {
 		cancel()
 		return nil
 	}}}
-	if connectortest.WantCode(t, plan.Run(ctx, nil, &Meter{}), fault.Cancelled); slices.Contains(sink.calls, "commit") {
+	if connectortest.WantCode(t, plan.Run(ctx, RunRequest{}, &Meter{}), fault.Cancelled); slices.Contains(sink.calls, "commit") {
 		t.Errorf("calls %v", sink.calls)
 	}
 }

@@ -1,12 +1,8 @@
 package engine
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"maps"
-	"slices"
-	"sync"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
@@ -16,13 +12,28 @@ import (
 
 // passage is one read of the source.
 type passage struct {
+	// ReadRequest's Reject, and its Sync's Checkpoint, Settle and Needs, are filled in by flow.
 	connector.ReadRequest
+	chain *chain
 	// limit, unless it is 0, ends the read with errEnough when a row past so many comes.
 	limit int64
-	// deliver gets the transformed batches, and rejected each row that a transform refused, in the order they
-	// were read. Without rejected, the first such row is the read's error.
-	deliver  func(*record.Batch) error
-	rejected func(rejection)
+	// deliver gets the events in the order of the source's calls.
+	deliver func(event) error
+}
+
+// event is one thing that the source did. It has one of its fields.
+type event struct {
+	trail      *Trail
+	unreadable *connector.Unreadable
+	checkpoint *checkpoint
+	// settled is closed once the last checkpoint is durable.
+	settled chan struct{}
+	err     error
+}
+
+type checkpoint struct {
+	positions connector.Positions
+	caughtUp  bool
 }
 
 // flow reads the source and transforms on every core.
@@ -31,54 +42,25 @@ func (p *Plan) flow(ctx context.Context, request passage, meter *Meter) error {
 	reading, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	in := &intake{ctx: reading, plan: p, meter: meter, passage: request}
-	in.pipe = ordered.New(ctx, func(t transformed) error {
-		err := t.err
-		if err == nil {
-			meter.pass(t.batch.Stream, t.batch.Rows, t.filtered)
-			for _, row := range t.rejected {
-				request.rejected(row)
-			}
-			err = request.deliver(t.batch)
+	in.pipe = ordered.New(ctx, func(e event) error {
+		if e.err == nil {
+			e.err = request.deliver(e)
 		}
-		if err != nil {
-			stop(err)
+		if e.err != nil {
+			stop(e.err)
 		}
-		return err
+		return e.err
 	})
 	defer in.pipe.Abort()
-	for _, step := range p.Steps {
-		in.steps = append(in.steps, newRunner(step))
-	}
-	err := p.Source.Read(reading, request.ReadRequest, in)
+	err := p.Source.Read(reading, in.request(), in)
 	// Whatever went wrong with an earlier batch comes first, and is often why the source stopped.
-	earlier := in.pipe.Wait()
-	if earlier == nil && in.cut {
-		earlier = errEnough
-	}
-	switch {
+	switch earlier := in.pipe.Wait(); {
 	case earlier != nil:
-		// A preview has not seen every row, so the column may yet come.
-		if unmatched := in.unmatched(); unmatched != nil && request.Preview {
-			meter.warn(unmatched)
-		}
 		return earlier
+	case in.cut:
+		return errEnough
 	case err != nil:
 		return p.SourceError(err)
-	}
-	if unmatched := in.unmatched(); unmatched != nil {
-		return unmatched
-	}
-	return nil
-}
-
-// unmatched reports a column that a transform names and no row of a stream had.
-func (in *intake) unmatched() *fault.Error {
-	for _, r := range in.steps {
-		for _, stream := range slices.Sorted(maps.Keys(r.bound)) {
-			if err := r.bound[stream].unmatched.Err(); err != nil {
-				return r.blame(stream, err)
-			}
-		}
 	}
 	return nil
 }
@@ -91,15 +73,49 @@ type intake struct {
 	ctx   context.Context
 	plan  *Plan
 	meter *Meter
-	steps []*runner
-	pipe  *ordered.Pipe[transformed]
+	pipe  *ordered.Pipe[event]
 }
 
-type transformed struct {
-	batch    *record.Batch
-	filtered int
-	rejected []rejection
-	err      error
+func (in *intake) request() connector.ReadRequest {
+	request := in.ReadRequest
+	if in.chain.tolerant {
+		request.Reject = in.reject
+	}
+	if request.Sync != nil {
+		request.Sync = new(*request.Sync)
+		request.Sync.Checkpoint, request.Sync.Settle, request.Sync.Needs = in.checkpoint, in.settle, in.chain.needs
+	}
+	return request
+}
+
+func (in *intake) send(bytes int, e event) error {
+	return in.pipe.Submit(bytes, func() (event, error) { return e, nil })
+}
+
+func (in *intake) reject(row connector.Unreadable) error {
+	row.Cause = in.plan.SourceError(row.Cause)
+	if row.Cause.Stream = row.Stream; in.plan.SourceVeil.Masks() {
+		row.Text, row.Context = nil, nil // nobody knows which part of it is masked
+	}
+	in.meter.read(row.Stream, 1)
+	return in.send(len(row.Text), event{unreadable: &row})
+}
+
+func (in *intake) checkpoint(positions connector.Positions, caughtUp bool) error {
+	return in.send(0, event{checkpoint: &checkpoint{maps.Clone(positions), caughtUp}})
+}
+
+func (in *intake) settle() error {
+	settled := make(chan struct{})
+	if err := in.send(0, event{settled: settled}); err != nil {
+		return err
+	}
+	select {
+	case <-settled:
+		return nil
+	case <-in.ctx.Done():
+		return context.Cause(in.ctx)
+	}
 }
 
 func (in *intake) Progress(share float64) { in.meter.progress(share) }
@@ -108,108 +124,32 @@ func (in *intake) Warn(warning *fault.Error) { in.meter.warn(in.plan.SourceError
 
 func (in *intake) Emit(batch *record.Batch) error {
 	if room := in.limit - in.taken; in.limit > 0 && int64(batch.Rows) > room {
+		if room > 0 && batch.Changes != nil && batch.Changes[room].Op == record.MoveTo {
+			room--
+		}
 		batch, in.cut = batch.Slice(0, int(room)), true
 	}
 	in.taken += int64(batch.Rows)
 	in.meter.read(batch.Stream, batch.Rows)
-	if err := in.pipe.Submit(batch.Size(), func() (transformed, error) { return in.transform(batch), nil }); err != nil || !in.cut {
+	if err := in.pipe.Submit(batch.Size(), func() (event, error) { return in.transform(batch), nil }); err != nil || !in.cut {
 		return err
 	}
 	return errEnough
 }
 
-func (in *intake) transform(batch *record.Batch) transformed {
+func (in *intake) transform(batch *record.Batch) (e event) {
 	masked, err := in.plan.SourceVeil.Mask(in.ctx, batch)
 	if err != nil {
-		return transformed{err: place(fault.From(err, fault.SourceFailed), "/source")}
+		return event{err: ofStream(place(fault.From(err, fault.SourceFailed), "/source"), batch.Stream)}
 	}
-	t := transformed{batch: masked}
-	for i := 0; i < len(in.steps) && t.err == nil; i++ {
-		step, input, reject := in.steps[i], t.batch, failing(t.batch)
-		if in.rejected != nil {
-			reject = func(row int, cause *fault.Error) error {
-				t.rejected = append(t.rejected, rejectionOf(input, row, step.blame(input.Stream, input.Blame(row, cause))))
-				t.filtered--
-				return nil
-			}
-		}
-		var dropped int
-		t.batch, dropped, t.err = step.apply(input, reject)
-		t.filtered += dropped
-	}
-	return t
+	e.trail, e.err = in.chain.pass(masked, 0)
+	return e
 }
 
-// runner applies one step to batches of any stream and schema.
-type runner struct {
-	Step
-	slots chan struct{}
-
-	mu    sync.Mutex
-	bound map[string]*boundStream
-}
-
-type boundStream struct {
-	schema    *record.Schema
-	binding   *connector.Binding
-	unmatched connector.Unmatched
-}
-
-func newRunner(step Step) *runner {
-	r := &runner{Step: step, bound: map[string]*boundStream{}}
-	if step.Workers > 0 {
-		r.slots = make(chan struct{}, step.Workers)
+// ofStream blames the stream, unless the error names one already.
+func ofStream(err *fault.Error, stream string) *fault.Error {
+	if err.Stream == "" {
+		err.Stream = stream
 	}
-	return r
-}
-
-func (r *runner) binding(batch *record.Batch) (*connector.Binding, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	bound := r.bound[batch.Stream]
-	if bound == nil {
-		bound = &boundStream{}
-		r.bound[batch.Stream] = bound
-	}
-	if !bound.schema.Equal(batch.Schema) {
-		binding, err := r.Bind(batch.Stream, batch.Schema)
-		if err != nil {
-			return nil, err
-		}
-		bound.schema, bound.binding = batch.Schema, binding
-	}
-	bound.unmatched.Saw(bound.binding, batch.Rows)
-	return bound.binding, nil
-}
-
-// apply also counts the rows that gave no row.
-func (r *runner) apply(batch *record.Batch, reject connector.Reject) (out *record.Batch, dropped int, err error) {
-	if r.slots != nil {
-		r.slots <- struct{}{}
-		defer func() { <-r.slots }()
-	}
-	binding, err := r.binding(batch)
-	if err != nil {
-		return nil, 0, r.blame(batch.Stream, err)
-	}
-	applied, err := binding.Apply(batch, reject)
-	if err != nil {
-		return nil, 0, r.blame(batch.Stream, err)
-	}
-	if applied.From != nil || applied.Batch.Rows == 0 {
-		dropped = batch.Rows
-		for i, row := range applied.From {
-			if i == 0 || row != applied.From[i-1] {
-				dropped--
-			}
-		}
-	}
-	return applied.Batch, dropped, nil
-}
-
-func (r *runner) blame(stream string, err error) *fault.Error {
-	blamed := place(fault.From(err, fault.TransformFailed), r.Path)
-	blamed.ConfigPath, blamed.Stream = cmp.Or(blamed.ConfigPath, r.Path), stream
-	blamed.Message = fmt.Sprintf("%s: %s", cmp.Or(r.ID, r.Type), blamed.Message)
-	return blamed
+	return err
 }

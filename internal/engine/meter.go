@@ -7,7 +7,7 @@ import (
 	"github.com/penstock-io/penstock/fault"
 )
 
-// Counts says what became of the rows. Written counts only rows that were committed.
+// Counts says what became of the rows. Written and DeadLettered count only rows that were committed.
 type Counts struct {
 	Read         int64 `json:"read"`
 	Written      int64 `json:"written"`
@@ -28,7 +28,12 @@ type StreamCounts struct {
 	Name string
 	Counts
 
-	staged int64
+	// Error is why the stream failed. Done says that all its rows are committed.
+	Error *fault.Error
+	Done  bool
+
+	// committed and staged count the rows that have reached the sink, or been left out on the way.
+	committed, staged Counts
 }
 
 // Reading is a Meter at one moment.
@@ -70,18 +75,41 @@ func (m *Meter) read(stream string, rows int) {
 	m.update(stream, func(s *StreamCounts) { s.Read += int64(rows) })
 }
 
-func (m *Meter) pass(stream string, staged, filtered int) {
-	m.update(stream, func(s *StreamCounts) { s.staged, s.Filtered = s.staged+int64(staged), s.Filtered+int64(filtered) })
+func (m *Meter) stage(stream string, counts Counts) {
+	m.update(stream, func(s *StreamCounts) {
+		s.staged.Add(counts)
+		s.Filtered += counts.Filtered
+	})
 }
 
-func (m *Meter) commit() {
+func (m *Meter) fail(cause *fault.Error) {
+	m.update(cause.Stream, func(s *StreamCounts) { s.Error, s.staged = cause, Counts{} })
+}
+
+// eachLive changes the streams that have not failed.
+func (m *Meter) eachLive(change func(*StreamCounts)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for i := range m.now.Streams {
-		stream := &m.now.Streams[i]
-		stream.Written, stream.staged = stream.Written+stream.staged, 0
+		if m.now.Streams[i].Error == nil {
+			change(&m.now.Streams[i])
+		}
 	}
 }
+
+func (m *Meter) commit() {
+	m.eachLive(func(s *StreamCounts) {
+		s.committed.Add(s.staged)
+		s.Written, s.DeadLettered, s.staged = s.committed.Written, s.committed.DeadLettered, Counts{}
+	})
+}
+
+// rollBack forgets the rows that will be read again.
+func (m *Meter) rollBack() {
+	m.eachLive(func(s *StreamCounts) { s.Counts, s.staged = s.committed, Counts{} })
+}
+
+func (m *Meter) finish() { m.eachLive(func(s *StreamCounts) { s.Done = true }) }
 
 func (m *Meter) progress(share float64) {
 	m.mu.Lock()

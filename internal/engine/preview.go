@@ -24,8 +24,10 @@ var errEnough = errors.New("enough rows")
 func (p *Plan) Preview(ctx context.Context, stream string, limit int, meter *Meter) (*Sample, error) {
 	sample := &Sample{Stream: stream}
 	var others []string
+	chain := p.newChain(false)
 	err := fault.Guard(func() error {
-		return p.flow(ctx, passage{ReadRequest: connector.ReadRequest{Stream: stream, Preview: true}, deliver: func(batch *record.Batch) error {
+		return p.flow(ctx, passage{ReadRequest: connector.ReadRequest{Stream: stream, Preview: true}, chain: chain, deliver: func(e event) error {
+			batch := e.trail.Out
 			switch {
 			case sample.Stream == "":
 				sample.Stream = batch.Stream
@@ -42,6 +44,12 @@ func (p *Plan) Preview(ctx context.Context, stream string, limit int, meter *Met
 			return nil
 		}}, meter)
 	})
+	for _, missing := range chain.unmatched() {
+		if err == nil {
+			return nil, missing
+		}
+		meter.warn(missing) // not every row was seen, so the column may yet come
+	}
 	switch {
 	case err == nil || errors.Is(err, errEnough):
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):

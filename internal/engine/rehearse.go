@@ -23,6 +23,7 @@ type RehearsalRequest struct {
 	Patience time.Duration
 	// WithoutSink leaves the sink alone.
 	WithoutSink bool
+	Resync      []string
 	Notes       connector.Notes
 }
 
@@ -55,6 +56,8 @@ type rehearser struct {
 	rejected rejections
 	// writer is nil if the sink takes no part, or no further part.
 	writer connector.Writer
+	// from is where a run would go on, if that is known.
+	from connector.Positions
 }
 
 // Rehearse sends a sample of each stream through the transforms to a writer that changes nothing.
@@ -133,26 +136,55 @@ func (r *rehearser) openSink(ctx context.Context) {
 		r.Problems = append(r.Problems, r.SinkError(fault.New(fault.SinkUnrehearsed, "this sink cannot tell what a run would do")))
 		return
 	}
-	request := connector.OpenRequest{Notes: r.Notes, Streams: r.Source.Streams(), Blind: r.SinkVeil.Blind(), Warn: func(warning *fault.Error) { r.meter.warn(r.SinkError(warning)) }}
+	request := r.openRequest(r.Notes, func(warning *fault.Error) { r.meter.warn(r.SinkError(warning)) })
+	request.Blind, request.Resync, request.Tolerant = r.SinkVeil.Blind(), r.Resync, true
 	writer, err := sink.Rehearse(ctx, request, func(effect connector.Effect) { r.Effects = append(r.Effects, r.SinkVeil.HideEffect(effect)) })
 	if err != nil {
 		r.note(ctx, r.SinkError(err))
 		return
 	}
-	r.writer = writer
+	keeper, err := r.newKeeper(ctx, writer, r.Notes)
+	if err != nil {
+		r.note(ctx, errors.Join(err, writer.Close()))
+		return
+	}
+	r.writer, r.from = writer, keeper.held
+	for stream := range r.from {
+		if request.Resyncs(stream) {
+			delete(r.from, stream)
+		}
+	}
 }
 
 func (r *rehearser) sample(reading, judging context.Context, stream *RehearsedStream) {
 	var meter Meter
-	request := passage{ReadRequest: connector.ReadRequest{Stream: stream.Name, Preview: true}, limit: r.Sample, rejected: r.rejected.add}
-	request.deliver = func(batch *record.Batch) error {
+	request := passage{ReadRequest: connector.ReadRequest{Stream: stream.Name, Preview: true, From: r.from}, chain: r.newChain(true), limit: r.Sample}
+	request.deliver = func(e event) error {
+		if e.unreadable != nil {
+			r.rejected.add(rejection{cause: e.unreadable.Cause})
+			return nil
+		}
+		for _, refused := range e.trail.Rejected {
+			r.rejected.add(rejectionOf(e.trail.At(refused.Stage), refused.Row, refused.Cause))
+		}
+		batch := r.forSink(e.trail.Out)
 		r.keep(batch)
 		stream.Accepted += r.write(judging, batch)
 		return nil
 	}
+	if r.from[stream.Name] != "" {
+		stream.Rows = connector.UnknownRows // only the new ones are read
+	}
 	err := r.flow(reading, request, &meter)
 	if err != nil && !errors.Is(err, errEnough) {
 		r.note(reading, err)
+	}
+	for _, missing := range request.chain.unmatched() {
+		if err == nil && r.from[stream.Name] == "" {
+			r.Problems = append(r.Problems, missing)
+		} else {
+			r.meter.warn(missing)
+		}
 	}
 	seen := meter.Reading()
 	for _, counts := range seen.Streams {
@@ -206,7 +238,7 @@ func (r *rehearser) commit(ctx context.Context) {
 	}
 	for _, stream := range r.Streams {
 		if stream.Whole || stream.Sampled > 0 {
-			r.Effects = append(r.Effects, stream.effect(r.Sink.Mode()))
+			r.Effects = append(r.Effects, stream.effect(r.Write()))
 		}
 	}
 }

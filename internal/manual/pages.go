@@ -58,6 +58,8 @@ func typeOf(f *setting.Field) string {
 func pipelinePage() string {
 	p := newPage("Pipeline keys", "[Pipelines](../pipelines.md) explains them. Editors can check a file against [pipeline.schema.json](pipeline.schema.json).")
 	p.fields(spec.DocumentFields())
+	p.WriteString("\n## retry\n")
+	p.fields(spec.DocumentFields().Member("retry"))
 	p.WriteString("\n## A param\n")
 	p.fields(spec.DocumentFields().Member("params").Item)
 	return p.String()

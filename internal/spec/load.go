@@ -138,6 +138,10 @@ func (l *loader) load(p *Pipeline) {
 	if doc.Sink != nil {
 		p.Sink, p.Plan.Sink, p.Plan.SinkVeil = buildEnd(l, "sink", l.Catalog.Sinks, doc.Sink, trust.Write)
 	}
+	p.Plan.Name, p.Plan.SinkType, p.Plan.Retry = p.Name, p.Sink.Type, doc.Retry
+	if p.Plan.Source != nil && p.Plan.Sink != nil {
+		l.matchModes(p)
+	}
 	if l.resolving() && !l.Browsing && len(l.findings) == 0 {
 		l.refuseLoop(p)
 	}

@@ -82,7 +82,12 @@ func NewSink(settings SinkSettings, database Database) (connector.Sink, fault.Li
 	return &sink{settings, database}, findings
 }
 
-func (s *sink) Mode() connector.WriteMode { return cmp.Or(s.settings.Write, connector.Append) }
+func (s *sink) Mode(read connector.ReadMode) connector.WriteMode {
+	if read == connector.CDC {
+		return cmp.Or(s.settings.Write, connector.Upsert)
+	}
+	return cmp.Or(s.settings.Write, connector.Append)
+}
 
 func (s *sink) Open(ctx context.Context, request connector.OpenRequest) (connector.Writer, error) {
 	session, err := s.database.Open(ctx, Run{&s.settings, request})

@@ -56,10 +56,21 @@ type Report struct {
 
 // Stream is one stream's part in a run.
 type Stream struct {
-	Name string `json:"name"`
+	Name  string   `json:"name"`
+	State RunState `json:"state"`
 	engine.Counts
 	Write     connector.WriteMode `json:"write"`
 	Guarantee engine.Guarantee    `json:"guarantee"`
+	Error     *fault.Error        `json:"error,omitempty"`
+}
+
+// EndStreams gives the streams that were still running the run's own state.
+func (r *Run) EndStreams() {
+	for i := range r.Streams {
+		if r.Streams[i].State == Running {
+			r.Streams[i].State = r.State
+		}
+	}
 }
 
 // Totals sums the streams' counts.

@@ -39,6 +39,8 @@ type Store struct {
 
 	mu sync.Mutex
 	db *sql.DB
+	// claimed holds the pipelines that this process is running.
+	claimed sync.Map
 }
 
 // New does no I/O. An empty URL names the workspace's own store.
@@ -63,7 +65,7 @@ func (s *Store) Files() []string {
 	if s.path == "" {
 		return nil
 	}
-	return []string{s.path, s.path + "-wal", s.path + "-shm", s.path + "-journal", s.path + ".lock"}
+	return []string{s.path, s.path + "-wal", s.path + "-shm", s.path + "-journal", s.path + ".lock", s.path + claimsSuffix}
 }
 
 // Close closes the database, if it was opened.

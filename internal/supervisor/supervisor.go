@@ -37,6 +37,7 @@ func New(records *store.Store) *Supervisor {
 type liveRun struct {
 	started  store.Run
 	pipeline *spec.Pipeline
+	request  Request
 	meter    engine.Meter
 	cancel   context.CancelCauseFunc
 	// ended is closed once final is set.
@@ -44,16 +45,21 @@ type liveRun struct {
 	final *store.Run
 }
 
-var errCancelled = errors.New("the run was cancelled, and nothing of it was committed")
+var errCancelled = errors.New("the run was cancelled, and what it had not committed was discarded")
 
-// Request identifies a call, so that repeating it does not start a second run.
-type Request struct{ IdempotencyKey, Hash string }
+// Request says how to run, and identifies the call, so that repeating it does not start a second run.
+type Request struct {
+	IdempotencyKey, Hash string
+	// Follow and Resync are as in an engine.RunRequest.
+	Follow bool
+	Resync []string
+}
 
 // Start records a run and begins it. The run outlives ctx.
 func (s *Supervisor) Start(ctx context.Context, pipeline *spec.Pipeline, request Request) (id string, err error) {
 	host, _ := os.Hostname() // without one, only the heartbeat shows that a run has died
 	now := time.Now().UTC().Truncate(time.Microsecond)
-	run := &liveRun{pipeline: pipeline, ended: make(chan struct{}), started: store.Run{
+	run := &liveRun{pipeline: pipeline, request: request, ended: make(chan struct{}), started: store.Run{
 		ID: "run_" + strings.ToLower(rand.Text()[:16]), Pipeline: pipeline.Name, State: store.Running,
 		IdempotencyKey: request.IdempotencyKey, RequestHash: request.Hash, OwnerHost: host, OwnerPID: os.Getpid(), StartedAt: now, UpdatedAt: now,
 	}}
@@ -77,7 +83,7 @@ func (s *Supervisor) Start(ctx context.Context, pipeline *spec.Pipeline, request
 func (s *Supervisor) carryOut(ctx context.Context, run *liveRun) {
 	defer run.cancel(nil)
 	outcome := make(chan error)
-	go func() { outcome <- run.pipeline.Plan.Run(ctx, s.store.Notes(run.pipeline.Name), &run.meter) }()
+	go func() { outcome <- s.move(ctx, run) }()
 	ticks := time.NewTicker(heartbeat)
 	defer ticks.Stop()
 	for {
@@ -95,6 +101,23 @@ func (s *Supervisor) carryOut(ctx context.Context, run *liveRun) {
 	}
 }
 
+// move keeps a second run of a pipeline with positions from starting here. Elsewhere, the sink's epoch settles it.
+func (s *Supervisor) move(ctx context.Context, run *liveRun) error {
+	pipeline := run.pipeline
+	if pipeline.Plan.Read().Resumes() {
+		release, err := s.store.Claim(ctx, pipeline.Name)
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
+	request := engine.RunRequest{Notes: s.store.Notes(pipeline.Name), Follow: run.request.Follow, Resync: run.request.Resync, Log: func(err *fault.Error) {
+		shown := pipeline.Explain(err)
+		slog.Warn(shown.Message, "run", run.started.ID, "code", shown.Code)
+	}}
+	return pipeline.Plan.Run(ctx, request, &run.meter)
+}
+
 func (s *Supervisor) end(ctx context.Context, run *liveRun, cause error) {
 	final := run.snapshot()
 	if final.State = store.Completed; cause != nil {
@@ -102,6 +125,7 @@ func (s *Supervisor) end(ctx context.Context, run *liveRun, cause error) {
 			final.State = store.Cancelled
 		}
 	}
+	final.EndStreams()
 	_, err := s.store.UpdateRun(context.WithoutCancel(ctx), final)
 	if err != nil {
 		// The outcome stands, and stays in memory for as long as this process can tell it.
@@ -127,8 +151,13 @@ func (r *liveRun) snapshot() *store.Run {
 	run, reading, plan := r.started, r.meter.Reading(), &r.pipeline.Plan
 	run.UpdatedAt, run.Share = time.Now().UTC().Truncate(time.Microsecond), reading.Share
 	for _, stream := range reading.Streams {
-		run.Streams = append(run.Streams, store.Stream{
-			Name: r.pipeline.Secrets.Redact(stream.Name), Counts: stream.Counts, Write: plan.Sink.Mode(), Guarantee: plan.Guarantee()})
+		shown := store.Stream{Name: r.pipeline.Secrets.Redact(stream.Name), State: store.Running, Counts: stream.Counts, Write: plan.Write(), Guarantee: plan.Guarantee()}
+		if stream.Error != nil {
+			shown.State, shown.Error = store.Failed, r.pipeline.Explain(stream.Error)
+		} else if stream.Done {
+			shown.State = store.Completed
+		}
+		run.Streams = append(run.Streams, shown)
 	}
 	for _, warning := range reading.Warnings {
 		run.Findings = append(run.Findings, r.pipeline.Explain(warning))

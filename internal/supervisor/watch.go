@@ -65,7 +65,8 @@ func (s *Supervisor) Wait(ctx context.Context, id string, patience time.Duration
 func judged(run *store.Run) *store.Run {
 	if abandoned(run) {
 		run.State, run.Error = store.Failed, fault.New(fault.RunInterrupted, "the process ended without recording the run's outcome").
-			Suggest("Unless it died just after committing, the sink is as it was. Check before running an append again.")
+			Suggest("Run it again; it goes on from its last commit. Only before appending a full read again, check whether the rows are there.")
+		run.EndStreams()
 	}
 	return run
 }

@@ -123,6 +123,13 @@ func (s *connectionScreen) Object(object record.Object) *fault.Error {
 	return nil
 }
 
+func (s *connectionScreen) Cursor(object record.Object, column string) *fault.Error {
+	if methodFor(s.maskRules(), &object, column) == "" {
+		return nil
+	}
+	return fault.New(fault.TrustOverride, "%s cannot be a cursor: the connection %s masks it", fault.Quote(column), s.Name).Suggest("discover lists the cursors that would work.")
+}
+
 // Lists reports whether an entry of streams names the object. A glob reaches into another schema only if it has a dot.
 func Lists(pattern string, object *record.Object) bool {
 	return slices.ContainsFunc(object.Names(), func(name string) bool {

@@ -113,6 +113,9 @@ func (p *Policy) Privilege(privilege connector.Privilege) *fault.Error {
 // Object admits everything: only a connection narrows that.
 func (*Policy) Object(record.Object) *fault.Error { return nil }
 
+// Cursor admits every column: only a connection has masks.
+func (*Policy) Cursor(record.Object, string) *fault.Error { return nil }
+
 // Variable judges ${env:} and ${secret:}.
 func (p *Policy) Variable(name string) *fault.Error {
 	if p.Trusted || slices.Contains(p.Allow.Variables, name) {

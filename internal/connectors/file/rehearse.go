@@ -95,7 +95,7 @@ func (r *rehearsal) prepare() error {
 	case r.device:
 	case r.before == nil:
 		r.tell(connector.Effect{Action: connector.CreateFile, Message: fmt.Sprintf("creates %s, as %s", r.name, r.format.Name)})
-	case r.writer.Mode() == connector.Overwrite:
+	case r.writer.Mode(r.writer.Read) == connector.Overwrite:
 		r.tellRemoval()
 	case r.kept != nil:
 		r.tellDrift()

@@ -96,7 +96,7 @@ func fingerprint(info fs.FileInfo) string {
 }
 
 func (r *replacement) refuseEmpty() error {
-	if r.rows == 0 && r.writer.Mode() == connector.Overwrite && !r.writer.AllowEmpty && r.hasRows() {
+	if r.rows == 0 && r.writer.Mode(r.writer.Read) == connector.Overwrite && !r.writer.AllowEmpty && r.hasRows() {
 		return fault.New(fault.SinkEmpty, "the run has no rows, and would replace those in %s", r.name).At("allow_empty")
 	}
 	return nil

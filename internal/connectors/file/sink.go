@@ -56,7 +56,12 @@ type sink struct {
 	folder bool
 }
 
-func (s *sink) Mode() connector.WriteMode { return cmp.Or(s.Write, connector.Overwrite) }
+func (s *sink) Mode(read connector.ReadMode) connector.WriteMode {
+	if read.Resumes() {
+		return cmp.Or(s.Write, connector.Append)
+	}
+	return cmp.Or(s.Write, connector.Overwrite)
+}
 
 func (s *sink) Open(ctx context.Context, request connector.OpenRequest) (connector.Writer, error) {
 	return s.start(ctx, request, nil)

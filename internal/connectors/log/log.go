@@ -23,7 +23,7 @@ type sink struct {
 	left int64
 }
 
-func (sink) Mode() connector.WriteMode { return connector.Append }
+func (sink) Mode(connector.ReadMode) connector.WriteMode { return connector.Append }
 
 func (s sink) Open(context.Context, connector.OpenRequest) (connector.Writer, error) { return &s, nil }
 

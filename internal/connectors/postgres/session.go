@@ -214,7 +214,7 @@ func (s *session) Commit(ctx context.Context) error {
 	// Once it is sent, giving up on the answer would only make the outcome unknown.
 	ctx = context.WithoutCancel(ctx)
 	if err = s.exec(ctx, "COMMIT"); err != nil && s.pg.IsClosed() {
-		return fault.New(fault.SinkUnreachable, "the connection broke during the commit, so all of the rows or none were written: %v", err).
+		return fault.New(fault.SinkUnsettled, "the connection broke during the commit, so all of the rows or none were written: %v", err).
 			Suggest("Look at the table before running again.")
 	}
 	return writing.explain(ctx, "commit", err)

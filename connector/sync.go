@@ -1,0 +1,132 @@
+package connector
+
+import (
+	"context"
+	"slices"
+
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
+)
+
+// What it takes to go on where an earlier run ended.
+
+// ReadMode is how much of a source a run reads.
+type ReadMode string
+
+// The read modes.
+const (
+	// Full reads everything, keeps no position, and is committed once.
+	Full ReadMode = "full"
+	// Incremental reads the rows past a position, and CDC the changes past one, after a snapshot.
+	Incremental ReadMode = "incremental"
+	CDC         ReadMode = "cdc"
+)
+
+// Resumes reports whether runs keep a position. The zero value does not.
+func (m ReadMode) Resumes() bool { return m == Incremental || m == CDC }
+
+// Position is how far a stream has been read, as text that only its source understands. It is stored, so it has a
+// version and no secret. It says what it is a position in, and a source refuses another's with fault.SourceReplaced.
+type Position string
+
+// Positions holds them by stream. One that has been handed over is never changed.
+type Positions map[string]Position
+
+// Syncer is a Source that has other read modes than Full.
+type Syncer interface {
+	// ReadMode is the one that its settings choose.
+	ReadMode() ReadMode
+}
+
+// ReadModeOf is Full for any other source.
+func ReadModeOf(source Source) ReadMode {
+	if syncer, able := source.(Syncer); able && syncer.ReadMode().Resumes() {
+		return syncer.ReadMode()
+	}
+	return Full
+}
+
+// Sync is what a run lends to a source that keeps positions. Only with one may a source create or consume anything.
+type Sync struct {
+	// Follow asks the source to wait for more rows until ctx ends, instead of returning when it has sent what was there.
+	Follow bool
+	// Notes is what this pipeline's source remembers apart from its positions.
+	Notes Notes
+	// Checkpoint says that the sink may commit here, and is called as Emit is. It has a position for every stream
+	// that has had a batch since the last one, and may have others, which advance without rows. The last batch
+	// must be followed by one. CaughtUp says that nothing more is waiting to be read, which hastens the commit.
+	Checkpoint func(positions Positions, caughtUp bool) error
+	// Settle is called right after a Checkpoint, and returns once that is durable.
+	Settle func() error
+	// Durable returns what the sink has committed, skipped streams included. Any goroutine may call it at any time.
+	// A log may be acknowledged up to the lowest position in it, and no further.
+	Durable func() Positions
+	// Needs says what the pipeline must be told of changes to a stream of this schema, or why it cannot follow them.
+	Needs func(stream string, schema *record.Schema) (Needs, error)
+}
+
+// Needs names columns of a stream of changes.
+type Needs struct {
+	// Key lists those from which the sink's key is made. Every Delete must have them, and an update of one is a move.
+	Key []string
+	// Whole lists those that no Update may leave absent.
+	Whole []string
+}
+
+// Resumer is a Sink that shows nothing before a commit, and can keep positions with its rows. Its methods do no I/O.
+type Resumer interface {
+	// Resumes reports whether that holds with these settings. Then, for a read mode that Resumes, Open's writer is a
+	// ResumingWriter, and Rehearse's a Holder.
+	Resumes() bool
+	// Target names where a stream goes, the same for streams that share a table or file.
+	Target(stream record.Object) string
+	// Key returns the columns that its settings match rows by, if they name any.
+	Key() []string
+}
+
+// Holder knows how far a sink has got.
+type Holder interface {
+	// Held returns the pipeline's positions as they were on opening, for the targets that the settings now name.
+	Held() Positions
+}
+
+// ResumingWriter makes delivery exactly-once. Opening it has raised the pipeline's epoch in the destination, and
+// ended whatever held an earlier one. Write refuses, with fault.SinkReplaced, a stream that has a position and
+// whose target is gone or is another by the same name, unless it is resynced.
+type ResumingWriter interface {
+	Writer
+	Holder
+	// CommitAt is Commit, and stores these positions in the same atomic step, beside those of other streams.
+	// It fails with fault.SinkFenced if the epoch is no longer ours. Write and CommitAt may follow it.
+	CommitAt(ctx context.Context, positions Positions) error
+}
+
+// EveryStream stands for all of them in a list of streams to resync.
+const EveryStream = "*"
+
+// Resyncs reports whether the stream starts again.
+func (r *OpenRequest) Resyncs(stream string) bool {
+	return slices.Contains(r.Resync, stream) || slices.Contains(r.Resync, EveryStream)
+}
+
+// Unreadable is a row that a source could not make sense of.
+type Unreadable struct {
+	Stream string
+	// Text is the row as it was found, and Context whatever else its source needs to try it again.
+	Text, Context []byte
+	Cause         *fault.Error
+}
+
+// Reparser is a Source that can try an Unreadable again, under its present settings.
+type Reparser interface {
+	// Reparse reaches nothing outside. Its error is why the row still cannot be read.
+	Reparse(ctx context.Context, row Unreadable) (*record.Batch, error)
+}
+
+// Logged is a Source of changes that can tell whether a position is behind.
+type Logged interface {
+	// Mark returns the place that its log has reached, changing nothing.
+	Mark(ctx context.Context) (Position, error)
+	// Reached reports whether a stream at this position has had every change up to the mark.
+	Reached(position, mark Position) bool
+}

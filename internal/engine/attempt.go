@@ -1,0 +1,260 @@
+package engine
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
+)
+
+// attempt is a run from the opening of its sink to the first failure.
+type attempt struct {
+	*run
+	chain  *chain
+	writer connector.Writer
+	keeper *keeper
+	// durable is read by the source.
+	durable atomic.Pointer[connector.Positions]
+	// reached holds the positions since the last commit, and ahead the streams with rows past those.
+	reached connector.Positions
+	ahead   map[string]bool
+	// since is when the first of the uncommitted checkpoints came.
+	since    time.Time
+	caughtUp bool
+}
+
+func (r *run) attempt(ctx context.Context) error {
+	r.meter.rollBack()
+	warn := func(warning *fault.Error) { r.meter.warn(r.SinkError(warning)) }
+	request := r.openRequest(r.Notes, warn)
+	request.Resync, request.Adding, request.Tolerant = r.Resync, r.ReplayOnly, r.tolerant
+	writer, err := r.Sink.Open(ctx, request)
+	if err != nil {
+		return r.SinkError(err)
+	}
+	defer func() {
+		if err := writer.Close(); err != nil {
+			warn(fault.From(err, fault.SinkFailed))
+		}
+	}()
+	a := &attempt{run: r, chain: r.newChain(r.tolerant), writer: writer, reached: connector.Positions{}, ahead: map[string]bool{}}
+	if a.keeper, err = r.newKeeper(ctx, writer, r.Notes); err != nil {
+		return err
+	}
+	if err := r.Letters.Begin(ctx, a.keeper.held, r.Resync); err != nil {
+		return err
+	}
+	if r.ReplayOnly {
+		return a.replay(ctx)
+	}
+	return a.move(ctx)
+}
+
+func (a *attempt) readRequest() connector.ReadRequest {
+	request := connector.ReadRequest{Skip: a.skipped()}
+	if a.Read().Resumes() {
+		request.From = without(a.keeper.held, a.Resync)
+		a.durable.Store(&request.From)
+		request.Sync = &connector.Sync{Follow: a.Follow, Notes: a.Notes, Durable: func() connector.Positions { return *a.durable.Load() }}
+	}
+	return request
+}
+
+func without(positions connector.Positions, streams []string) connector.Positions {
+	rest := connector.Positions{}
+	for stream, position := range positions {
+		if !slices.Contains(streams, stream) {
+			rest[stream] = position
+		}
+	}
+	return rest
+}
+
+// move reads in another goroutine, so that this one can tell when no more is coming for now, and commit.
+func (a *attempt) move(ctx context.Context) error {
+	reading, stop := context.WithCancel(ctx)
+	events, ended := make(chan event), make(chan struct{})
+	defer func() {
+		stop()
+		<-ended
+	}()
+	var readErr error
+	request := passage{ReadRequest: a.readRequest(), chain: a.chain, deliver: func(e event) error {
+		select {
+		case events <- e:
+			return nil
+		case <-reading.Done():
+			return reading.Err()
+		}
+	}}
+	go func() {
+		defer close(ended)
+		readErr = fault.Guard(func() error { return a.flow(reading, request, a.meter) })
+	}()
+	const replayEvery = time.Second
+	ticks := time.NewTicker(replayEvery)
+	defer ticks.Stop()
+	for replayDue := false; ; {
+		var err error
+		select {
+		case e := <-events:
+			a.moving, err = true, a.take(ctx, e)
+		case <-a.quiet():
+			err = a.commit(ctx)
+		case <-ticks.C:
+			replayDue = a.Read().Resumes()
+		case <-ended:
+			return a.end(ctx, readErr)
+		}
+		if err == nil && replayDue && len(a.reached)+len(a.ahead)+len(a.Resync) == 0 {
+			replayDue, err = false, a.replay(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// A checkpoint is committed when nothing follows it for a moment, and in any case after a while.
+// Both are short once the source has caught up, for latency, and long before that, for throughput.
+func (a *attempt) patience() (silence, delay time.Duration) {
+	if a.caughtUp {
+		return 2 * time.Millisecond, 50 * time.Millisecond
+	}
+	return 200 * time.Millisecond, time.Second
+}
+
+func (a *attempt) quiet() <-chan time.Time {
+	if !a.mayCommit() {
+		return nil
+	}
+	silence, _ := a.patience()
+	return time.After(silence)
+}
+
+// mayCommit holds at a checkpoint, unless a target is being refilled and one of its streams has yet to start again.
+func (a *attempt) mayCommit() bool {
+	return len(a.reached) > 0 && len(a.ahead) == 0 && !slices.ContainsFunc(a.Resync, func(stream string) bool {
+		return a.reached[stream] != "" && slices.ContainsFunc(a.sharing(stream), func(other string) bool { return a.reached[other] == "" })
+	})
+}
+
+func (a *attempt) take(ctx context.Context, e event) error {
+	switch {
+	case e.trail != nil:
+		a.ahead[e.trail.Out.Stream] = true
+		return a.write(ctx, e.trail)
+	case e.unreadable != nil:
+		a.ahead[e.unreadable.Stream] = true
+		a.meter.stage(e.unreadable.Stream, Counts{Read: 1, DeadLettered: 1})
+		return a.Letters.Unreadable(ctx, *e.unreadable)
+	case e.settled != nil:
+		err := a.commitLast(ctx)
+		if err == nil {
+			close(e.settled)
+		}
+		return err
+	}
+	if len(a.reached) == 0 {
+		a.since = time.Now()
+	}
+	a.caughtUp = e.checkpoint.caughtUp
+	for stream, position := range e.checkpoint.positions {
+		a.reached[stream] = position
+		delete(a.ahead, stream)
+	}
+	if _, delay := a.patience(); a.mayCommit() && time.Since(a.since) >= delay {
+		return a.commit(ctx)
+	}
+	return nil
+}
+
+func (a *attempt) write(ctx context.Context, trail *Trail) error {
+	batch, reject, refused := trail.Out, failing(trail.Out), 0
+	if a.tolerant {
+		reject = func(row int, cause *fault.Error) error {
+			refused++
+			trail.Rejected = append(trail.Rejected, Rejection{len(a.Steps), row, a.SinkError(batch.Blame(row, cause))})
+			return nil
+		}
+	}
+	a.exposed = a.exposed || (batch.Rows > 0 && a.resumer() == nil && !a.Read().Resumes())
+	if err := a.writer.Write(ctx, a.forSink(batch), reject); err != nil {
+		return ofStream(a.SinkError(err), batch.Stream)
+	}
+	a.meter.stage(batch.Stream, Counts{Read: int64(trail.Read), Written: int64(batch.Rows - refused), Filtered: int64(trail.Filtered), DeadLettered: int64(len(trail.Rejected))})
+	return a.Letters.Written(ctx, trail)
+}
+
+func (a *attempt) end(ctx context.Context, readErr error) error {
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case !a.Read().Resumes() && readErr == nil:
+		return a.commit(ctx)
+	case readErr == nil:
+		return a.commitLast(ctx)
+	case a.mayCommit():
+		// What came before the failure need not be read again.
+		if err := a.commit(ctx); err != nil {
+			return err
+		}
+	}
+	return readErr
+}
+
+func (a *attempt) commitLast(ctx context.Context) error {
+	switch {
+	case a.mayCommit():
+		return a.commit(ctx)
+	case len(a.reached)+len(a.ahead) == 0:
+		return nil
+	}
+	return fault.New(fault.Internal, "the source has sent rows without a checkpoint: %v", slices.Sorted(maps.Keys(a.ahead)))
+}
+
+// commit keeps the order that makes a crash harmless: dead letters, then rows and position, and only then may the source forget.
+func (a *attempt) commit(ctx context.Context) error {
+	for _, missing := range a.chain.unmatched() {
+		// The few rows of a later read need not have every column.
+		if !a.ReplayOnly && (a.keeper.held[missing.Stream] == "" || slices.Contains(a.Resync, missing.Stream)) {
+			return missing
+		}
+	}
+	if err := a.Letters.Prepare(ctx, a.reached); err != nil {
+		return err
+	}
+	if err := a.keeper.commit(ctx, a.reached); err != nil {
+		return err
+	}
+	a.meter.commit()
+	a.Resync = slices.DeleteFunc(slices.Clone(a.Resync), func(stream string) bool { return a.reached[stream] != "" })
+	a.tries, a.exposed, a.reached = 0, false, connector.Positions{}
+	if err := a.Letters.Committed(ctx); err != nil {
+		return err
+	}
+	a.durable.Store(new(without(a.keeper.held, a.Resync)))
+	return nil
+}
+
+// replay writes the letters that are due, in a commit of their own that moves no position.
+func (a *attempt) replay(ctx context.Context) error {
+	wrote := false
+	err := a.Letters.Replay(ctx, func(batch *record.Batch, stage int) error {
+		a.meter.read(batch.Stream, batch.Rows)
+		trail, err := a.chain.pass(batch, stage)
+		if wrote = true; err != nil {
+			return err
+		}
+		return a.write(ctx, trail)
+	})
+	if err != nil || !wrote {
+		return err
+	}
+	return a.commit(ctx)
+}

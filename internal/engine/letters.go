@@ -1,0 +1,56 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
+)
+
+// Trail is a batch's way through a pipeline. Stage i is the pipeline's transform i, and the last stage is the sink.
+type Trail struct {
+	// First is the stage at which it came in, with Read rows.
+	First, Read int
+	// Stages holds the batch as it entered each stage from First on, with the row of the stage before that each row
+	// came from. It is kept only where rows may be rejected.
+	Stages []connector.Applied
+	// Out is the batch that reaches the sink.
+	Out      *record.Batch
+	Filtered int
+	Rejected []Rejection
+}
+
+// At returns the batch as it entered a stage.
+func (t *Trail) At(stage int) *record.Batch { return t.Stages[stage-t.First].Batch }
+
+// Rejection is a row that a stage refused, by its place in the batch as it entered that stage.
+type Rejection struct {
+	Stage, Row int
+	Cause      *fault.Error
+}
+
+// DeadLetters keeps the rows that a run could not deliver. One goroutine calls it, in the order of the rows.
+// An error from it that has a Stream fails that stream.
+type DeadLetters interface {
+	// Begin starts an attempt from these positions, nil for a full read. What was not committed is forgotten.
+	Begin(ctx context.Context, held connector.Positions, resync []string) error
+	Unreadable(ctx context.Context, row connector.Unreadable) error
+	// Written is told of every batch, after the sink has had it.
+	Written(ctx context.Context, trail *Trail) error
+	// Prepare makes the letters so far durable, before the sink commits at these positions. Committed follows if it did.
+	Prepare(ctx context.Context, positions connector.Positions) error
+	Committed(ctx context.Context) error
+	// Replay is called between commits. It gives each batch of letters that is due to write, which calls Written.
+	Replay(ctx context.Context, write func(batch *record.Batch, stage int) error) error
+}
+
+// noLetters is for a pipeline whose first bad row is an error.
+type noLetters struct{}
+
+func (noLetters) Begin(context.Context, connector.Positions, []string) error   { return nil }
+func (noLetters) Unreadable(_ context.Context, row connector.Unreadable) error { return row.Cause }
+func (noLetters) Written(context.Context, *Trail) error                        { return nil }
+func (noLetters) Prepare(context.Context, connector.Positions) error           { return nil }
+func (noLetters) Committed(context.Context) error                              { return nil }
+func (noLetters) Replay(context.Context, func(*record.Batch, int) error) error { return nil }

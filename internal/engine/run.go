@@ -1,0 +1,207 @@
+package engine
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+)
+
+// RunRequest is what a run is given beside its Plan.
+type RunRequest struct {
+	// Notes is what the pipeline remembers between runs.
+	Notes connector.Notes
+	// Follow goes on until ctx ends. Resync names the streams that start again.
+	Follow bool
+	Resync []string
+	// Letters is nil if the first bad row fails its stream.
+	Letters DeadLetters
+	// ReplayOnly reads nothing, and delivers the Letters that are due.
+	ReplayOnly bool
+	// Log, if set, hears of each failure that the run outlives.
+	Log func(*fault.Error)
+}
+
+// run is what lasts from one attempt to the next.
+type run struct {
+	*Plan
+	RunRequest
+	meter    *Meter
+	tolerant bool
+	// targets holds where each stream goes. It is nil until the source has been asked.
+	targets map[string]string
+	failed  fault.List
+	// moving says that an attempt has had something from its source. tries counts the failed ones since the last commit.
+	moving bool
+	tries  int
+	// exposed says that a sink which cannot take rows back has had some since the last commit.
+	exposed bool
+}
+
+// Run moves rows until the source ends, committing at its checkpoints or, for a full read, once at the end.
+// There is one way to recover: close, back off, reopen, and resume without the streams that failed for good.
+// If any did, the error is the first one's, though the others are committed.
+func (p *Plan) Run(ctx context.Context, request RunRequest, meter *Meter) error {
+	r := &run{Plan: p, RunRequest: request, meter: meter, tolerant: request.Letters != nil}
+	if !r.tolerant {
+		r.Letters = noLetters{}
+	}
+	err := fault.Guard(func() error { return r.persist(ctx) })
+	if err != nil && ctx.Err() != nil {
+		// However a connector words a broken read, the cause is the cancellation.
+		return fault.From(context.Cause(ctx), fault.Cancelled)
+	}
+	return err
+}
+
+func (r *run) persist(ctx context.Context) error {
+	if err := r.planResync(ctx); err != nil {
+		return err
+	}
+	for {
+		err := r.attempt(ctx)
+		if err == nil {
+			r.meter.finish()
+			if len(r.failed) > 0 {
+				return r.failed[0]
+			}
+			return nil
+		}
+		cause := fault.From(err, fault.Internal)
+		if ctx.Err() != nil {
+			return err
+		}
+		if cause.Code.Transient() && !r.exposed && r.backOff(ctx, cause) {
+			continue
+		}
+		if cause.Stream == "" || cause.Code.Transient() || cause.Code == fault.SinkFenced {
+			return err
+		}
+		if !r.giveUpOn(ctx, cause) {
+			return r.failed[0]
+		}
+	}
+}
+
+// Retry says how long a run outlasts a passing failure.
+type Retry struct {
+	Attempts *int `json:"attempts" min:"0" example:"20" doc:"How often to try again, with growing pauses, since the last commit. By default 8, or 2 if nothing has been read yet; a run that follows never gives up."`
+}
+
+// backOff waits, and reports whether to try again.
+func (r *run) backOff(ctx context.Context, cause *fault.Error) bool {
+	const shortest, longest, doublings = 250 * time.Millisecond, 15 * time.Second, 6
+	// An address that has never answered is more likely wrong than down.
+	most := map[bool]int{false: 2, true: 8}[r.moving]
+	if r.Retry.Attempts != nil {
+		most = *r.Retry.Attempts
+	}
+	if r.tries >= most && (!r.Follow || r.Retry.Attempts != nil) {
+		return false
+	}
+	pause := min(shortest<<min(r.tries, doublings), longest)
+	warning := fault.New(fault.RunRetried, "tried again after: %s [%s]", cause.Message, cause.Code)
+	r.tries++
+	r.log(warning)
+	if r.moving {
+		r.meter.warn(warning)
+	}
+	select {
+	case <-time.After(pause):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (r *run) log(err *fault.Error) {
+	if r.Log != nil && r.Follow {
+		r.Log(err)
+	}
+}
+
+// giveUpOn fails a stream, with those that stand or fall with it, and reports whether any is left to go on.
+func (r *run) giveUpOn(ctx context.Context, cause *fault.Error) bool {
+	again := slices.Contains(r.skipped(), cause.Stream)
+	r.fail(cause)
+	if names := r.Source.Streams(); again || r.exposed || r.ReplayOnly || (len(names) == 1 && !strings.ContainsAny(names[0], "*?[")) || r.findTargets(ctx) != nil {
+		return false
+	}
+	// A target that is replaced, or filled by one read, must not get only a part of its rows.
+	if !r.Read().Resumes() || slices.Contains(r.Resync, cause.Stream) {
+		for _, other := range r.sharing(cause.Stream) {
+			r.fail(ofStream(fault.New(cause.Code, "%s was not written, because it shares its target with %s, which failed", other, cause.Stream), other))
+		}
+	}
+	r.log(cause)
+	return slices.ContainsFunc(slices.Collect(maps.Keys(r.targets)), func(stream string) bool { return !slices.Contains(r.skipped(), stream) })
+}
+
+func (r *run) fail(cause *fault.Error) {
+	r.failed = append(r.failed, cause)
+	r.meter.fail(cause)
+	r.Resync = slices.DeleteFunc(slices.Clone(r.Resync), func(stream string) bool { return stream == cause.Stream })
+}
+
+func (r *run) skipped() (streams []string) {
+	for _, failure := range r.failed {
+		streams = append(streams, failure.Stream)
+	}
+	return streams
+}
+
+func (r *run) findTargets(ctx context.Context) error {
+	if r.targets != nil {
+		return nil
+	}
+	objects, err := r.Objects(ctx, true)
+	if err != nil {
+		return err
+	}
+	r.targets = map[string]string{}
+	for _, object := range objects {
+		if r.targets[object.Name] = object.Name; r.resumer() != nil {
+			r.targets[object.Name] = r.resumer().Target(object)
+		}
+	}
+	return nil
+}
+
+// sharing lists the other streams that go where this one does.
+func (r *run) sharing(stream string) (others []string) {
+	for other, target := range r.targets {
+		if other != stream && target == r.targets[stream] {
+			others = append(others, other)
+		}
+	}
+	slices.Sort(others)
+	return others
+}
+
+// planResync spells the streams out, and refuses to empty a target that holds another stream's rows.
+func (r *run) planResync(ctx context.Context) error {
+	if len(r.Resync) == 0 {
+		return nil
+	}
+	if err := r.findTargets(ctx); err != nil {
+		return err
+	}
+	streams := slices.Sorted(maps.Keys(r.targets))
+	if slices.Contains(r.Resync, connector.EveryStream) {
+		r.Resync = streams
+	}
+	for _, stream := range r.Resync {
+		if !slices.Contains(streams, stream) {
+			return fault.New(fault.NotFound, "the source has no stream %s to resync", fault.Quote(stream)).Suggest("%s", fault.Choose(stream, streams))
+		}
+		if others := slices.DeleteFunc(r.sharing(stream), func(other string) bool { return slices.Contains(r.Resync, other) }); len(others) > 0 {
+			return fault.New(fault.InvalidArgument, "%s cannot be resynced alone: that would empty a target that it shares", stream).
+				Suggest("Also resync %s.", strings.Join(others, ", "))
+		}
+	}
+	return nil
+}
