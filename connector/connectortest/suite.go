@@ -24,6 +24,8 @@ type Suite struct {
 	Target func(t *testing.T, env *connector.Env) string
 	// Keyed says that the sink can upsert and delete.
 	Keyed bool
+	// Sabotage is needed if the sink resumes. It is for the target that the same test was given.
+	Sabotage func(t *testing.T) Sabotage
 }
 
 // Run runs every check as a subtest.
@@ -47,6 +49,11 @@ func (s Suite) Run(t *testing.T) {
 		{"a rehearsal tells and changes nothing", false, checkRehearse},
 		{"checks pass where a run would", false, checkChecks},
 		{"what the screen refuses is not touched", false, checkAdmit},
+		{"rows and positions are committed together", false, checkResume},
+		{"a position is one pipeline's", false, checkStranger},
+		{"a resync replaces rows and position together", false, checkResync},
+		{"two writers never both write", false, checkRace},
+		{"a commit may break at any step", false, checkBrokenCommit},
 		{"the last row of a key wins", true, checkUpsert},
 		{"a NULL in a key is refused", true, checkNullKey},
 		{"delete removes by key", true, checkDelete},
