@@ -63,6 +63,9 @@ type Check struct {
 	Problem *fault.Error
 }
 
+// Failed reports whether a run would stop for it.
+func (c Check) Failed() bool { return c.Problem != nil && c.Problem.Severity != fault.SeverityWarning }
+
 // Rehearser is a Sink that can tell what a run would do.
 type Rehearser interface {
 	// Rehearse is Open for a writer that changes nothing, takes no lock that holds up others, and reads no Note but

@@ -39,7 +39,7 @@ func TestNearestAnswersOnlyWhenSure(t *testing.T) {
 	choices := []string{"path", "delimiter", "table", "tables", "on_drift", "file", "id"}
 	for typed, want := range map[string]string{
 		"pth": "path", "delimeter": "delimiter", "flie": "file", "onDrift": "on_drift", "PATH": "path",
-		"tablez": "", "url": "", "x": "", "": "",
+		"tablez": "", "not delimiter": "", "non-delimiter": "", "url": "", "x": "", "": "",
 	} {
 		if got := Nearest(typed, choices); got != want {
 			t.Errorf("Nearest(%q) = %q, want %q", typed, got, want)

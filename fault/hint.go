@@ -19,7 +19,9 @@ func Nearest(name string, choices []string) string {
 	typed := squash(name)
 	best, bestDistance := "", min(len(typed)/3, 3)+1
 	for _, choice := range choices {
-		if len(choice) > longestName {
+		// A name and its negation are close in spelling only.
+		negation, _ := strings.CutSuffix(string(typed), string(squash(choice)))
+		if len(choice) > longestName || slices.Contains([]string{"no", "not", "non", "un"}, negation) {
 			continue
 		}
 		switch d := editDistance(typed, squash(choice)); {

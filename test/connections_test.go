@@ -149,6 +149,32 @@ func TestABrokenEntryDisablesOnlyItsConnection(t *testing.T) {
 	w.contains(w.good(w.ask("", "connections", "test", "good")).text, "files on offer: 1")
 }
 
+func TestAMaskHoldsThroughCommonSlips(t *testing.T) {
+	w := newWorkspace(t)
+	w.put("in/twice.csv", "id,email,email\n1,a@x.org,"+maskedValue+"\n")
+	w.put("in/bare.csv", "2,"+maskedValue+"\n3,b@x.org\n")
+	w.put("in/moved.csv", "id,email\n1,"+maskedValue+"\n")
+	const entry = "connections:\n  drop:\n    type: file\n    root: in\n"
+	a := w.agent()
+	preview := func(path string) answer {
+		answer := a.call("preview", arguments{"config": pipeline("connection: drop, path: "+path, toLog)})
+		w.lacks(answer.text, maskedValue)
+		return answer
+	}
+	w.put("penstock.yaml", entry+"  mask: {email: redact}\n")
+	w.refused(preview("moved.csv"), fault.FieldInvalid)
+	w.contains(w.refused(w.ask("", "connections", "test", "drop"), fault.FieldInvalid).Suggestion, "Indent it under drop")
+
+	w.put("penstock.yaml", entry+"    mask: {email: redact}\n    streams: [twice, bare, moved, custmers]\n")
+	w.good(preview("twice.csv"))
+	w.refused(preview("bare.csv"), fault.TrustMask)
+	w.lacks(w.good(a.call("discover", arguments{"connection": "drop"})).text, maskedValue)
+	w.put("in/moved.csv", "id,contact\n1,"+maskedValue+"\n")
+	w.refused(preview("moved.csv"), fault.TrustMask)
+	w.contains(w.ask("", "connections", "test", "drop").text, `\"custmers\" in its streams matches nothing`)
+	w.refused(w.ask(pipeline("connection: drop, path: twice.csv", "type: sqlite, path: t.db, write: upsert"), "doctor", "-"), fault.SinkKey)
+}
+
 func TestAPipelineMayNotReadItsOwnOutput(t *testing.T) {
 	w := newWorkspace(t)
 	w.put("in/a.csv", "a\n1\n")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/op"
 	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/trust"
@@ -101,8 +102,42 @@ func (s *Service) checkPipeline(ctx context.Context, call *op.Call, in resolvedA
 		ofSink = plan.CheckSink(ctx, streamsFor(ctx, pipeline, readable))
 	}
 	both.Wait()
+	if len(findings) == 0 && !slices.ContainsFunc(slices.Concat(ofSource, ofSink), connector.Check.Failed) {
+		ofSink = append(ofSink, s.checkKeys(ctx, call, pipeline)...)
+	}
 	explain := func(err *fault.Error) *fault.Error { return pipeline.Explain(err) }
 	return slices.Concat(checks, under("source", ofSource, explain), under("sink", ofSink, explain))
+}
+
+// checkKeys rehearses a row, since whether there is a key to match by depends on both ends and the transforms.
+func (s *Service) checkKeys(ctx context.Context, call *op.Call, pipeline *spec.Pipeline) (checks []connector.Check) {
+	_, records, err := s.runs(call)
+	if write := pipeline.Plan.Write(); err != nil || (write != connector.Upsert && write != connector.Delete) {
+		return nil
+	}
+	rehearsal, err := pipeline.Plan.Rehearse(ctx, engine.RehearsalRequest{Sample: 1, Patience: readingTime / 3, Notes: records.Notes(pipeline.Name)})
+	if err != nil {
+		return nil
+	}
+	for _, problem := range rehearsal.Problems {
+		if problem.Code == fault.SinkKey {
+			checks = append(checks, connector.Check{Name: "key", Problem: problem})
+		}
+	}
+	return checks
+}
+
+// unmatchedStreams warns of the entries of a connection's streams that name nothing.
+func unmatchedStreams(ctx context.Context, pipeline *spec.Pipeline, c *spec.Connection) (checks []connector.Check) {
+	objects, err := pipeline.Plan.Objects(ctx, pipeline.Source.Fixed)
+	for _, pattern := range c.Streams {
+		if err == nil && !slices.ContainsFunc(objects, func(object record.Object) bool { return trust.Lists(pattern, &object) }) {
+			warning := fault.New(fault.SourceNotFound, "%s in its streams matches nothing", fault.Quote(pattern)).Suggest("Mend it in %s, unless that is yet to be made.", spec.OperatorFile)
+			warning.Severity = fault.SeverityWarning
+			checks = append(checks, connector.Check{Name: "streams", Problem: warning})
+		}
+	}
+	return checks
 }
 
 // streamsFor asks the source, and leaves the sink time for its own checks if the source is silent.
@@ -154,7 +189,8 @@ func (s *Service) checkConnection(ctx context.Context, call *op.Call, c *spec.Co
 		case len(findings) > 0:
 			return []connector.Check{{Name: name, Problem: findings[0]}}
 		case reach && direction == trust.Read:
-			checks = append(checks, under(c.Name+" read:", pipeline.Plan.CheckSource(ctx, pipeline.Source.Fixed), explain)...)
+			found := append(pipeline.Plan.CheckSource(ctx, pipeline.Source.Fixed), unmatchedStreams(ctx, pipeline, c)...)
+			checks = append(checks, under(c.Name+" read:", found, explain)...)
 		case reach:
 			checks = append(checks, under(c.Name+" write:", pipeline.Plan.CheckSink(ctx, nil), explain)...)
 		}

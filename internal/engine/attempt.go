@@ -29,7 +29,6 @@ type attempt struct {
 }
 
 func (r *run) attempt(ctx context.Context) error {
-	r.meter.rollBack()
 	warn := func(warning *fault.Error) { r.meter.warn(r.SinkError(warning)) }
 	request := r.openRequest(r.Notes, warn)
 	request.Resync, request.Adding, request.Tolerant = r.Resync, r.ReplayOnly, r.tolerant
@@ -46,6 +45,7 @@ func (r *run) attempt(ctx context.Context) error {
 	if a.keeper, err = r.newKeeper(ctx, writer, r.Notes); err != nil {
 		return err
 	}
+	r.settleCounts(a.keeper.held)
 	if err := r.Letters.Begin(ctx, a.keeper.held, r.Resync); err != nil {
 		return err
 	}
@@ -53,6 +53,18 @@ func (r *run) attempt(ctx context.Context) error {
 		return a.replay(ctx)
 	}
 	return a.move(ctx)
+}
+
+// settleCounts keeps the rows of a commit whose reply was lost, and forgets those that will be read again.
+func (r *run) settleCounts(held connector.Positions) {
+	took := len(r.doubtful) > 0 && len(r.Resync) == 0
+	for stream, position := range r.doubtful {
+		took = took && held[stream] == position
+	}
+	if r.doubtful = nil; took {
+		r.meter.commit()
+	}
+	r.meter.rollBack()
 }
 
 func (a *attempt) readRequest() connector.ReadRequest {
@@ -230,6 +242,7 @@ func (a *attempt) commit(ctx context.Context) error {
 		return err
 	}
 	if err := a.keeper.commit(ctx, a.reached); err != nil {
+		a.doubtful = a.reached
 		return err
 	}
 	a.meter.commit()

@@ -12,8 +12,7 @@ import (
 // CheckSource tests the source and, where it has masks, that they still match. It changes nothing.
 func (p *Plan) CheckSource(ctx context.Context, selected bool) []connector.Check {
 	checks := check(ctx, p.Source, nil, p.SourceVeil.HideText, p.SourceError)
-	failed := slices.ContainsFunc(checks, func(c connector.Check) bool { return c.Problem != nil && c.Problem.Severity != fault.SeverityWarning })
-	if failed || !p.SourceVeil.Masks() {
+	if slices.ContainsFunc(checks, connector.Check.Failed) || !p.SourceVeil.Masks() {
 		return checks
 	}
 	streams, err := p.Describe(ctx, connector.DiscoverRequest{Selected: selected})

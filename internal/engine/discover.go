@@ -33,7 +33,7 @@ func (p *Plan) Describe(ctx context.Context, request connector.DiscoverRequest) 
 	})
 	for _, stream := range streams {
 		// The names of a file's columns may be a row's values, if it has lost its header.
-		if unmatched := p.SourceVeil.Check(context.WithoutCancel(ctx), &stream); unmatched != nil {
+		if unmatched := p.SourceVeil.Check(context.WithoutCancel(ctx), &stream, !request.Selected); unmatched != nil {
 			stream = connector.Stream{Object: stream.Object, Kind: stream.Kind, Pick: stream.Pick, Rows: stream.Rows, Problem: fault.From(unmatched, fault.SourceFailed)}
 		}
 		shown, masks := p.SourceVeil.Describe(stream)

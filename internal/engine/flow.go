@@ -139,11 +139,32 @@ func (in *intake) Emit(batch *record.Batch) error {
 
 func (in *intake) transform(batch *record.Batch) (e event) {
 	masked, err := in.plan.SourceVeil.Mask(in.ctx, batch)
+	if refusal := in.plan.refuseBlurredKey(batch); err == nil && refusal != nil {
+		return event{err: refusal}
+	}
 	if err != nil {
 		return event{err: ofStream(place(fault.From(err, fault.SourceFailed), "/source"), batch.Stream)}
 	}
 	e.trail, e.err = in.chain.pass(masked, 0)
 	return e
+}
+
+// refuseBlurredKey keeps rows from overwriting each other because a mask has made their keys the same.
+func (p *Plan) refuseBlurredKey(batch *record.Batch) *fault.Error {
+	if !p.SourceVeil.Masks() || p.resumer() == nil || p.Write() == connector.Append || p.Write() == connector.Overwrite {
+		return nil
+	}
+	key := p.resumer().Key()
+	if len(key) == 0 {
+		key = batch.Schema.Key
+	}
+	for _, column := range key {
+		if batch.Schema.Index(column) >= 0 && p.SourceVeil.Blurs(batch.Origin.Object, column) {
+			return ofStream(fault.New(fault.SinkKey, "rows cannot be matched by %s: its mask gives different values the same text", fault.Quote(column)).At("sink", "key").
+				Suggest("Set key to other columns, or ask the operator to mask it with hash."), batch.Stream)
+		}
+	}
+	return nil
 }
 
 // ofStream blames the stream, unless the error names one already.

@@ -40,6 +40,8 @@ type run struct {
 	tries  int
 	// exposed says that a sink which cannot take rows back has had some since the last commit.
 	exposed bool
+	// doubtful holds the positions of a commit that failed, and may have taken place all the same.
+	doubtful connector.Positions
 }
 
 // Run moves rows until the source ends, committing at its checkpoints or, for a full read, once at the end.
@@ -126,13 +128,13 @@ func (r *run) log(err *fault.Error) {
 
 // giveUpOn fails a stream, with those that stand or fall with it, and reports whether any is left to go on.
 func (r *run) giveUpOn(ctx context.Context, cause *fault.Error) bool {
-	again := slices.Contains(r.skipped(), cause.Stream)
+	again, replacing := slices.Contains(r.skipped(), cause.Stream), !r.Read().Resumes() || slices.Contains(r.Resync, cause.Stream)
 	r.fail(cause)
 	if names := r.Source.Streams(); again || r.exposed || r.ReplayOnly || (len(names) == 1 && !strings.ContainsAny(names[0], "*?[")) || r.findTargets(ctx) != nil {
 		return false
 	}
 	// A target that is replaced, or filled by one read, must not get only a part of its rows.
-	if !r.Read().Resumes() || slices.Contains(r.Resync, cause.Stream) {
+	if replacing {
 		for _, other := range r.sharing(cause.Stream) {
 			r.fail(ofStream(fault.New(cause.Code, "%s was not written, because it shares its target with %s, which failed", other, cause.Stream), other))
 		}

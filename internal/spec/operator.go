@@ -54,6 +54,15 @@ func ParseOperator(text string, catalog *connector.Catalog) (*Operator, *fault.E
 		for _, finding := range c.check(catalog) {
 			c.Faults = append(c.Faults, inOperatorFile(secrets.RedactError(c.block.Locate(finding))))
 		}
+		// A mask that is indented too little looks like a connection, and the one that it belongs to must not go without it.
+		if last := len(operator.Connections) - 1; last >= 0 && c.Type == "" {
+			owner := operator.Connections[last]
+			owner.Faults = append(owner.Faults, inOperatorFile(c.block.Locate(fault.New(fault.FieldInvalid, "%s, which follows %s, has no type and may be one of its keys", fault.Quote(c.Name), owner.Name).
+				Suggest("Indent it under %s, or give it a type.", owner.Name))))
+			if TermsFields().Member(c.Name) != nil {
+				continue
+			}
+		}
 		operator.Connections = append(operator.Connections, c)
 	}
 	return operator, nil

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 	"go.yaml.in/yaml/v4/plugin/loaderlimits"
@@ -32,6 +33,10 @@ func Parse(text string) (*setting.Value, *fault.Error) {
 	// YAML parsers refuse some JSON, such as the surrogate pairs that Python writes.
 	if json.Valid([]byte(text)) {
 		return setting.ParseJSON([]byte(text))
+	}
+	// The library refuses the version whose rules it follows.
+	if rest, marked := strings.CutPrefix(text, "%YAML 1.2"); marked {
+		text = "%YAML 1.1" + rest
 	}
 	tooDeep := false
 	limits := loaderlimits.New(loaderlimits.DepthFunc(func(depth int, _ *yaml.DepthContext) error {
@@ -85,6 +90,8 @@ func syntaxError(text string, err error, tooDeep bool) *fault.Error {
 	switch line := lines[at.Line-1]; {
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		return invalid.Suggest("Indent with spaces, not tabs.")
+	case !utf8.ValidString(text):
+		return invalid.Suggest("The file is not UTF-8. Save it in that encoding.")
 	case strings.HasPrefix(line, "```"):
 		return invalid.Suggest("Remove the Markdown fence.")
 	case strings.Contains(line, "${") && strings.Count(line, "{")+strings.Count(line, "[") > strings.Count(line, "${"):

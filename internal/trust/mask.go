@@ -27,8 +27,14 @@ func tableNames(object *record.Object) []string {
 }
 
 // hides tries a pattern with a dot both ways, because a column's own name may have one.
+// A header's repeated name gets a number, so email covers email_2.
 func (r maskRule) hides(object *record.Object, column string) bool {
-	column = strings.ToLower(column)
+	column = strings.TrimSpace(strings.ToLower(column))
+	base, numbered := strings.CutSuffix(strings.TrimRight(column, "0123456789"), "_")
+	return r.matches(object, column) || (numbered && !strings.HasSuffix(column, "_") && r.matches(object, base))
+}
+
+func (r maskRule) matches(object *record.Object, column string) bool {
 	if Matches(r.pattern, column) {
 		return true
 	}
@@ -53,6 +59,12 @@ func (r maskRule) names(object *record.Object) bool {
 
 func (r maskRule) hidesAny(object *record.Object, fields []record.Field) bool {
 	return slices.ContainsFunc(fields, func(field record.Field) bool { return r.hides(object, field.Name) })
+}
+
+// namedByARow reports whether the columns' names look like values, as those of a file that has lost its header.
+func namedByARow(fields []record.Field) bool {
+	return strings.Trim(fields[0].Name, "0123456789+-.:/ ") == "" ||
+		slices.ContainsFunc(fields, func(field record.Field) bool { return strings.IndexByte(field.Name, '@') > 0 })
 }
 
 // methodFor returns how a column is masked, or "". Of several rules, the one that shows least wins.

@@ -78,6 +78,11 @@ func (v *Veil) HideEffect(effect connector.Effect) connector.Effect {
 // Masks reports whether the connection has any.
 func (v *Veil) Masks() bool { return v != nil && len(v.rules) > 0 }
 
+// Blurs reports whether the object's column is masked in a way that gives different values the same text.
+func (v *Veil) Blurs(object *record.Object, column string) bool {
+	return v != nil && object != nil && !slices.Contains([]string{"", "hash"}, methodFor(v.rules, object, column))
+}
+
 // Blind reports whether a sink must keep quiet about the values that it holds: whether a
 // guess matches a stored key would otherwise reveal what the caller may not read.
 func (v *Veil) Blind() bool { return v != nil && (v.Masks() || !v.connection.Access.Includes(Read)) }
@@ -165,7 +170,14 @@ func (v *Veil) bind(ctx context.Context, object *record.Object, batch *record.Ba
 	if err := v.check(ctx, object, batch.Schema.Fields); err != nil {
 		return nil, err
 	}
-	if err := v.remember(ctx, object, batch); err != nil {
+	var own []record.Field
+	for i, field := range batch.Schema.Fields {
+		// An empty file's batch has the columns of its stream's other files.
+		if !lacks(batch, i) && (batch.Rows > 0 || batch.Origin.File == "") {
+			own = append(own, field)
+		}
+	}
+	if err := v.remember(ctx, object, own); err != nil {
 		return nil, err
 	}
 	fields, key, methods := masked(v.rules, object, batch.Schema.Fields, batch.Schema.Key)
@@ -179,13 +191,17 @@ func (v *Veil) bind(ctx context.Context, object *record.Object, batch *record.Ba
 }
 
 // Check returns the error that reading the stream would stop with, if a masked column seems to be gone.
-func (v *Veil) Check(ctx context.Context, stream *connector.Stream) error {
+// With remember, it counts as a read of the stream's object, against which later ones are compared.
+func (v *Veil) Check(ctx context.Context, stream *connector.Stream, remember bool) error {
 	if v == nil || len(stream.Fields) == 0 {
 		return nil
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return v.check(ctx, &stream.Object, stream.Fields)
+	if err := v.check(ctx, &stream.Object, stream.Fields); err != nil || !remember {
+		return err
+	}
+	return v.remember(ctx, &stream.Object, stream.Fields)
 }
 
 func (v *Veil) check(ctx context.Context, object *record.Object, fields []record.Field) error {
@@ -201,6 +217,9 @@ func (v *Veil) check(ctx context.Context, object *record.Object, fields []record
 			}
 		}
 		holds := now >= before && (now > 0 || !rule.names(object))
+		if holds && now == 0 && !object.Sparse && namedByARow(fields) {
+			holds = slices.ContainsFunc(v.rules, func(other maskRule) bool { return other.hidesAny(object, fields) })
+		}
 		if holds && now == 0 {
 			if holds, err = v.meantForAnother(ctx, rule, fields); err != nil {
 				return err
@@ -252,12 +271,11 @@ func (v *Veil) hiddenBefore(ctx context.Context, rule maskRule, object *record.O
 }
 
 // remember lets a later read notice a rename, even though the rule still matches in some other stream.
-func (v *Veil) remember(ctx context.Context, object *record.Object, batch *record.Batch) error {
+func (v *Veil) remember(ctx context.Context, object *record.Object, fields []record.Field) error {
 	for _, rule := range v.rules {
 		count := 0
-		for i, field := range batch.Schema.Fields {
-			// An empty file's batch has the columns of its stream's other files.
-			if rule.hides(object, field.Name) && !lacks(batch, i) && (batch.Rows > 0 || batch.Origin.File == "") {
+		for _, field := range fields {
+			if rule.hides(object, field.Name) {
 				count++
 			}
 		}
