@@ -24,8 +24,11 @@ type Server struct {
 	Bin  string
 	Port int
 
-	home      string
-	lifeline  io.Closer
+	home    string
+	owner   *syscall.SysProcAttr
+	options []Option
+	// lifelines has one for each launch. Closing any removes the files, so all stay open until Stop.
+	lifelines []io.Closer
 	ended     chan struct{}
 	databases atomic.Int64
 }
@@ -47,7 +50,7 @@ const hostRules = "host all postgres 127.0.0.1/32 trust\nhost replication postgr
 
 // Start makes a new cluster and starts it.
 func Start(options ...Option) (_ *Server, err error) {
-	s := &Server{}
+	s := &Server{options: options}
 	if s.Bin, err = findPrograms(); err != nil {
 		return nil, err
 	}
@@ -59,51 +62,61 @@ func Start(options ...Option) (_ *Server, err error) {
 			err = errors.Join(err, s.Stop())
 		}
 	}()
-	owner, err := unprivileged(s.home)
-	if err != nil {
+	if s.owner, err = unprivileged(s.home); err != nil {
 		return nil, err
 	}
 	initdb := exec.Command(filepath.Join(s.Bin, "initdb"), "-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
-	initdb.Dir, initdb.SysProcAttr = s.home, owner
+	initdb.Dir, initdb.SysProcAttr = s.home, s.owner
 	if output, err := initdb.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("initdb: %w\n%s", err, output)
 	}
 	if err := os.WriteFile(filepath.Join(s.home, "data", "pg_hba.conf"), []byte(hostRules), 0o600); err != nil {
 		return nil, err
 	}
-	if err := s.launch(owner, options); err != nil {
-		return nil, err
-	}
-	return s, s.await()
-}
-
-func (s *Server) launch(owner *syscall.SysProcAttr, options []Option) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	s.Port = listener.Addr().(*net.TCPAddr).Port
 	if err := listener.Close(); err != nil {
-		return err
+		return nil, err
 	}
+	return s, s.launch()
+}
+
+// Restart stops the server in one of pg_ctl's modes, of which immediate is a crash, and starts it again.
+func (s *Server) Restart(mode string) error {
+	stop := exec.Command(filepath.Join(s.Bin, "pg_ctl"), "stop", "-D", "data", "-m", mode)
+	stop.Dir, stop.SysProcAttr = s.home, s.owner
+	if output, err := stop.CombinedOutput(); err != nil {
+		return fmt.Errorf("pg_ctl: %w\n%s", err, output)
+	}
+	<-s.ended
+	return s.launch()
+}
+
+func (s *Server) launch() error {
 	args := []string{"-c", supervisor, "sh", filepath.Join(s.Bin, "postgres"), "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(s.Port), "-k", ""}
-	for _, option := range options {
+	for _, option := range s.options {
 		args = append(args, "-c", string(option))
 	}
 	command := exec.Command("sh", args...)
-	command.Dir, command.SysProcAttr = s.home, owner
-	if s.lifeline, err = command.StdinPipe(); err != nil {
+	command.Dir, command.SysProcAttr = s.home, s.owner
+	lifeline, err := command.StdinPipe()
+	if err != nil {
 		return err
 	}
+	s.lifelines = append(s.lifelines, lifeline)
 	if err := command.Start(); err != nil {
 		return err
 	}
-	s.ended = make(chan struct{})
+	ended := make(chan struct{})
+	s.ended = ended
 	go func() {
-		defer close(s.ended)
+		defer close(ended)
 		_, _ = command.Process.Wait() // not command.Wait, which would close the lifeline and so remove the log
 	}()
-	return nil
+	return s.await()
 }
 
 func (s *Server) await() error {
@@ -140,8 +153,11 @@ func (s *Server) CreateDatabase(ctx context.Context) (string, error) {
 // Stop ends the server and removes its files.
 func (s *Server) Stop() error {
 	if s.ended != nil {
-		_ = s.lifeline.Close() // closing is the signal; nothing was written
+		_ = s.lifelines[len(s.lifelines)-1].Close() // closing is the signal; nothing was written
 		<-s.ended
+	}
+	for _, lifeline := range s.lifelines {
+		_ = lifeline.Close()
 	}
 	return os.RemoveAll(s.home)
 }
