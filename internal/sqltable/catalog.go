@@ -54,11 +54,13 @@ func (s *Selection) Among(relations []Relation, fold func(string) string) *Catal
 }
 
 // Resolve returns the relations to read, in the order of the settings. If only is set, it is the one stream wanted.
-func (c *Catalog) Resolve(only string) ([]int, error) {
+// Skip names streams to leave out.
+func (c *Catalog) Resolve(only string, skip ...string) ([]int, error) {
 	chosen, problems := c.choose()
 	if len(problems) > 0 {
 		return nil, problems[0]
 	}
+	chosen = slices.DeleteFunc(chosen, func(i int) bool { return slices.Contains(skip, c.relations[i].Name) })
 	if only == "" {
 		return chosen, nil
 	}

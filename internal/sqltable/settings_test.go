@@ -15,7 +15,7 @@ func TestASourceNeedsExactlyOneSelection(t *testing.T) {
 		"/query":  {Query: setting.Plain("drop table a")},
 	} {
 		settings.QueryTimeout = "1s"
-		if _, findings := settings.Select(Syntax{}, &connector.Env{}); len(findings) != 1 || findings[0].ConfigPath != path {
+		if _, findings := settings.Select(connector.Full, Syntax{}, &connector.Env{}); len(findings) != 1 || findings[0].ConfigPath != path {
 			t.Errorf("%+v gave %v, want one finding at %s", settings, findings, path)
 		}
 	}

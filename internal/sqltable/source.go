@@ -1,6 +1,7 @@
 package sqltable
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -19,11 +20,14 @@ func QueryObject() record.Object { return record.Object{Name: QueryStream, Deriv
 
 // SourceSettings are the settings of every SQL source.
 type SourceSettings struct {
-	Table        string           `json:"table" plain:"true" scaffold:"true" example:"orders" doc:"The table or view to read. Give exactly one of table, tables and query."`
-	Tables       []string         `json:"tables" plain:"true" example:"[orders, \"line_*\"]" doc:"Names or globs of tables, each read as its own stream, all in one snapshot."`
-	Query        setting.Template `json:"query" role:"sql" example:"SELECT id, amount FROM orders" doc:"One SELECT, run read-only. Directives in it are bound as values. Its stream is named query."`
-	QueryTimeout string           `json:"query_timeout" default:"24h" doc:"How long the query may take, until its last row is read, such as 30s or 10m. An untrusted config gets at most 5m."`
-	Read         string           `json:"read" plain:"true" enum:"full" default:"full" doc:"How to read: full reads every row on each run."`
+	Table          string           `json:"table" plain:"true" scaffold:"true" example:"orders" doc:"The table or view to read. Give exactly one of table, tables and query."`
+	Tables         []string         `json:"tables" plain:"true" example:"[orders, \"line_*\"]" doc:"Names or globs of tables, each read as its own stream, all in one snapshot."`
+	Query          setting.Template `json:"query" role:"sql" example:"SELECT id, amount FROM orders" doc:"One SELECT, run read-only. Directives in it are bound as values. Its stream is named query."`
+	QueryTimeout   string           `json:"query_timeout" default:"24h" doc:"How long the query may take, until its last row is read, such as 30s or 10m. An untrusted config gets at most 5m."`
+	Cursor         string           `json:"cursor" plain:"true" example:"updated_at" doc:"For an incremental read: the column whose value grows as rows arrive or change."`
+	CursorFallback []string         `json:"cursor_fallback" plain:"true" example:"[created_at]" doc:"Columns that stand in for the cursor where it is NULL, in this order."`
+	Lookback       string           `json:"lookback" plain:"true" example:"5m" doc:"How far below the highest cursor value to look for rows that were committed late: a length of time, or a number for a numeric cursor. No row is sent twice."`
+	Poll           string           `json:"poll" plain:"true" default:"2s" doc:"How long an incremental read that follows waits before it looks again."`
 }
 
 // Selection is what a source reads: a query, tables, or nothing while it is only browsed.
@@ -31,6 +35,8 @@ type Selection struct {
 	// Query is nil if tables are read.
 	Query *Query
 
+	read    connector.ReadMode
+	cursor  cursorSettings
 	env     *connector.Env
 	names   []string
 	globs   bool
@@ -38,7 +44,7 @@ type Selection struct {
 }
 
 // Select checks the settings. The Selection is never nil.
-func (s SourceSettings) Select(syntax Syntax, env *connector.Env) (*Selection, fault.List) {
+func (s SourceSettings) Select(read connector.ReadMode, syntax Syntax, env *connector.Env) (*Selection, fault.List) {
 	var given []string
 	for key, set := range map[string]bool{"table": s.Table != "", "tables": len(s.Tables) > 0, "query": !s.Query.Empty()} {
 		if set {
@@ -46,7 +52,7 @@ func (s SourceSettings) Select(syntax Syntax, env *connector.Env) (*Selection, f
 		}
 	}
 	slices.Sort(given)
-	selection, findings := &Selection{env: env}, fault.List(nil)
+	selection, findings := &Selection{env: env, read: read}, fault.List(nil)
 	switch {
 	case len(given) == 0:
 		findings = append(findings, nothingPicked())
@@ -67,7 +73,24 @@ func (s SourceSettings) Select(syntax Syntax, env *connector.Env) (*Selection, f
 	if selection.timeout, err = parseTimeout(s.QueryTimeout); err != nil {
 		findings = append(findings, err)
 	}
-	return selection, findings
+	if read == connector.CDC && !s.Query.Empty() {
+		findings = append(findings, fault.New(fault.FieldInvalid, "a query has no change log").At("read").Suggest("Use table or tables, or set read to incremental."))
+	}
+	return selection, append(findings, selection.cursor.parse(s, read)...)
+}
+
+// ReadMode makes each SQL source a connector.Syncer.
+func (s *Selection) ReadMode() connector.ReadMode { return s.read }
+
+// OfStream says that a coded error concerns this stream alone.
+func OfStream(stream string, err error) error {
+	coded, ok := errors.AsType[*fault.Error](err)
+	if !ok || coded.Stream != "" {
+		return err
+	}
+	blamed := *coded
+	blamed.Stream = stream
+	return &blamed
 }
 
 func nothingPicked() *fault.Error {

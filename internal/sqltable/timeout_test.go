@@ -25,7 +25,7 @@ func TestOnlyATrustedQueryMayRunForLong(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			settings := SourceSettings{Query: setting.Plain("select 1"), QueryTimeout: c.timeout}
-			selection, _ := settings.Select(Syntax{}, &connector.Env{Screen: &trust.Policy{Trusted: c.trusted}})
+			selection, _ := settings.Select(connector.Full, Syntax{}, &connector.Env{Screen: &trust.Policy{Trusted: c.trusted}})
 			start := time.Now()
 			err := fault.From(selection.Timed(t.Context(), func(ctx context.Context) error {
 				<-ctx.Done()

@@ -15,7 +15,7 @@ import (
 type end struct{ unreachable, denied, missing, busy, failed fault.Code }
 
 var (
-	reading = end{fault.SourceUnreachable, fault.SourceDenied, fault.SourceNotFound, fault.SourceFailed, fault.SourceFailed}
+	reading = end{fault.SourceUnreachable, fault.SourceDenied, fault.SourceNotFound, fault.SourceBusy, fault.SourceFailed}
 	writing = end{fault.SinkUnreachable, fault.SinkDenied, fault.SinkUnreachable, fault.SinkBusy, fault.SinkFailed}
 )
 

@@ -16,6 +16,7 @@ type Server struct {
 
 type sourceSettings struct {
 	Server
+	Read connector.ReadMode `json:"read" plain:"true" enum:"full,incremental,cdc" default:"full" doc:"full reads every row on each run, incremental those that are new by cursor, and cdc a snapshot and then every change."`
 	sqltable.SourceSettings
 }
 
@@ -28,7 +29,7 @@ type sinkSettings struct {
 func Source() connector.Definition[connector.Source] {
 	info := connector.Info{Name: system, Tier: connector.Certified, Description: "Reads PostgreSQL tables in one snapshot, or one read-only query."}
 	return connector.Define(info, func(settings sourceSettings, env *connector.Env) (connector.Source, error) {
-		selection, findings := settings.Select(sqltable.Syntax{Postgres: true}, env)
+		selection, findings := settings.Select(settings.Read, sqltable.Syntax{Postgres: true}, env)
 		address, err := parseAddress(settings.URL, env)
 		findings.Add(err, fault.FieldInvalid)
 		return &source{Selection: selection, address: address}, findings.Err()

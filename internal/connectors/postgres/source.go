@@ -43,7 +43,7 @@ func (s *source) Read(ctx context.Context, request connector.ReadRequest, out co
 }
 
 func (s *source) read(ctx context.Context, c *conn, request connector.ReadRequest, out connector.Output) error {
-	streams, err := s.streams(ctx, c, request.Stream)
+	streams, err := s.streams(ctx, c, request.Stream, request.Skip...)
 	if err != nil {
 		return reading.explain(ctx, "list the tables", err)
 	}
@@ -61,7 +61,7 @@ func (s *source) read(ctx context.Context, c *conn, request connector.ReadReques
 		r.estimate += stream.estimate
 		if stream.lockable && len(streams) > 1 {
 			if err := c.exec(ctx, "LOCK TABLE "+stream.table+" IN ACCESS SHARE MODE"); err != nil {
-				return reading.explain(ctx, "read "+stream.Name, err)
+				return stream.explain(ctx, err)
 			}
 		}
 	}
@@ -93,15 +93,18 @@ func (s *source) begin(ctx context.Context, c *conn, isolation string) error {
 	return reading.explain(ctx, "start reading", err)
 }
 
-func (s *source) streams(ctx context.Context, c *conn, only string) ([]stream, error) {
+func (s *source) streams(ctx context.Context, c *conn, only string, skip ...string) ([]stream, error) {
 	if s.Query != nil {
+		if slices.Contains(skip, sqltable.QueryStream) {
+			return nil, nil
+		}
 		return []stream{s.queryStream()}, sqltable.CheckQueryStream(only)
 	}
 	relations, catalog, err := s.relations(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	chosen, err := catalog.Resolve(only)
+	chosen, err := catalog.Resolve(only, skip...)
 	streams := make([]stream, len(chosen))
 	for n, i := range chosen {
 		streams[n] = relations[i].stream()
@@ -177,6 +180,10 @@ func (r *reader) read(ctx context.Context, s stream) error {
 }
 
 func (s stream) explain(ctx context.Context, err error) error {
+	return sqltable.OfStream(s.Name, s.code(ctx, err))
+}
+
+func (s stream) code(ctx context.Context, err error) error {
 	if late := serverError(err, stateCancelled); late != nil && strings.Contains(late.Message, "timeout") {
 		return fault.New(fault.SourceTimeout, "could not read %s: %s", s.Name, late.Message).
 			Suggest("The server's own limit is the cause. Read less, or raise it with statement_timeout=1h in the url.")

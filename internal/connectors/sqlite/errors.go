@@ -28,7 +28,7 @@ func hasCode(err error, codes ...int32) bool {
 type end struct{ denied, busy, failed fault.Code }
 
 var (
-	reading = end{fault.SourceDenied, fault.SourceUnreachable, fault.SourceFailed}
+	reading = end{fault.SourceDenied, fault.SourceBusy, fault.SourceFailed}
 	writing = end{fault.SinkDenied, fault.SinkBusy, fault.SinkFailed}
 )
 

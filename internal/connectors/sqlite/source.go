@@ -34,16 +34,16 @@ func (s *source) read(ctx context.Context, request connector.ReadRequest, out co
 	}
 	defer c.close()
 	if s.Query != nil {
-		return reading.explain(ctx, "run the query", s.readQuery(c, request, out))
+		return sqltable.OfStream(sqltable.QueryStream, reading.explain(ctx, "run the query", s.readQuery(c, request, out)))
 	}
 	relations, catalog, err := s.relations(c)
 	if err != nil {
 		return reading.explain(ctx, "list the tables of "+s.Path, err)
 	}
-	chosen, err := catalog.Resolve(request.Stream)
+	chosen, err := catalog.Resolve(request.Stream, request.Skip...)
 	for n, i := range chosen {
 		if err := readTable(c, relations[i].Object, request.Preview, out); err != nil {
-			return reading.explain(ctx, "read "+relations[i].Name, err)
+			return sqltable.OfStream(relations[i].Name, reading.explain(ctx, "read "+relations[i].Name, err))
 		}
 		out.Progress(float64(n+1) / float64(len(chosen)))
 	}
@@ -165,7 +165,7 @@ func (c *conn) primaryKey(table string) ([]string, error) {
 }
 
 func (s *source) readQuery(c *conn, request connector.ReadRequest, out connector.Output) error {
-	if err := sqltable.CheckQueryStream(request.Stream); err != nil {
+	if err := sqltable.CheckQueryStream(request.Stream); err != nil || slices.Contains(request.Skip, sqltable.QueryStream) {
 		return err
 	}
 	scanner, err := s.scanQuery(c, out)

@@ -15,6 +15,7 @@ type File struct {
 
 type sourceSettings struct {
 	File
+	Read connector.ReadMode `json:"read" plain:"true" enum:"full,incremental" default:"full" doc:"full reads every row on each run, and incremental those that are new by cursor. SQLite has no change log to read."`
 	sqltable.SourceSettings
 }
 
@@ -27,7 +28,7 @@ type sinkSettings struct {
 func Source() connector.Definition[connector.Source] {
 	info := connector.Info{Name: system, Tier: connector.Certified, Description: "Reads the tables of an SQLite file in one snapshot, or one read-only query."}
 	return connector.Define(info, func(settings sourceSettings, env *connector.Env) (connector.Source, error) {
-		selection, findings := settings.Select(sqltable.Syntax{}, env)
+		selection, findings := settings.Select(settings.Read, sqltable.Syntax{}, env)
 		return &source{Selection: selection, File: settings.File, env: env}, findings.Err()
 	})
 }
