@@ -44,6 +44,7 @@ const (
 	ColumnConflict  Code = "data.column_conflict"
 
 	TransformFailed Code = "transform.failed"
+	CheckFailed     Code = "transform.check_failed"
 
 	SinkUnreachable Code = "sink.unreachable"
 	SinkDenied      Code = "sink.denied"
@@ -156,6 +157,7 @@ var catalog = []Description{
 	{ColumnConflict, ExitFailed, "Two columns would get the same name.", "Rename or drop one of them."},
 
 	{TransformFailed, ExitFailed, "A transform could not handle a row.", "Mend the row, or guard the transform with when."},
+	{CheckFailed, ExitFailed, "A row does not meet the condition of a check.", "Mend the row, or set dlq to keep such rows aside."},
 
 	{SinkUnreachable, ExitUnavailable, "The sink did not answer, or the connection broke.", "Check the address and that the server is up."},
 	{SinkDenied, ExitUnavailable, "The sink refused the login or the write.", "Check the credentials and their permissions."},

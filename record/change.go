@@ -23,6 +23,9 @@ const (
 // Removes reports whether the row only says what is gone.
 func (op Op) Removes() bool { return op == Delete || op == Truncate || op == MoveFrom }
 
+// Updates reports whether an absent cell keeps the value that the row had.
+func (op Op) Updates() bool { return op == Update || op == MoveTo }
+
 // String is the name under which an appending sink gets the operation.
 func (op Op) String() string {
 	return [...]string{"snapshot", "insert", "update", "delete", "truncate", "delete", "insert"}[op]

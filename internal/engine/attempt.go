@@ -196,7 +196,11 @@ func (a *attempt) write(ctx context.Context, trail *Trail) error {
 		}
 	}
 	a.exposed = a.exposed || (batch.Rows > 0 && a.resumer() == nil && !a.Read().Resumes())
-	if err := a.writer.Write(ctx, a.forSink(batch), reject); err != nil {
+	sent, err := a.forSink(batch)
+	if err != nil {
+		return err
+	}
+	if err := a.writer.Write(ctx, sent, reject); err != nil {
 		return ofStream(a.SinkError(err), batch.Stream)
 	}
 	a.meter.stage(batch.Stream, Counts{Read: int64(trail.Read), Written: int64(batch.Rows - refused), Filtered: int64(trail.Filtered), DeadLettered: int64(len(trail.Rejected))})

@@ -1,6 +1,78 @@
 package engine
 
-import "github.com/penstock-io/penstock/record"
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
+)
+
+// logFields are what an appending sink gets beside a change's own columns. The last is there only when a row needs it.
+var logFields = []record.Field{{Name: "_op"}, {Name: "_position"}, {Name: "_time", Type: record.TimestampTZ}, {Name: "_absent", Type: record.JSON}}
 
 // forSink returns the same rows, in the form that the sink's write mode takes.
-func (p *Plan) forSink(batch *record.Batch) *record.Batch { return batch }
+func (p *Plan) forSink(batch *record.Batch) (*record.Batch, error) {
+	if batch.Changes == nil || p.Write() == connector.Upsert {
+		return batch, nil
+	}
+	if err := refuseLogNames(batch.Stream, batch.Schema); err != nil {
+		return nil, err
+	}
+	columns := slices.Concat(batch.Columns, logColumns(batch))
+	schema, err := record.NewSchema(slices.Concat(batch.Schema.Fields, logFields)[:len(columns)])
+	if err != nil {
+		return nil, ofStream(fault.From(err, fault.Internal), batch.Stream)
+	}
+	schema.Open = batch.Schema.Open
+	flat := batch.With(schema, columns)
+	flat.Changes = nil
+	return flat, nil
+}
+
+func refuseLogNames(stream string, schema *record.Schema) error {
+	for _, field := range logFields {
+		if schema.Index(field.Name) >= 0 {
+			return ofStream(fault.New(fault.ColumnConflict, "the rows have a column %s, and appended changes need that name", fault.Quote(field.Name)).
+				InField(field.Name).At("sink", "write").Suggest("Rename or drop the column with a transform, or set write: upsert."), stream)
+		}
+	}
+	return nil
+}
+
+func logColumns(batch *record.Batch) []record.Column {
+	columns := make([]record.Column, len(logFields))
+	for i, field := range logFields {
+		columns[i] = record.NewColumn(field.Type, batch.Rows)
+	}
+	op, position, time, absent := &columns[0], &columns[1], &columns[2], &columns[3]
+	for row, change := range batch.Changes {
+		op.AppendString(change.Op.String())
+		position.AppendString(change.Position)
+		time.AppendInt(change.Time)
+		if names := unchanged(batch, row); names == nil {
+			absent.AppendAbsent()
+		} else {
+			list, _ := json.Marshal(names) // strings always encode
+			absent.AppendBytes(list)
+		}
+	}
+	if len(absent.Data) == 0 {
+		return columns[:len(columns)-1]
+	}
+	return columns
+}
+
+// unchanged names the columns that an update leaves out.
+func unchanged(batch *record.Batch, row int) (names []string) {
+	if !batch.Changes[row].Op.Updates() {
+		return nil
+	}
+	for i := range batch.Columns {
+		if batch.Columns[i].IsAbsent(row) {
+			names = append(names, batch.Schema.Fields[i].Name)
+		}
+	}
+	return names
+}

@@ -167,7 +167,10 @@ func (r *rehearser) sample(reading, judging context.Context, stream *RehearsedSt
 		for _, refused := range e.trail.Rejected {
 			r.rejected.add(rejectionOf(e.trail.At(refused.Stage), refused.Row, refused.Cause))
 		}
-		batch := r.forSink(e.trail.Out)
+		batch, err := r.forSink(e.trail.Out)
+		if err != nil {
+			return err
+		}
 		r.keep(batch)
 		stream.Accepted += r.write(judging, batch)
 		return nil

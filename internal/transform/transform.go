@@ -16,6 +16,7 @@ const maxCells = 1 << 25
 func All() []connector.Definition[connector.Transform] {
 	return []connector.Definition[connector.Transform]{
 		define("filter", "Keeps the rows for which a condition holds.", newFilter),
+		define("check", "Rejects the rows for which a condition does not hold.", newCheck),
 		define("set", "Adds or replaces columns with the results of expressions.", newSet),
 		define("select", "Keeps only the listed columns, in that order.", newSelect),
 		define("drop", "Removes the listed columns.", newDrop),
