@@ -45,7 +45,8 @@ func New(t testing.TB) *Database {
 		t.Skip("needs a PostgreSQL server")
 	}
 	shared.once.Do(func() {
-		shared.server, shared.err = Start(Setting("fsync", "off"), Setting("wal_level", "logical"), Setting("autovacuum", "off"))
+		shared.server, shared.err = Start(Setting("fsync", "off"), Setting("wal_level", "logical"), Setting("autovacuum", "off"),
+			Setting("max_replication_slots", "200"), Setting("max_wal_senders", "40"))
 	})
 	if shared.err != nil {
 		t.Fatal(shared.err)
