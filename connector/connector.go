@@ -62,19 +62,29 @@ type Transform interface {
 	Bind(stream string, input *record.Schema) (*Binding, error)
 }
 
-// Binding is a transform, prepared for one schema.
+// Binding is a transform, prepared for one schema. From its description the engine works out what becomes of
+// a change log's updates and deletes, so Apply treats them as any other rows.
 type Binding struct {
 	// Schema is the output for a batch without rows. Where the values decide the
 	// columns, as in flatten, each output batch has a schema of its own.
 	Schema *record.Schema
 	// Inputs names the input columns that feed an output column.
 	Inputs func(column string) []string
+	// Keeps, if set, reports whether an input column comes out as it went in, under the same name.
+	Keeps func(column string) bool
+	// Reads names the input columns whose values it must see. In any other, an absent cell gives absent cells.
+	Reads []string
+	// Drops says that it may leave a row out without rejecting it, and Multiplies that it may make several of one.
+	Drops, Multiplies bool
 	// Missing has an error for each column that the settings name and an Open
 	// input lacks. Another batch may have it, so the verdict waits: see Unmatched.
 	Missing fault.List
 	// Apply transforms a batch, which may be empty, without changing it. Several goroutines call it at once.
 	Apply func(batch *record.Batch, reject Reject) (Applied, error)
 }
+
+// Kept is Keeps, or false without it.
+func (b *Binding) Kept(column string) bool { return b.Keeps != nil && b.Keeps(column) }
 
 // Applied is a transformed batch.
 type Applied struct {

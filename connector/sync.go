@@ -62,7 +62,8 @@ type Sync struct {
 	// A log may be acknowledged up to the lowest position in it, and no further.
 	Durable func() Positions
 	// Needs says what the pipeline must be told of changes to a stream of this schema, or why it cannot follow them.
-	Needs func(stream string, schema *record.Schema) (Needs, error)
+	// The object is the one in its batches' Origin, and has the stream's name.
+	Needs func(stream *record.Object, schema *record.Schema) (Needs, error)
 }
 
 // Needs names columns of a stream of changes.

@@ -26,6 +26,9 @@ func (op Op) Removes() bool { return op == Delete || op == Truncate || op == Mov
 // Updates reports whether an absent cell keeps the value that the row had.
 func (op Op) Updates() bool { return op == Update || op == MoveTo }
 
+// Partial reports whether an absent cell is a value that the log leaves out, rather than one that the row lacks.
+func (op Op) Partial() bool { return op.Removes() || op.Updates() }
+
 // String is the name under which an appending sink gets the operation.
 func (op Op) String() string {
 	return [...]string{"snapshot", "insert", "update", "delete", "truncate", "delete", "insert"}[op]

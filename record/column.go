@@ -135,6 +135,34 @@ func (c *Column) Take(rows []int) Column {
 	}
 }
 
+// Without returns the column with the listed rows absent.
+func (c *Column) Without(rows []int) Column {
+	if len(rows) == 0 {
+		return *c
+	}
+	out := Column{
+		Type: c.Type, Ints: zeroed(c.Ints, rows), Floats: zeroed(c.Floats, rows),
+		Spans: zeroed(c.Spans, rows), Data: slices.Clip(c.Data),
+		Nulls: slices.Clone(c.Nulls), Absent: slices.Clone(c.Absent),
+	}
+	for _, row := range rows {
+		out.Nulls.Set(row)
+		out.Absent.Set(row)
+	}
+	return out
+}
+
+func zeroed[T any](values []T, rows []int) []T {
+	if len(values) == 0 {
+		return nil
+	}
+	values = slices.Clone(values)
+	for _, row := range rows {
+		clear(values[row : row+1])
+	}
+	return values
+}
+
 func take[T any](values []T, rows []int) []T {
 	if len(values) == 0 {
 		return nil

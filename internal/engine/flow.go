@@ -158,10 +158,14 @@ func (p *Plan) refuseBlurredKey(batch *record.Batch) *fault.Error {
 	if len(key) == 0 {
 		key = batch.Schema.Key
 	}
+	return p.refuseBlurred(batch.Stream, batch.Origin.Object, among(batch.Schema, key))
+}
+
+func (p *Plan) refuseBlurred(stream string, object *record.Object, key []string) *fault.Error {
 	for _, column := range key {
-		if batch.Schema.Index(column) >= 0 && p.SourceVeil.Blurs(batch.Origin.Object, column) {
+		if p.SourceVeil.Blurs(object, column) {
 			return ofStream(fault.New(fault.SinkKey, "rows cannot be matched by %s: its mask gives different values the same text", fault.Quote(column)).At("sink", "key").
-				Suggest("Set key to other columns, or ask the operator to mask it with hash."), batch.Stream)
+				Suggest("Set key to other columns, or ask the operator to mask it with hash."), stream)
 		}
 	}
 	return nil

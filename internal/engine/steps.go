@@ -9,6 +9,7 @@ import (
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/transform"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -18,10 +19,13 @@ type chain struct {
 	steps []*runner
 	// tolerant makes a refused row a part of its Trail instead of an error.
 	tolerant bool
+
+	mu   sync.Mutex
+	legs map[legOf]*leg
 }
 
 func (p *Plan) newChain(tolerant bool) *chain {
-	c := &chain{plan: p, tolerant: tolerant}
+	c := &chain{plan: p, tolerant: tolerant, legs: map[legOf]*leg{}}
 	for _, step := range p.Steps {
 		c.steps = append(c.steps, newRunner(step))
 	}
@@ -34,6 +38,7 @@ func (c *chain) pass(batch *record.Batch, first int) (*Trail, error) {
 	if c.tolerant {
 		trail.Stages = []connector.Applied{{Batch: batch}}
 	}
+	identity, partial := batch.Schema.Key, slices.ContainsFunc(batch.Changes, func(change record.Change) bool { return change.Op.Partial() })
 	for i := first; i < len(c.steps); i++ {
 		step, input, reject := c.steps[i], trail.Out, failing(trail.Out)
 		if c.tolerant {
@@ -43,7 +48,15 @@ func (c *chain) pass(batch *record.Batch, first int) (*Trail, error) {
 				return nil
 			}
 		}
-		applied, dropped, err := step.apply(input, reject)
+		var course *transform.Course
+		if partial {
+			leg, err := c.leg(input, identity, i)
+			if err != nil {
+				return nil, err
+			}
+			course, identity = &leg.course, leg.next
+		}
+		applied, dropped, err := step.apply(input, course, reject)
 		if err != nil {
 			return nil, err
 		}
@@ -52,11 +65,6 @@ func (c *chain) pass(batch *record.Batch, first int) (*Trail, error) {
 		}
 	}
 	return trail, nil
-}
-
-// needs is a Sync's Needs.
-func (c *chain) needs(_ string, schema *record.Schema) (connector.Needs, error) {
-	return connector.Needs{Key: schema.Key}, nil
 }
 
 // unmatched reports each column that a transform names and no row of a stream has had.
@@ -120,8 +128,15 @@ func (r *runner) binding(batch *record.Batch) (*connector.Binding, error) {
 	return bound.binding, nil
 }
 
-// apply also counts the rows that gave no row.
-func (r *runner) apply(batch *record.Batch, reject connector.Reject) (applied connector.Applied, dropped int, err error) {
+// bindAside binds for a schema that no batch need have.
+func (r *runner) bindAside(stream string, schema *record.Schema) (*connector.Binding, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.Bind(stream, schema)
+}
+
+// apply also counts the rows that gave no row. A batch with updates or removals has a course.
+func (r *runner) apply(batch *record.Batch, course *transform.Course, reject connector.Reject) (applied connector.Applied, dropped int, err error) {
 	if r.slots != nil {
 		r.slots <- struct{}{}
 		defer func() { <-r.slots }()
@@ -130,7 +145,11 @@ func (r *runner) apply(batch *record.Batch, reject connector.Reject) (applied co
 	if err != nil {
 		return applied, 0, r.blame(batch.Stream, err)
 	}
-	applied, err = binding.Apply(batch, reject)
+	if course == nil {
+		applied, err = binding.Apply(batch, reject)
+	} else {
+		applied, err = transform.Follow(binding, batch, *course, reject)
+	}
 	if err != nil {
 		return applied, 0, r.blame(batch.Stream, err)
 	}
@@ -145,9 +164,11 @@ func (r *runner) apply(batch *record.Batch, reject connector.Reject) (applied co
 	return applied, dropped, nil
 }
 
+func (r *runner) name() string { return cmp.Or(r.ID, r.Type) }
+
 func (r *runner) blame(stream string, err error) *fault.Error {
 	blamed := place(fault.From(err, fault.TransformFailed), r.Path)
 	blamed.ConfigPath, blamed.Stream = cmp.Or(blamed.ConfigPath, r.Path), stream
-	blamed.Message = fmt.Sprintf("%s: %s", cmp.Or(r.ID, r.Type), blamed.Message)
+	blamed.Message = fmt.Sprintf("%s: %s", r.name(), blamed.Message)
 	return blamed
 }

@@ -1,4 +1,4 @@
-// Package expression evaluates the expressions of filter, set and when over column batches.
+// Package expression evaluates the expressions of filter, check, set and when over column batches.
 //
 // The syntax is expr-lang's, and so is the parser. Evaluation is our own, because
 // expr's machine boxes every cell and computes in float64.
@@ -80,10 +80,14 @@ func (e *Expression) Bind(stream string, schema *record.Schema) (*Program, error
 	return p, nil
 }
 
-// Test returns the rows for which a condition holds. Rejected rows are not among them.
+// Test returns the rows for which a condition holds. Rejected rows are not among them, nor unknown ones.
 func (p *Program) Test(batch *record.Batch, reject connector.Reject) ([]int, error) {
 	s, holds, rows := p.start(batch), p.root.holds(), make([]int, 0, batch.Rows)
+	unknown := p.unknown(batch)
 	for row := range batch.Rows {
+		if unknown.Has(row) {
+			continue
+		}
 		s.moveTo(row)
 		if held := holds(s); s.err != nil {
 			if err := reject(row, p.source.blame(p.root.site, s.err)); err != nil {
@@ -96,7 +100,7 @@ func (p *Program) Test(batch *record.Batch, reject connector.Reject) ([]int, err
 	return rows, nil
 }
 
-// Column computes the result for every row; a rejected row has NULL. It fails
+// Column computes the result for every row; a rejected row has NULL, and an unknown one is absent. It fails
 // once the column holds more than room bytes.
 func (p *Program) Column(batch *record.Batch, room int, reject connector.Reject) (record.Column, error) {
 	switch {
@@ -106,7 +110,12 @@ func (p *Program) Column(batch *record.Batch, room int, reject connector.Reject)
 		return record.AbsentColumn(p.Field.Type, batch.Rows), nil
 	}
 	s, column := p.start(batch), record.NewColumn(p.Field.Type, batch.Rows)
+	unknown := p.unknown(batch)
 	for row := range batch.Rows {
+		if unknown.Has(row) {
+			column.AppendAbsent()
+			continue
+		}
 		s.moveTo(row)
 		if result := p.root.eval(s); s.err == nil {
 			s.store(&column, result)
@@ -123,6 +132,16 @@ func (p *Program) Column(batch *record.Batch, room int, reject connector.Reject)
 		}
 	}
 	return column, nil
+}
+
+// unknown returns the changes that leave out a value that is read. It is not NULL, so they are not evaluated.
+func (p *Program) unknown(batch *record.Batch) (rows record.Bitmap) {
+	for row, change := range batch.Changes {
+		if change.Op.Partial() && slices.ContainsFunc(p.reads, func(i int) bool { return batch.Columns[i].IsAbsent(row) }) {
+			rows.Set(row)
+		}
+	}
+	return rows
 }
 
 func (p *Program) start(batch *record.Batch) *state {

@@ -31,7 +31,7 @@ func newCast(settings castSettings) (connector.Transform, error) {
 }
 
 func caster(t record.Type) *rewriter {
-	return &rewriter{to: t, start: func() cellWriter {
+	return &rewriter{to: t, keepsApart: func(from record.Type) bool { return lossless(from, t) }, start: func() cellWriter {
 		var text []byte
 		return func(to, from *record.Column, row int) *fault.Error {
 			if t == record.JSON && !holdsText(from, row) {
@@ -51,6 +51,12 @@ func caster(t record.Type) *rewriter {
 			return nil
 		}
 	}}
+}
+
+// lossless reports whether every value can be cast, and told from the others afterwards. The texts 7 and 007 are one int.
+func lossless(from, to record.Type) bool {
+	return (to == record.String && hasOwnText(from)) || (from == record.Int && to == record.Decimal) ||
+		(from == record.Bool && to.Numeric()) || (from == record.Date && to == record.Timestamp)
 }
 
 func holdsText(column *record.Column, row int) bool {
@@ -103,7 +109,7 @@ type jsonEncodeSettings struct {
 func newJSONEncode(settings jsonEncodeSettings) (connector.Transform, error) {
 	refs, findings := settings.listed(settings.Columns)
 	return rewrite{references: refs, plan: func(int, record.Field) *rewriter {
-		return &rewriter{to: record.String, start: func() cellWriter { return writeJSON }}
+		return &rewriter{to: record.String, keepsApart: hasOwnText, start: func() cellWriter { return writeJSON }}
 	}}, findings.Err()
 }
 

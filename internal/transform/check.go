@@ -31,7 +31,8 @@ func (c check) Bind(stream string, input *record.Schema) (*connector.Binding, er
 		return nil, below(err, "that")
 	}
 	return &connector.Binding{
-		Schema: input, Inputs: namesakes(input, input), Missing: below(program.Missing.Err(), "that"),
+		Schema: input, Inputs: namesakes(input, input), Keeps: allBut(input), Reads: program.Inputs,
+		Missing: below(program.Missing.Err(), "that"),
 		Apply: func(batch *record.Batch, reject connector.Reject) (connector.Applied, error) {
 			rows := sieve{next: reject}
 			held, err := program.Test(batch, rows.reject)

@@ -46,7 +46,13 @@ func (e explode) Bind(stream string, input *record.Schema) (*connector.Binding, 
 	if err != nil {
 		return nil, err
 	}
-	return &connector.Binding{Schema: empty.Batch.Schema, Inputs: namesakes(input, input), Missing: missing, Apply: apply}, nil
+	binding := &connector.Binding{Schema: empty.Batch.Schema, Inputs: namesakes(input, input), Keeps: allBut(input, e.list[0].name), Missing: missing, Apply: apply}
+	if position >= 0 {
+		binding.Reads = []string{e.list[0].name}
+	}
+	binding.Multiplies = position >= 0 || input.Open
+	binding.Drops = binding.Multiplies && e.dropEmpty
+	return binding, nil
 }
 
 func (e explode) apply(batch *record.Batch, position int) (connector.Applied, error) {

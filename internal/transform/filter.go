@@ -24,7 +24,8 @@ func (f filter) Bind(stream string, input *record.Schema) (*connector.Binding, e
 		return nil, below(err, "where")
 	}
 	return &connector.Binding{
-		Schema: input, Inputs: namesakes(input, input), Missing: below(program.Missing.Err(), "where"),
+		Schema: input, Inputs: namesakes(input, input), Keeps: allBut(input), Reads: program.Inputs, Drops: true,
+		Missing: below(program.Missing.Err(), "where"),
 		Apply: func(batch *record.Batch, reject connector.Reject) (connector.Applied, error) {
 			rows, err := program.Test(batch, reject)
 			if err != nil {

@@ -67,7 +67,8 @@ func (f *flatten) Bind(stream string, input *record.Schema) (*connector.Binding,
 	if err != nil {
 		return nil, err
 	}
-	return &connector.Binding{Schema: empty.Batch.Schema, Missing: missing, Apply: apply, Inputs: func(column string) []string {
+	reads := slices.DeleteFunc(input.Names(), func(name string) bool { return !opened(name) })
+	return &connector.Binding{Schema: empty.Batch.Schema, Keeps: allBut(input, reads...), Reads: reads, Missing: missing, Apply: apply, Inputs: func(column string) []string {
 		if input.Index(column) >= 0 && !opened(column) {
 			return []string{column}
 		}
@@ -116,7 +117,7 @@ func (f *flattening) run(input *record.Schema, opened func(string) bool) (connec
 	if err != nil {
 		return connector.Applied{}, err
 	}
-	schema.Open = true
+	schema.Open = input.Open || slices.ContainsFunc(input.Names(), opened)
 	return f.rows.remaining(f.batch.With(schema, f.columns)), nil
 }
 

@@ -33,6 +33,9 @@ func newMask(settings maskSettings) (connector.Transform, error) {
 			At("method").Suggest("Set method: hash, or remove key."))
 	}
 	masker := &rewriter{to: record.String, start: settings.writer}
+	if settings.Method == "hash" {
+		masker.keepsApart = hasOwnText
+	}
 	return rewrite{references: refs, plan: func(int, record.Field) *rewriter { return masker }}, findings.Err()
 }
 

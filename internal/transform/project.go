@@ -37,6 +37,7 @@ func project(input *record.Schema, picks []pick, missing fault.List) (*connector
 	}
 	return &connector.Binding{
 		Schema: schema, Missing: missing,
+		Keeps: func(column string) bool { return input.Index(column) >= 0 && newNames[column] == column },
 		Inputs: func(column string) []string {
 			if i := schema.Index(column); i >= 0 && picks[i].from >= 0 {
 				return []string{input.Fields[picks[i].from].Name}

@@ -15,6 +15,8 @@ type cellWriter func(to, from *record.Column, row int) *fault.Error
 // rewriter is what happens to one column.
 type rewriter struct {
 	to record.Type
+	// keepsApart, if set, reports whether different values of such a column give different results.
+	keepsApart func(from record.Type) bool
 	// start is called for each batch, so that a writer may keep scratch space.
 	start func() cellWriter
 }
@@ -42,12 +44,16 @@ func (r rewrite) Bind(_ string, input *record.Schema) (*connector.Binding, error
 			fields[position] = record.Field{Name: fields[position].Name, Type: rewriters[position].to}
 		}
 	}
-	schema, err := reshape(input, fields, keyWithout(input, func(name string) bool { return rewriters[input.Index(name)] != nil }))
+	schema, err := reshape(input, fields, keyWithout(input, func(name string) bool {
+		i := input.Index(name)
+		return rewriters[i] != nil && (rewriters[i].keepsApart == nil || !rewriters[i].keepsApart(input.Fields[i].Type))
+	}))
 	if err != nil {
 		return nil, err
 	}
 	return &connector.Binding{
 		Schema: schema, Inputs: namesakes(input, schema), Missing: missing,
+		Keeps: func(column string) bool { return input.Index(column) >= 0 && rewriters[input.Index(column)] == nil },
 		Apply: func(batch *record.Batch, reject connector.Reject) (connector.Applied, error) {
 			rows, columns := sieve{next: reject}, slices.Clone(batch.Columns)
 			for i, how := range rewriters {
@@ -84,6 +90,9 @@ func (r rewrite) column(how *rewriter, name string, from *record.Column, rows *s
 	}
 	return to, nil
 }
+
+// hasOwnText reports whether different values have different plainText, as the JSON values 7 and "7" do not.
+func hasOwnText(t record.Type) bool { return t != record.JSON }
 
 // plainText appends a cell's text. A JSON string gives its content and JSON's null
 // gives none, so that a value reads the same whether or not its column is JSON.

@@ -43,6 +43,7 @@ type assignment struct {
 
 func (s set) Bind(stream string, input *record.Schema) (*connector.Binding, error) {
 	var steps []assignment
+	var reads []string
 	var findings, missing fault.List
 	schema, feeds := input, map[string][]string{}
 	inputs := func(column string) []string {
@@ -64,6 +65,9 @@ func (s set) Bind(stream string, input *record.Schema) (*connector.Binding, erro
 		}
 		slices.Sort(from)
 		feeds[column.Key] = slices.Compact(from)
+		if err == nil && !program.Copies() {
+			reads = append(reads, feeds[column.Key]...)
+		}
 
 		field, fields, position := program.Field, slices.Clone(schema.Fields), schema.Index(column.Key)
 		if field.Name = column.Key; position < 0 {
@@ -78,8 +82,9 @@ func (s set) Bind(stream string, input *record.Schema) (*connector.Binding, erro
 	if len(findings) > 0 {
 		return nil, findings
 	}
+	assigned := setting.Pairs[*expression.Expression](s).Keys()
 	return &connector.Binding{
-		Schema: schema, Inputs: inputs, Missing: missing,
+		Schema: schema, Inputs: inputs, Keeps: allBut(input, assigned...), Reads: reads, Missing: missing,
 		Apply: func(batch *record.Batch, reject connector.Reject) (connector.Applied, error) {
 			return assign(steps, schema, batch, reject)
 		},

@@ -73,6 +73,11 @@ func namesakes(input, output *record.Schema) func(string) []string {
 	}
 }
 
+// allBut is Binding.Keeps where only these columns change.
+func allBut(input *record.Schema, changed ...string) func(string) bool {
+	return func(column string) bool { return input.Index(column) >= 0 && !slices.Contains(changed, column) }
+}
+
 // sieve lets a transform work a column at a time: each bad row is rejected once, and left out at the end.
 type sieve struct {
 	next connector.Reject

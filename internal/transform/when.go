@@ -33,15 +33,23 @@ func (w when) Bind(stream string, input *record.Schema) (*connector.Binding, err
 	if findings.Add(err, fault.TransformFailed); len(findings) > 0 {
 		return nil, findings
 	}
-	schema, err := bothSides(input, inner.Schema)
+	schema, err := bothSides(input, inner.Schema, inner)
 	if err != nil {
 		return nil, err
 	}
+	// An update may change a row's side, so all that differs between the sides is made anew.
+	reads := slices.Concat(program.Inputs, inner.Reads, slices.DeleteFunc(input.Names(), inner.Kept))
+	for _, name := range slices.DeleteFunc(inner.Schema.Names(), inner.Kept) {
+		reads = append(reads, inner.Inputs(name)...)
+	}
 	return &connector.Binding{
 		Schema: schema, Missing: slices.Concat(below(program.Missing.Err(), "when"), inner.Missing),
-		// Like a filter's, the condition chooses rows and feeds no column.
+		Keeps: inner.Keeps, Reads: reads, Drops: inner.Drops, Multiplies: inner.Multiplies,
 		Inputs: func(column string) []string {
 			from := slices.Concat(inner.Inputs(column), namesakes(input, input)(column))
+			if !inner.Kept(column) {
+				from = append(from, program.Inputs...)
+			}
 			slices.Sort(from)
 			return slices.Compact(from)
 		},
@@ -57,7 +65,7 @@ func (w when) Bind(stream string, input *record.Schema) (*connector.Binding, err
 			}
 			merged := schema
 			if !changed.Batch.Schema.Equal(inner.Schema) {
-				if merged, err = bothSides(input, changed.Batch.Schema); err != nil {
+				if merged, err = bothSides(input, changed.Batch.Schema, inner); err != nil {
 					return connector.Applied{}, err
 				}
 			}
@@ -67,7 +75,7 @@ func (w when) Bind(stream string, input *record.Schema) (*connector.Binding, err
 }
 
 // bothSides holds rows of either schema. It does not depend on which rows a batch happens to have.
-func bothSides(input, changed *record.Schema) (*record.Schema, error) {
+func bothSides(input, changed *record.Schema, inner *connector.Binding) (*record.Schema, error) {
 	fields := slices.Clone(input.Fields)
 	for _, field := range changed.Fields {
 		if i := input.Index(field.Name); i >= 0 {
@@ -78,7 +86,7 @@ func bothSides(input, changed *record.Schema) (*record.Schema, error) {
 	}
 	var key []string
 	if slices.Equal(input.Key, changed.Key) {
-		key = input.Key
+		key = keyWithout(input, func(name string) bool { return !inner.Kept(name) })
 	}
 	schema, err := record.NewSchema(fields, key...)
 	if err == nil {
