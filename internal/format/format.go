@@ -84,13 +84,13 @@ const ByteOrderMark = "\uFEFF"
 // Manner is how a text file spells its rows. The zero value is how a new file does.
 type Manner struct {
 	// LineEnd is CRLF or CR, if it is not LF.
-	LineEnd string
+	LineEnd string `json:"line_end,omitempty"`
 	// Above is what stands before the header: a byte order mark, a title.
-	Above string
+	Above string `json:"above,omitempty"`
 	// Spaced says that a space follows each delimiter.
-	Spaced bool
+	Spaced bool `json:"spaced,omitempty"`
 	// Width is how many cells the rows have, the empty ones after a trailing delimiter too.
-	Width int
+	Width int `json:"width,omitempty"`
 }
 
 // Encoder writes one file. One goroutine calls Encode any number of times, then Finish or Abort.

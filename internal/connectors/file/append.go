@@ -30,6 +30,14 @@ func (s *stage) follow(existing *input) (err error) {
 	return err
 }
 
+// followSpelling is follow for a file of the pipeline's own, which need not be read.
+func (s *stage) followSpelling(spelling *format.Spelling) (err error) {
+	warn, formulas := s.request.Warn, s.request.Formulas
+	s.request, err = spelling.Request()
+	s.request.Warn, s.request.Formulas, s.followed = warn, formulas, s.request.Layout != nil
+	return err
+}
+
 func (s *stage) followText(existing *input) error {
 	text, err := existing.Open()
 	if err != nil {
@@ -140,7 +148,7 @@ func (s *stage) drift(wider *record.Schema, batch *record.Batch) error {
 	added := slices.DeleteFunc(wider.Names(), func(name string) bool { return have.Index(name) >= 0 })
 	switch {
 	case len(added) == 0:
-	case s.rows == 0 && len(added) == len(batch.Schema.Fields) && len(have.Fields) > 0:
+	case s.rows == 0 && !s.own && len(added) == len(batch.Schema.Fields) && len(have.Fields) > 0:
 		return fault.New(fault.SinkDrift, "the rows have none of the columns of %s, such as %s", s.name, fault.Quote(have.Fields[0].Name)).At("path").
 			Suggest("Check that this is the right file, and that the columns' names match. If it is CSV without a header, set header to false on the sink.")
 	case s.request.Warn != nil:

@@ -77,6 +77,22 @@ func makeFolders(path connector.Path) (made []connector.Path, err error) {
 	return made, path.MkdirAll()
 }
 
+// syncEntries makes a file's name durable, with those of the folders that were made for it.
+func syncEntries(file connector.Path, newFolders []connector.Path) error {
+	for _, changed := range append([]connector.Path{file}, newFolders...) {
+		if err := syncFolder(changed.Folder()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func removeEmpty(folders []connector.Path) {
+	for _, folder := range folders {
+		_ = folder.Remove() // fails, as it should, once something is in it
+	}
+}
+
 // tryLock takes an OS lock, which dies with its process. It returns nil if another has it.
 func tryLock(path connector.Path) (*flock.Flock, error) {
 	for {

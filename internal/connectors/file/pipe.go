@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -17,11 +18,11 @@ func newPipe(encoding encoding, w io.Writer, closer io.Closer) (target, error) {
 		closer = io.NopCloser(nil)
 	}
 	if encoding.format.Layout == nil {
-		out, err := encoding.start(w, "")
-		if err != nil {
+		p := &flowingPipe{encoding: encoding, to: w, closer: closer}
+		if err := p.ensureStarted(); err != nil {
 			return nil, errors.Join(err, closer.Close())
 		}
-		return flowingPipe{out, closer}, nil
+		return p, nil
 	}
 	folder, err := os.MkdirTemp("", "penstock-*")
 	if err != nil {
@@ -31,17 +32,43 @@ func newPipe(encoding encoding, w io.Writer, closer io.Closer) (target, error) {
 }
 
 type flowingPipe struct {
-	out    *output
+	encoding
+	to     io.Writer
 	closer io.Closer
+	// out is nil from a commit to the next row.
+	out *output
 }
 
-func (p flowingPipe) write(batch *record.Batch, reject connector.Reject) error {
+func (p *flowingPipe) ensureStarted() (err error) {
+	if p.out == nil {
+		p.out, err = p.start(p.to, "")
+	}
+	return err
+}
+
+func (p *flowingPipe) write(batch *record.Batch, reject connector.Reject) error {
+	if err := p.ensureStarted(); err != nil {
+		return err
+	}
 	return p.out.Encode(batch, reject)
 }
-func (p flowingPipe) prepare() error { return p.out.finish() }
-func (flowingPipe) publish() error   { return nil }
-func (p flowingPipe) close() error {
-	p.out.Abort()
+
+func (p *flowingPipe) prepare() error {
+	if p.out == nil {
+		return nil
+	}
+	return p.out.finish()
+}
+
+func (p *flowingPipe) publish() error {
+	p.out = nil
+	return nil
+}
+
+func (p *flowingPipe) close() error {
+	if p.out != nil {
+		p.out.Abort()
+	}
 	return p.closer.Close()
 }
 
@@ -50,6 +77,18 @@ type stagedPipe struct {
 	to     io.Writer
 	closer io.Closer
 	staged connector.Path
+	// sent is the layout of what earlier commits sent, if they named any column.
+	sent *record.Schema
+}
+
+func (p *stagedPipe) write(batch *record.Batch, reject connector.Reject) error {
+	if p.sent != nil && p.name != os.DevNull {
+		if layout, err := p.format.Layout(p.sent, batch); err == nil && layout != p.sent {
+			return fault.New(fault.SinkDrift, "the rows have a new column, and the header has been sent").At("format").
+				Suggest("Run again to start with a new header, or set format to jsonl.")
+		}
+	}
+	return p.stage.write(batch, reject)
 }
 
 func (p *stagedPipe) prepare() (err error) {
@@ -63,7 +102,10 @@ func (p *stagedPipe) publish() error {
 		return err
 	}
 	_, err = io.Copy(p.to, file)
-	return errors.Join(err, file.Close())
+	if p.request.Copies = false; len(p.request.Layout.Fields) > 0 {
+		p.sent, p.request.Continues = p.request.Layout, true
+	}
+	return errors.Join(err, file.Close(), p.restart())
 }
 
 func (p *stagedPipe) close() error {

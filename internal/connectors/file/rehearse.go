@@ -18,7 +18,7 @@ func (s *sink) Rehearse(ctx context.Context, request connector.OpenRequest, repo
 
 // Check tells whether each file could be written.
 func (s *sink) Check(_ context.Context, streams []record.Object) []connector.Check {
-	if !s.folder && !s.Path.PerStream() || len(streams) == 0 {
+	if !s.perStream() || len(streams) == 0 {
 		streams = []record.Object{{Name: "stream"}}
 	}
 	check := connector.Check{Name: "writable", Passed: "its files can be written"}
@@ -62,14 +62,32 @@ type rehearsal struct {
 	stream string
 }
 
-func (w *writer) newRehearsal(encoding encoding, to destination) (target, error) {
-	r := &rehearsal{replacement: replacement{writer: w, stage: stage{encoding: encoding, path: to.path.Target()}}, device: to.device}
+func (w *writer) newRehearsal(encoding encoding, to destination, stream string) (target, error) {
+	r := &rehearsal{replacement: w.replacing(encoding, to.path, stream), device: to.device}
 	if err := to.checkWritable(); err != nil || to.device {
 		return r, err
+	}
+	if err := r.checkIntact(); err != nil {
+		return nil, err
 	}
 	_, err := r.meetExisting()
 	r.kept = r.request.Layout
 	return r, err
+}
+
+// checkIntact lets a file pass whose commit is yet to be published, or that a run is committing to.
+func (r *rehearsal) checkIntact() error {
+	if !r.ours() || r.resync {
+		return nil
+	}
+	if _, err := r.readyPath(r.entry.Generation).Stat(); err == nil {
+		return nil
+	}
+	now, err := markOf(r.path)
+	if err != nil || now == r.entry.After || r.writer.resuming.checkEpoch() != nil {
+		return err
+	}
+	return replaced(r.name, r.entry.After, now)
 }
 
 func (r *rehearsal) write(batch *record.Batch, reject connector.Reject) (err error) {
@@ -95,7 +113,7 @@ func (r *rehearsal) prepare() error {
 	case r.device:
 	case r.before == nil:
 		r.tell(connector.Effect{Action: connector.CreateFile, Message: fmt.Sprintf("creates %s, as %s", r.name, r.format.Name)})
-	case r.writer.Mode(r.writer.Read) == connector.Overwrite:
+	case !r.adds():
 		r.tellRemoval()
 	case r.kept != nil:
 		r.tellDrift()

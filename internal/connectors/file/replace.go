@@ -25,27 +25,26 @@ type replacement struct {
 	before     fs.FileInfo
 	newFolders []connector.Path
 	staged     connector.Path
+	// entry is what the manifest has of the file.
+	entry  *committed
+	resync bool
 }
 
-func (w *writer) newReplacement(encoding encoding, path connector.Path) (_ target, err error) {
-	// A link is written through, not replaced.
-	r := &replacement{writer: w, stage: stage{encoding: encoding, path: path.Target()}}
+func (w *writer) replacing(encoding encoding, path connector.Path, stream string) replacement {
 	name := sha256.Sum256([]byte(strings.ToLower(filepath.Base(path.Real()))))
-	r.prefix = fmt.Sprintf(".penstock-%x-", name[:8])
+	// A link is written through, not replaced. Streams that share a file are resynced together.
+	return replacement{writer: w, stage: stage{encoding: encoding, path: path.Target(), prefix: fmt.Sprintf(".penstock-%x-", name[:8])},
+		entry: w.committed(encoding.name), resync: w.Resyncs(stream) || (!w.perStream() && len(w.Resync) > 0)}
+}
+
+func (w *writer) newReplacement(encoding encoding, path connector.Path, stream string) (_ target, err error) {
+	r := new(w.replacing(encoding, path, stream))
 	defer func() {
 		if err != nil {
 			_ = r.close() // the first error is the one that matters
 		}
 	}()
-	if r.newFolders, err = makeFolders(path.Folder()); err != nil {
-		return nil, err
-	}
-	if r.lock, err = tryLock(r.lockPath()); err != nil {
-		return nil, err
-	} else if r.lock == nil {
-		return nil, fault.New(fault.SinkBusy, "another run, or a stream whose name differs only in case, is writing %s", r.name).At("path")
-	}
-	if err := r.discard(); err != nil {
+	if err := r.claim(); err != nil {
 		return nil, err
 	}
 	followed, err := r.meetExisting()
@@ -53,6 +52,27 @@ func (w *writer) newReplacement(encoding encoding, path connector.Path) (_ targe
 		err = r.carry(followed)
 	}
 	return r, err
+}
+
+// claim locks the file, and removes what a killed run had staged for it.
+func (r *replacement) claim() (err error) {
+	if r.newFolders, err = makeFolders(r.path.Folder()); err != nil {
+		return err
+	}
+	if r.lock, err = tryLock(r.lockPath()); err != nil {
+		return err
+	} else if r.lock == nil {
+		return fault.New(fault.SinkBusy, "another run, or a stream whose name differs only in case, is writing %s", r.name).At("path")
+	}
+	return r.discard()
+}
+
+// ours reports whether the pipeline has committed the file with a position.
+func (r *replacement) ours() bool { return r.entry.Generation > 0 }
+
+// adds reports whether the rows join those that the file has.
+func (r *replacement) adds() bool {
+	return !r.resync && (r.ours() || r.writer.Adding || r.writer.sink.Write == connector.Append)
 }
 
 func (r *replacement) lockPath() connector.Path { return r.path.Beside(r.prefix + "lock") }
@@ -67,18 +87,30 @@ func (r *replacement) meetExisting() (followed *input, _ error) {
 	}
 	r.before, r.mode = info, info.Mode().Perm()
 	switch {
-	case info.Size() == 0 || r.writer.sink.Write == connector.Overwrite:
+	case info.Size() == 0:
 		return nil, nil
-	case r.writer.sink.Write == connector.Append:
+	case r.adds():
 		followed = newInput(r.ctx, r.name, r.path, info, r.compression)
+		if r.own = r.ours(); r.entry.Spelling != nil {
+			return followed, r.followSpelling(r.entry.Spelling)
+		}
 		return followed, r.follow(followed)
+	case r.ours() || r.writer.sink.Write != "":
+		return nil, nil
 	}
-	ours, err := r.writer.Notes.Get(r.ctx, r.noteKey())
-	if err != nil || slices.Contains(strings.Fields(ours), fingerprint(info)) {
+	noted, err := r.writer.Notes.Get(r.ctx, r.noteKey())
+	switch wrote := slices.Contains(strings.Fields(noted), fingerprint(info)); {
+	case err != nil || (wrote && (r.resync || !r.writer.Read.Resumes())):
 		return nil, err
+	case wrote:
+		return nil, fault.New(fault.SinkNotEmpty, "%s holds the rows of a full read, which this one would repeat", r.name).At("path").
+			Suggest("Run with resync to replace them.")
 	}
-	return nil, fault.New(fault.SinkNotEmpty, "%s exists, and this pipeline did not write what is in it", r.name).At("path").
-		Suggest("Set write to overwrite to replace it, or to append to add to it.")
+	refusal := fault.New(fault.SinkNotEmpty, "%s exists, and this pipeline did not write what is in it", r.name).At("path")
+	if r.writer.Read.Resumes() {
+		return nil, refusal.Suggest("Set write to append to add to it, or write to another file.")
+	}
+	return nil, refusal.Suggest("Set write to overwrite to replace it, or to append to add to it.")
 }
 
 // noteKey is of the name as it was written, so that moving the workspace keeps its files ours.
@@ -96,7 +128,7 @@ func fingerprint(info fs.FileInfo) string {
 }
 
 func (r *replacement) refuseEmpty() error {
-	if r.rows == 0 && r.writer.Mode(r.writer.Read) == connector.Overwrite && !r.writer.AllowEmpty && r.hasRows() {
+	if r.rows == 0 && !r.adds() && r.writer.Mode(r.writer.Read) == connector.Overwrite && !r.writer.AllowEmpty && r.hasRows() {
 		return fault.New(fault.SinkEmpty, "the run has no rows, and would replace those in %s", r.name).At("allow_empty")
 	}
 	return nil
@@ -117,7 +149,7 @@ func (r *replacement) prepare() (err error) {
 	if err := r.writer.Notes.Put(r.ctx, r.noteKey(), fingerprint(r.before)+" "+fingerprint(staged)); err != nil {
 		return err
 	}
-	if now, _ := r.path.Stat(); r.writer.sink.Write != connector.Overwrite && fingerprint(now) != fingerprint(r.before) {
+	if now, _ := r.path.Stat(); (r.adds() || r.writer.sink.Write != connector.Overwrite) && fingerprint(now) != fingerprint(r.before) {
 		return fault.New(fault.SinkBusy, "something else wrote %s during the run", r.name).At("path")
 	}
 	return nil
@@ -140,12 +172,7 @@ func (r *replacement) publish() error {
 	if err := r.staged.Rename(r.path); err != nil {
 		return err
 	}
-	for _, changed := range append([]connector.Path{r.path}, r.newFolders...) {
-		if err := syncFolder(changed.Folder()); err != nil {
-			return err
-		}
-	}
-	return nil
+	return syncEntries(r.path, r.newFolders)
 }
 
 func (r *replacement) close() (err error) {
@@ -153,8 +180,6 @@ func (r *replacement) close() (err error) {
 		err = errors.Join(r.discard(), unlock(r.lockPath(), r.lock))
 		r.lock = nil
 	}
-	for _, folder := range r.newFolders {
-		_ = folder.Remove() // fails, as it should, once something is in it
-	}
+	removeEmpty(r.newFolders)
 	return err
 }

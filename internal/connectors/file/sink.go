@@ -23,7 +23,7 @@ type sinkSettings struct {
 	Path        setting.Template    `json:"path" required:"true" role:"path" plain:"true" example:"out/${stream}.jsonl" doc:"The file to write. With ${stream} in it, or ending in /, each stream gets its own. On the command line, - is stdout."`
 	Format      formats.Writable    `json:"format" doc:"By default, what the extension says; jsonl for a folder or stdout."`
 	Compression formats.Compression `json:"compression" doc:"By default, what the extension says: .gz or .zst."`
-	Write       connector.WriteMode `json:"write" plain:"true" enum:"overwrite,append" doc:"By default overwrite, but only a file that this pipeline wrote."`
+	Write       connector.WriteMode `json:"write" plain:"true" enum:"overwrite,append" doc:"By default overwrite for a full read and append for any other, but only a file that this pipeline wrote."`
 	AllowEmpty  bool                `json:"allow_empty" plain:"true" default:"false" doc:"Lets an overwrite replace rows with none."`
 	format.WriteSettings
 }
@@ -70,14 +70,19 @@ func (s *sink) Open(ctx context.Context, request connector.OpenRequest) (connect
 // start rehearses if there is a report to make.
 func (s *sink) start(ctx context.Context, request connector.OpenRequest, report func(connector.Effect)) (connector.Writer, error) {
 	w := &writer{sink: s, OpenRequest: request, report: report, byName: map[string]target{}}
+	if request.Read.Resumes() && s.Resumes() {
+		return w.resume(ctx)
+	}
 	// A target that is known already is opened now, to refuse it before anything is read.
-	if !s.folder && !s.Path.PerStream() {
+	if !s.perStream() {
 		if _, err := w.target(ctx, ""); err != nil {
 			return nil, errors.Join(err, w.Close())
 		}
 	}
 	return w, nil
 }
+
+func (s *sink) perStream() bool { return s.folder || s.Path.PerStream() }
 
 // nameFor keeps a stream's name from reaching into another folder.
 func (s *sink) nameFor(stream string) string {
@@ -119,6 +124,9 @@ type writer struct {
 	report func(connector.Effect)
 	byName map[string]target
 	names  []string
+	// These are nil unless positions are kept.
+	resuming *resumingWriter
+	manifest *manifest
 }
 
 func (w *writer) target(ctx context.Context, stream string) (target, error) {
@@ -126,7 +134,7 @@ func (w *writer) target(ctx context.Context, stream string) (target, error) {
 	if t, open := w.byName[name]; open {
 		return t, nil
 	}
-	t, err := w.open(ctx, name)
+	t, err := w.open(ctx, name, stream)
 	if err != nil {
 		return nil, writeFailure(name, err)
 	}
@@ -166,21 +174,33 @@ func (s *sink) locate(name string) (destination, error) {
 	return destination{path, true}, nil
 }
 
-func (w *writer) open(ctx context.Context, name string) (target, error) {
+func (w *writer) open(ctx context.Context, name, stream string) (target, error) {
 	encoding := encoding{ctx: ctx, name: name, format: w.format, compression: w.Compression.For(name),
 		request: format.WriteRequest{WriteSettings: w.WriteSettings, Warn: w.Warn}}
 	to, err := w.locate(name)
 	switch {
 	case err != nil:
 		return nil, err
+	case to.device && w.resuming != nil:
+		return nil, fault.New(fault.FieldInvalid, "%s is a pipe or device, which cannot keep a position", name).At("path").Suggest("Set path to -, and redirect stdout.")
+	}
+	if w.Read.Resumes() && w.resuming == nil {
+		if to.device = true; w.format.Continue == nil && name != os.DevNull {
+			return nil, fault.New(fault.FieldInvalid, "%s is whole only at its end, so it cannot be sent commit by commit", w.format.Name).At("format").
+				Suggest("Set format to jsonl or csv, or write to a file.")
+		}
+	}
+	switch {
 	case w.report != nil:
-		return w.newRehearsal(encoding, to)
+		return w.newRehearsal(encoding, to, stream)
+	case w.resuming != nil:
+		return w.newGrowing(encoding, to.path, stream)
 	case !to.device:
-		return w.newReplacement(encoding, to.path)
+		return w.newReplacement(encoding, to.path, stream)
 	case name == standardStream:
 		return newPipe(encoding, w.env.Stdout, nil)
 	}
-	device, err := to.path.OpenFile(os.O_WRONLY, 0)
+	device, err := to.path.OpenFile(os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -196,14 +216,15 @@ func (w *writer) Write(ctx context.Context, batch *record.Batch, reject connecto
 }
 
 func (w *writer) Commit(context.Context) error {
-	for _, step := range []func(target) error{target.prepare, target.publish} {
-		for _, name := range w.names {
-			if err := step(w.byName[name]); err != nil {
-				return writeFailure(name, err)
-			}
-		}
+	return run(slices.Concat(w.each(target.prepare), w.each(target.publish)))
+}
+
+// each returns a step for every target.
+func (w *writer) each(step func(target) error) (steps []func() error) {
+	for _, name := range w.names {
+		steps = append(steps, func() error { return writeFailure(name, step(w.byName[name])) })
 	}
-	return nil
+	return steps
 }
 
 func (w *writer) Close() (err error) {

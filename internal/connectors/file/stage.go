@@ -66,9 +66,9 @@ type stage struct {
 	out    *output
 	// lead goes between a carried file and the new rows.
 	lead string
-	// followed says that the layout began as an existing file's.
-	followed bool
-	rows     int64
+	// followed says that the layout began as an existing file's, and own that the pipeline wrote that file.
+	followed, own bool
+	rows          int64
 }
 
 // part is a finished file. One that this run did not encode has no request.
@@ -208,6 +208,13 @@ type emitter func(*record.Batch) error
 func (e emitter) Emit(batch *record.Batch) error { return e(batch) }
 func (emitter) Progress(float64)                 {}
 func (emitter) Warn(*fault.Error)                {}
+
+// restart is for the rows of the next commit.
+func (s *stage) restart() error {
+	err := s.discard()
+	s.done, s.made = nil, 0
+	return err
+}
 
 // discard removes the parts, this run's and any that a killed run left.
 func (s *stage) discard() error {

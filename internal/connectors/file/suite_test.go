@@ -1,6 +1,7 @@
 package file
 
 import (
+	"errors"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -16,7 +17,23 @@ func TestSuite(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			connectortest.Suite{Source: Source(), Sink: Sink(), Target: func(*testing.T, *connector.Env) string {
 				return `"path":"new/` + name + `"`
-			}}.Run(t)
+			}, Sabotage: sabotage}.Run(t)
 		})
+	}
+}
+
+func sabotage(*testing.T) connectortest.Sabotage {
+	return func(step int) func() bool {
+		usual := betweenSteps
+		betweenSteps = func() error {
+			if step--; step < 0 {
+				return errors.New("crashed")
+			}
+			return nil
+		}
+		return func() bool {
+			betweenSteps = usual
+			return step < 0
+		}
 	}
 }
