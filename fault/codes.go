@@ -63,6 +63,10 @@ const (
 	SinkUntested    Code = "sink.untested"
 	SinkUnrehearsed Code = "sink.cannot_rehearse"
 
+	VerifyMismatch    Code = "verify.mismatch"
+	VerifyUnsupported Code = "verify.unsupported"
+	VerifyIncomplete  Code = "verify.incomplete"
+
 	RunInterrupted Code = "run.interrupted"
 	RunActive      Code = "run.already_running"
 	RunRetried     Code = "run.retried"
@@ -176,6 +180,10 @@ var catalog = []Description{
 	{SinkUnsettled, ExitUnavailable, "The reply to a commit was lost, and the sink cannot tell whether it took place.", "Look at the target before running again."},
 	{SinkFailed, ExitFailed, "Writing failed part way.", "Mend the cause in the message and run again."},
 	{SinkUnrehearsed, ExitFailed, "A dry run left the sink out, because it cannot tell what a run would do.", "Try the pipeline on a target that does not matter."},
+
+	{VerifyMismatch, ExitFailed, "The sink does not hold what the source has, and not by lag.", "The result lists what differs. Run the pipeline again, with resync if it keeps a position."},
+	{VerifyUnsupported, ExitInvalid, "The sink cannot be read back, or holds no copy of the source's rows.", "Verify a pipeline that copies rows into a table or a file."},
+	{VerifyIncomplete, ExitFailed, "The comparison did not come to a verdict.", "Verify one stream at a time, or run the command penstock verify, which has no time limit."},
 
 	{RunInterrupted, ExitFailed, "The process ended before its run did.", "Run it again; uncommitted rows were discarded."},
 	{RunActive, ExitUnavailable, "A run of this pipeline is under way.", "Wait for it to end, or cancel it."},

@@ -51,6 +51,8 @@ func TestEveryOperationAnswersTheSameThroughBothDoors(t *testing.T) {
 		{true, "scaffold_config", arguments{"source": "here", "sink": "sqlite"}, []string{"init", "here", "sqlite"}},
 		{true, "dry_run", arguments{"config": csvToJSONL, "sample": 1}, []string{"pipelines", "dry-run", "-", "--sample", "1"}},
 		{false, "dry_run", arguments{"config": failing}, []string{"pipelines", "dry-run", "-"}},
+		{true, "verify", arguments{"config": csvToJSONL}, []string{"verify", "-"}},
+		{false, "verify", arguments{"config": filtered, "params": arguments{"floor": 1}}, []string{"verify", "-", "--param", "floor=1"}},
 		{true, "doctor", nil, []string{"doctor"}},
 		{false, "doctor", arguments{"config": failing}, []string{"doctor", "-"}},
 		{true, "run_pipeline", arguments{"config": csvToJSONL, "dry_run": true}, []string{"run", "-", "--dry-run"}},

@@ -182,6 +182,9 @@ func TestNoReadOperationChangesAnything(t *testing.T) {
 					calls[i]["dry_run"] = true
 				}
 			}
+			if tool.Name == "verify" {
+				calls = append(calls, arguments{"config": pipeline(sources[0], sinks[3])})
+			}
 			if !slices.ContainsFunc(calls, func(with arguments) bool { return a.call(tool.Name, with).OK }) && run != "" {
 				t.Errorf("no call of %s worked", tool.Name)
 			}

@@ -37,7 +37,7 @@ func (s *Service) Registry() *op.Registry {
 		Operations: []*op.Operation{
 			s.listConnectors(), s.getConnectorSchema(), s.discover(), s.scaffoldConfig(),
 			s.validate(), s.lint(), s.repair(), s.repairApply(), s.repairFile(), s.validateConfig(), s.preview(),
-			s.dryRun(), s.doctor(), s.addConnection(), s.listConnections(), s.testConnections(),
+			s.dryRun(), s.doctor(), s.verify(), s.addConnection(), s.listConnections(), s.testConnections(),
 			s.runPipeline(), s.copyOnce(), s.getRun(), s.listRuns(), s.cancelRun(),
 		},
 		Groups: map[string]string{

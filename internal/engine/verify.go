@@ -1,0 +1,231 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/verify"
+	"github.com/penstock-io/penstock/record"
+)
+
+// VerifyRequest says what to verify.
+type VerifyRequest struct {
+	// Stream, if set, is the only stream wanted, with those that share its target.
+	Stream string
+	Notes  connector.Notes
+	// Rows counts the rows read so far, at both ends, for others to watch.
+	Rows *atomic.Int64
+}
+
+// Verified is one target, compared with the streams that go there.
+type Verified struct {
+	Streams []string
+	Target  string
+	// Outcome is never nil. With an Error it has no more than the counts of rows.
+	*verify.Outcome
+	// Rejected counts the source's rows that could not be read or transformed, and so were not looked for.
+	Rejected int64
+	Error    *fault.Error
+	Warnings fault.List
+}
+
+// Verify compares what a run would write with what the sink holds, and changes nothing. A target that cannot be
+// compared has an Error, and the others go on. When ctx ends, that is so of all that are left.
+func (p *Plan) Verify(ctx context.Context, request VerifyRequest) ([]*Verified, error) {
+	if err := p.refuseToVerify(); err != nil {
+		return nil, err
+	}
+	verifiers, err := p.verifiers(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	var all []*Verified
+	for _, v := range verifiers {
+		if v.stored != nil {
+			v.fail(ctx, fault.Guard(func() error { return v.compare(ctx) }))
+			v.stored.Close()
+		}
+		v.Warnings = v.warned.Reading().Warnings
+		all = append(all, &v.Verified)
+	}
+	return all, nil
+}
+
+func (p *Plan) refuseToVerify() error {
+	_, able := p.Sink.(connector.ReadBacker)
+	switch {
+	case p.SinkVeil.Blind():
+		// Even a count, or whether a guess matches, would tell of the values.
+		return fault.New(fault.TrustAccess, "the sink cannot be read back: its connection has masks, or may only be written").At("sink", "connection").
+			Suggest("Ask the operator to run penstock verify without the connection, or for one with access read-write and no mask.")
+	case !able:
+		return fault.New(fault.VerifyUnsupported, "a %s sink cannot be read back", p.SinkType).At("sink")
+	case p.Read() == connector.CDC && p.Write() == connector.Append:
+		return fault.New(fault.VerifyUnsupported, "the sink holds a log of changes, which is no copy of the source's rows").At("sink").
+			Suggest("Verify a pipeline that upserts the changes into a table.")
+	}
+	return nil
+}
+
+// verifier compares one target.
+type verifier struct {
+	*Plan
+	VerifyRequest
+	Verified
+	// stored is nil if the target could not be looked at.
+	stored connector.Stored
+	warned Meter
+}
+
+// verifiers groups the streams by their targets.
+func (p *Plan) verifiers(ctx context.Context, request VerifyRequest) (verifiers []*verifier, _ error) {
+	objects, err := p.Objects(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	byTarget := map[string]*verifier{}
+	for _, object := range objects {
+		names = append(names, object.Name)
+		v := &verifier{Plan: p, VerifyRequest: request, Verified: Verified{Streams: []string{object.Name}, Outcome: &verify.Outcome{}}}
+		stored, err := p.Sink.(connector.ReadBacker).ReadBack(ctx, object)
+		if err != nil {
+			if v.fail(ctx, p.readBackError(err)); v.Error.Code.Transient() {
+				return nil, v.Error
+			}
+		} else if first := byTarget[stored.Target().ID]; first != nil {
+			first.Streams = append(first.Streams, object.Name)
+			continue
+		} else {
+			v.stored, v.Target, byTarget[stored.Target().ID] = stored, p.SinkVeil.HideText(stored.Target().Name), v
+		}
+		verifiers = append(verifiers, v)
+	}
+	if request.Stream == "" {
+		return verifiers, nil
+	}
+	for _, v := range verifiers {
+		if slices.Contains(v.Streams, request.Stream) {
+			return []*verifier{v}, nil
+		}
+	}
+	return nil, fault.New(fault.NotFound, "the source has no stream %s", fault.Quote(request.Stream)).Suggest("%s", fault.Choose(request.Stream, names))
+}
+
+func (v *verifier) fail(ctx context.Context, err error) {
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx) // however a connector words it
+	}
+	if err != nil {
+		v.Error = ofStream(new(*fault.From(err, fault.Cancelled)), v.Streams[0])
+	}
+}
+
+// readBackError blames the sink, though its connector may have read it as it reads a source.
+func (p *Plan) readBackError(err error) *fault.Error {
+	blamed := p.SinkError(err)
+	if cause, ofSource := strings.CutPrefix(string(blamed.Code), "source."); ofSource {
+		if blamed.Code = fault.Code("sink." + cause); blamed.Code.Describe().Meaning == "" {
+			blamed.Code = fault.SinkFailed
+		}
+	}
+	return blamed
+}
+
+func (v *verifier) rule() verify.Rule {
+	switch write := v.Write(); {
+	case write == connector.Delete:
+		return verify.None
+	case write == connector.Upsert:
+		return verify.Last
+	case v.Read().Resumes():
+		return verify.Versions
+	}
+	return verify.Every
+}
+
+func (v *verifier) compare(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	c := verify.New(verify.Ends{Target: v.stored.Target(), Rule: v.rule(), Source: v.source(nil), Sink: v.sink, Expect: v.expect})
+	defer c.Close()
+	differ, err := c.Sum(ctx)
+	if v.Outcome = c.Summed(); err != nil || !differ {
+		return err
+	}
+	outcome, err := v.narrow(ctx, c)
+	if err == nil {
+		v.Outcome = outcome
+	}
+	return err
+}
+
+func (v *verifier) expect(ctx context.Context, batch *record.Batch) (connector.Expected, error) {
+	expected, err := v.stored.Expect(ctx, batch)
+	if err != nil {
+		return expected, v.readBackError(err)
+	}
+	return expected, nil
+}
+
+// source reads the streams as they stand or, from positions, what a run would send next of those that have one.
+func (v *verifier) source(from connector.Positions) verify.Rows {
+	return func(ctx context.Context, emit func(*record.Batch) error) error {
+		var rejected int64
+		for _, stream := range v.Streams {
+			if from != nil && from[stream] == "" {
+				continue
+			}
+			request := passage{ReadRequest: connector.ReadRequest{Stream: stream, From: from}, chain: v.newChain(true), deliver: func(e event) error {
+				if e.trail == nil {
+					rejected++
+					return nil
+				}
+				rejected += int64(len(e.trail.Rejected))
+				v.Rows.Add(int64(e.trail.Read))
+				return emit(e.trail.Out)
+			}}
+			if err := v.flow(ctx, request, &v.warned); err != nil {
+				return err
+			}
+			if missing := request.chain.unmatched(); from == nil && len(missing) > 0 {
+				return missing[0]
+			}
+		}
+		if from == nil {
+			v.Rejected = rejected
+		}
+		return nil
+	}
+}
+
+func (v *verifier) sink(ctx context.Context, emit func(*record.Batch) error) error {
+	out := &readBack{verifier: v, emit: emit}
+	if err := v.stored.Read(ctx, out); out.err == nil && err != nil {
+		return v.readBackError(err)
+	}
+	return out.err
+}
+
+// readBack is the sink's Output.
+type readBack struct {
+	*verifier
+	emit func(*record.Batch) error
+	// err is no fault of the sink's.
+	err error
+}
+
+func (r *readBack) Emit(batch *record.Batch) error {
+	r.Rows.Add(int64(batch.Rows))
+	r.err = r.emit(batch)
+	return r.err
+}
+
+func (*readBack) Progress(float64) {}
+
+func (r *readBack) Warn(warning *fault.Error) { r.warned.warn(r.readBackError(warning)) }

@@ -1,0 +1,115 @@
+package sqltable
+
+import (
+	"context"
+	"slices"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
+)
+
+// Readable is a Database whose tables can be read back.
+type Readable interface {
+	// ReadBack is a Session's Describe, without its lock.
+	ReadBack(ctx context.Context, name string) (*Table, Reader, error)
+}
+
+// Reader reads one table back. It holds no transaction between calls.
+type Reader interface {
+	Dialect
+	// Respell returns the values as the column would give them back, where that is more than a change of type.
+	Respell(ctx context.Context, column Column, field record.Field, values *record.Column) (record.Column, error)
+	// Read is a source's, for a table that exists.
+	Read(ctx context.Context, out connector.Output) error
+	Close()
+}
+
+// stored is a table, as verifying sees it.
+type stored struct {
+	Reader
+	target
+}
+
+func (s *sink) ReadBack(ctx context.Context, stream record.Object) (connector.Stored, error) {
+	database, able := s.database.(Readable)
+	if !able {
+		return nil, fault.New(fault.VerifyUnsupported, "this database cannot be read back")
+	}
+	table, reader, err := database.ReadBack(ctx, s.database.TableFor(s.settings.Table, stream.Name, stream.Qualified))
+	if err != nil {
+		return nil, err
+	}
+	found := &stored{reader, target{settings: &s.settings, dialect: reader}}
+	found.setTable(table)
+	return found, nil
+}
+
+func (s *stored) Target() connector.Target {
+	return connector.Target{ID: s.table.SQL, Name: s.table.Name}
+}
+
+// columnFor finds where a column of the rows is. Until a run has renamed it, that is under its old name.
+func (s *stored) columnFor(name string) (_ Column, found bool) {
+	name = s.settings.renamed(name)
+	place, found := s.place(name)
+	for _, rename := range s.settings.Renames {
+		if !found && rename.Value == name {
+			place, found = s.place(rename.Key)
+		}
+	}
+	if !found {
+		return Column{Name: name}, false
+	}
+	return s.table.Columns[place], true
+}
+
+func (s *stored) Expect(ctx context.Context, given *record.Batch) (expected connector.Expected, err error) {
+	var fields []record.Field
+	var columns []record.Column
+	unmixed := given.Unmix()
+	for i, field := range unmixed.Schema.Fields {
+		column, found := s.columnFor(field.Name)
+		if column.Generated || (!found && s.table.Exists && s.settings.OnDrift == Ignore) {
+			expected.LeftOut = append(expected.LeftOut, field.Name)
+			continue
+		}
+		values, kept := unmixed.Columns[i], connector.Kept{Defaulted: column.Default != ""}
+		if found {
+			if kept.Type = column.Type.Keeps(); kept.Type == record.JSON {
+				values = given.Columns[i] // JSON can tell 4 from "4"
+			}
+			if values, err = s.Respell(ctx, column, field, &values); err != nil {
+				return expected, err
+			}
+		}
+		field.Name, field.Type = column.Name, values.Type
+		fields, columns, expected.Kept = append(fields, field), append(columns, values), append(expected.Kept, kept)
+	}
+	schema, err := record.NewSchema(fields, s.keyAmong(fields, given.Schema.Key)...)
+	expected.Batch = given.With(schema, columns)
+	return expected, err
+}
+
+// keyAmong returns the first of the settings' key, the source's and the table's that the fields have.
+func (s *stored) keyAmong(fields []record.Field, ofSource []string) []string {
+	for _, names := range [][]string{s.settings.Key, ofSource, s.table.Key} {
+		var key []string
+		for _, name := range names {
+			if column, _ := s.columnFor(name); slices.ContainsFunc(fields, func(field record.Field) bool { return field.Name == column.Name }) {
+				key = append(key, column.Name)
+			}
+		}
+		if len(key) > 0 && len(key) == len(names) {
+			return key
+		}
+	}
+	return nil
+}
+
+func (s *stored) Read(ctx context.Context, out connector.Output) error {
+	if !s.table.Exists {
+		return nil
+	}
+	return s.Reader.Read(ctx, out)
+}
