@@ -267,6 +267,10 @@ func (s *verifiedStream) list(o *verify.Outcome, redact func(string) string, bud
 	for i, l := range lists {
 		var items []json.RawMessage
 		for _, example := range l.Examples {
+			// The envelope takes the names outside records for Penstock's own.
+			for i, field := range example.Row.Schema.Fields {
+				example.Row.Schema.Fields[i].Name = redact(field.Name)
+			}
 			item := json.RawMessage(example.Row.AppendObject(nil, 0, cells.append))
 			if columns, cut := op.Fit(example.Columns, mostColumns); len(example.Columns) > 0 {
 				item, cells.cut = op.Marshal(struct {

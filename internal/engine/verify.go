@@ -64,8 +64,8 @@ func (p *Plan) refuseToVerify() error {
 			Suggest("Ask the operator to run penstock verify without the connection, or for one with access read-write and no mask.")
 	case !able:
 		return fault.New(fault.VerifyUnsupported, "a %s sink cannot be read back", p.SinkType).At("sink")
-	case p.Read() == connector.CDC && p.Write() == connector.Append:
-		return fault.New(fault.VerifyUnsupported, "the sink holds a log of changes, which is no copy of the source's rows").At("sink").
+	case p.Read() == connector.CDC && p.Write() != connector.Upsert:
+		return fault.New(fault.VerifyUnsupported, "the sink is given a log of changes, which is no copy of the source's rows").At("sink").
 			Suggest("Verify a pipeline that upserts the changes into a table.")
 	}
 	return nil
