@@ -36,6 +36,8 @@ type Screen interface {
 	Object(object record.Object) *fault.Error
 	// Cursor judges a column whose values would order or choose an object's rows.
 	Cursor(object record.Object, column string) *fault.Error
+	// Masked returns a column's values as the config may see them.
+	Masked(object record.Object, column string, values *record.Column) record.Column
 }
 
 // Peer is a server that a connector wants to reach.
@@ -81,6 +83,15 @@ func (e *Env) AdmitCursor(object record.Object, column string) *fault.Error {
 		return nil
 	}
 	return e.Screen.Cursor(object, column)
+}
+
+// Masked returns a column's values as the config may see them, for a source that keeps something made of them.
+// It emits them as they are: the engine masks what is read.
+func (e *Env) Masked(object record.Object, column string, values *record.Column) record.Column {
+	if e.Screen == nil {
+		return *values
+	}
+	return e.Screen.Masked(object, column, values)
 }
 
 // CheckPeer refuses what Dial surely would, without I/O, so that a constructor can report it.

@@ -30,6 +30,8 @@ const (
 	SourceBusy        Code = "source.busy"
 	SourceGap         Code = "source.gap"
 	SourceReplaced    Code = "source.replaced"
+	SourceCursor      Code = "source.cursor_unfit"
+	SourceStale       Code = "source.needs_resync"
 	SourceFailed      Code = "source.failed"
 
 	DataMalformed   Code = "data.malformed"
@@ -148,6 +150,8 @@ var catalog = []Description{
 	{SourceBusy, ExitUnavailable, "Something else holds what the source needs, for now.", "Wait a moment, then try again."},
 	{SourceGap, ExitFailed, "The source's log no longer reaches back to the position, so changes may be missing.", "Run with resync to copy the stream again."},
 	{SourceReplaced, ExitFailed, "The position belongs to another database, table, file, cursor or read mode.", "Undo that change, or run with resync to copy the stream again."},
+	{SourceCursor, ExitFailed, "The cursor's type or values do not suit an incremental read.", "Choose another cursor, or set cursor_fallback or lookback."},
+	{SourceStale, ExitFailed, "A column changed in rows that were already copied, and the source sent nothing for them.", "Run with resync to copy the stream again."},
 	{SourceFailed, ExitFailed, "Reading failed part way.", "Mend the cause in the message and run again."},
 
 	{DataMalformed, ExitFailed, "The input breaks its format's rules.", "Mend the input at the given place, or set format if it is of another kind."},

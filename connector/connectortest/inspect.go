@@ -118,6 +118,9 @@ func (noObjects) Path(string) (string, *fault.Error)         { return "", nil }
 func (noObjects) Peer(connector.Peer) *fault.Error           { return nil }
 func (noObjects) Privilege(connector.Privilege) *fault.Error { return nil }
 func (noObjects) Cursor(record.Object, string) *fault.Error  { return nil }
+func (noObjects) Masked(_ record.Object, _ string, values *record.Column) record.Column {
+	return *values
+}
 func (noObjects) Object(record.Object) *fault.Error {
 	return fault.New(fault.TrustStream, "not offered")
 }

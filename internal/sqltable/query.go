@@ -17,6 +17,9 @@ type Query struct {
 	Arguments []Argument
 }
 
+// Identity is the same for queries that differ only in their spacing and arguments.
+func (q *Query) Identity() string { return strings.Join(strings.Fields(q.SQL), " ") }
+
 // Argument is the value of a parameter.
 type Argument struct {
 	Type record.Type

@@ -8,6 +8,7 @@ import (
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/transform"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -128,6 +129,13 @@ func (s *connectionScreen) Cursor(object record.Object, column string) *fault.Er
 		return nil
 	}
 	return fault.New(fault.TrustOverride, "%s cannot be a cursor: the connection %s masks it", fault.Quote(column), s.Name).Suggest("discover lists the cursors that would work.")
+}
+
+func (s *connectionScreen) Masked(object record.Object, column string, values *record.Column) record.Column {
+	if method := methodFor(s.maskRules(), &object, column); method != "" {
+		return transform.Mask(values, method, s.MaskKey)
+	}
+	return *values
 }
 
 // Lists reports whether an entry of streams names the object. A glob reaches into another schema only if it has a dot.

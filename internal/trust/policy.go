@@ -116,6 +116,9 @@ func (*Policy) Object(record.Object) *fault.Error { return nil }
 // Cursor admits every column: only a connection has masks.
 func (*Policy) Cursor(record.Object, string) *fault.Error { return nil }
 
+// Masked hides nothing, likewise.
+func (*Policy) Masked(_ record.Object, _ string, values *record.Column) record.Column { return *values }
+
 // Variable judges ${env:} and ${secret:}.
 func (p *Policy) Variable(name string) *fault.Error {
 	if p.Trusted || slices.Contains(p.Allow.Variables, name) {

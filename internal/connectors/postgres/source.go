@@ -39,6 +39,9 @@ func (s *source) Read(ctx context.Context, request connector.ReadRequest, out co
 		return reading.explain(ctx, "connect to PostgreSQL", err)
 	}
 	defer c.close()
+	if s.Incremental(request) {
+		return s.ReadIncrementally(ctx, request, out, s.poll(c, request, out))
+	}
 	return s.Timed(ctx, func(ctx context.Context) error { return s.read(ctx, c, request, out) })
 }
 

@@ -32,6 +32,7 @@ func (s *source) Check(ctx context.Context, _ []record.Object) []connector.Check
 	if err != nil {
 		checks = append(checks, connector.Check{Name: "tables", Problem: fault.From(reading.explain(ctx, "look at the tables", err), fault.SourceFailed)})
 	}
+	checks = append(checks, s.CheckLookback()...)
 	return checks
 }
 
@@ -53,6 +54,9 @@ func (s *source) checkTables(ctx context.Context, c *conn, relations []*relation
 			}
 		}
 		checks = append(append(checks, a.Readable(problem)), a.checkPolicies()...)
+		if problem == nil {
+			checks = append(checks, s.checkCursor(ctx, c, a.stream())...)
+		}
 	}
 	return checks, err
 }
@@ -90,5 +94,9 @@ func (s *source) checkQuery(ctx context.Context, c *conn, relations []relation) 
 	if problem != nil && problem.Code == fault.SourceDenied && len(remedies) > 0 {
 		problem.Suggestion = strings.Join(remedies, " ")
 	}
-	return checks, nil
+	if problem == nil {
+		err = c.script(ctx, "ROLLBACK")
+		checks = append(checks, s.checkCursor(ctx, c, s.queryStream())...)
+	}
+	return checks, err
 }

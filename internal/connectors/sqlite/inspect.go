@@ -47,8 +47,11 @@ func (s *source) Check(ctx context.Context, _ []record.Object) []connector.Check
 	defer c.close()
 	checks := []connector.Check{{Name: "file", Passed: "the file is an SQLite database, and can be read"}}
 	if s.Query != nil {
-		_, problem := s.tryQuery(ctx, c)
-		return append(checks, sqltable.QueryCheck(problem))
+		scanner, err := s.scanQuery(c, nil)
+		if checks = append(checks, sqltable.QueryCheck(problemOf(ctx, "compile the query", err))); err == nil {
+			checks = append(checks, s.checkCursor(ctx, c, scanner)...)
+		}
+		return checks
 	}
 	relations, catalog, err := s.relations(c)
 	if err != nil {
@@ -57,10 +60,10 @@ func (s *source) Check(ctx context.Context, _ []record.Object) []connector.Check
 	return append(checks, catalog.Check(func(chosen []int) (checks []connector.Check) {
 		for _, i := range chosen {
 			scanner, err := c.scanTable(relations[i].Object, nil)
-			if err == nil {
+			if checks = append(checks, relations[i].Readable(problemOf(ctx, "read "+relations[i].Name, err))); err == nil {
+				checks = append(checks, s.checkCursor(ctx, c, scanner)...)
 				scanner.statement.close()
 			}
-			checks = append(checks, relations[i].Readable(problemOf(ctx, "read "+relations[i].Name, err)))
 		}
 		return checks
 	})...)

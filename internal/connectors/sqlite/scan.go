@@ -19,11 +19,15 @@ type scanner struct {
 	size      int
 	// valued says of each column whether the batch has a value in it; warned, whether its change of type was reported.
 	valued, warned []bool
+	// emit takes each batch. afterRow is called when a row has been added to one, and is still at hand.
+	emit     func(*record.Batch) error
+	afterRow func()
 }
 
 func newScanner(s *statement, object record.Object, key []string, out connector.Output) (*scanner, error) {
 	n := s.columns()
 	sc := &scanner{statement: s, out: out, cells: make([]cell, n), valued: make([]bool, n), warned: make([]bool, n)}
+	sc.emit, sc.afterRow = func(batch *record.Batch) error { return out.Emit(batch) }, func() {}
 	fields := make([]record.Field, n)
 	for i := range fields {
 		// Outside a STRICT table, the name ANY would convert text that spells a number.
@@ -42,6 +46,14 @@ func newScanner(s *statement, object record.Object, key []string, out connector.
 	sc.batch = record.NewBatch(object.Name, schema, 0)
 	sc.batch.Origin = record.Origin{Object: &object, First: 1}
 	return sc, nil
+}
+
+// over copies a scanner that has not run, for a statement that starts with the same columns.
+func (sc *scanner) over(s *statement) *scanner {
+	other := *sc
+	other.statement, other.valued, other.batch = s, slices.Clone(sc.valued), record.NewBatch(sc.batch.Stream, sc.batch.Schema, 0)
+	other.batch.Origin = sc.batch.Origin
+	return &other
 }
 
 // scan sends every row. For a preview the batches start with one row, and double.
@@ -89,6 +101,7 @@ func (sc *scanner) addRow() error {
 	}
 	sc.batch.Rows++
 	sc.size += size
+	sc.afterRow()
 	return nil
 }
 
@@ -136,5 +149,5 @@ func (sc *scanner) flush() error {
 		sc.batch.Columns[i].Data = make([]byte, 0, min(len(done.Columns[i].Data), record.BatchBytes))
 	}
 	clear(sc.valued)
-	return sc.out.Emit(done)
+	return sc.emit(done)
 }

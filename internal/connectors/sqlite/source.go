@@ -24,17 +24,23 @@ type source struct {
 }
 
 func (s *source) Read(ctx context.Context, request connector.ReadRequest, out connector.Output) error {
-	return s.Timed(ctx, func(ctx context.Context) error { return s.read(ctx, request, out) })
+	if s.Incremental(request) {
+		return s.ReadIncrementally(ctx, request, out, s.poll(request, out))
+	}
+	return s.Timed(ctx, func(ctx context.Context) error {
+		return s.eachStream(ctx, request, out, func(_ *conn, all *scanner) error { return all.scan(request.Preview) })
+	})
 }
 
-func (s *source) read(ctx context.Context, request connector.ReadRequest, out connector.Output) error {
+// eachStream gives read a scanner of each stream that is wanted, all in one snapshot.
+func (s *source) eachStream(ctx context.Context, request connector.ReadRequest, out connector.Output, read func(*conn, *scanner) error) error {
 	c, err := s.open(ctx)
 	if err != nil {
 		return reading.explain(ctx, "open "+s.Path, err)
 	}
 	defer c.close()
 	if s.Query != nil {
-		return sqltable.OfStream(sqltable.QueryStream, reading.explain(ctx, "run the query", s.readQuery(c, request, out)))
+		return sqltable.OfStream(sqltable.QueryStream, reading.explain(ctx, "run the query", s.readQuery(c, request, out, read)))
 	}
 	relations, catalog, err := s.relations(c)
 	if err != nil {
@@ -42,7 +48,7 @@ func (s *source) read(ctx context.Context, request connector.ReadRequest, out co
 	}
 	chosen, err := catalog.Resolve(request.Stream, request.Skip...)
 	for n, i := range chosen {
-		if err := readTable(c, relations[i].Object, request.Preview, out); err != nil {
+		if err := readTable(c, relations[i].Object, out, read); err != nil {
 			return sqltable.OfStream(relations[i].Name, reading.explain(ctx, "read "+relations[i].Name, err))
 		}
 		out.Progress(float64(n+1) / float64(len(chosen)))
@@ -133,13 +139,13 @@ func (s *source) relations(c *conn) ([]sqltable.Relation, *sqltable.Catalog, err
 	return relations, s.Among(relations, fold), nil
 }
 
-func readTable(c *conn, table record.Object, preview bool, out connector.Output) error {
+func readTable(c *conn, table record.Object, out connector.Output, read func(*conn, *scanner) error) error {
 	scanner, err := c.scanTable(table, out)
 	if err != nil {
 		return err
 	}
 	defer scanner.statement.close()
-	return scanner.scan(preview)
+	return read(c, scanner)
 }
 
 // scanTable and scanQuery compile a statement, and do not run it.
@@ -164,7 +170,7 @@ func (c *conn) primaryKey(table string) ([]string, error) {
 	return key, err
 }
 
-func (s *source) readQuery(c *conn, request connector.ReadRequest, out connector.Output) error {
+func (s *source) readQuery(c *conn, request connector.ReadRequest, out connector.Output, read func(*conn, *scanner) error) error {
 	if err := sqltable.CheckQueryStream(request.Stream); err != nil || slices.Contains(request.Skip, sqltable.QueryStream) {
 		return err
 	}
@@ -172,7 +178,7 @@ func (s *source) readQuery(c *conn, request connector.ReadRequest, out connector
 	if err != nil {
 		return err
 	}
-	err = scanner.scan(request.Preview)
+	err = read(c, scanner)
 	refusal := s.env.Permit(connector.AnyQuery)
 	switch {
 	case refusal != nil && hasCode(err, lib.SQLITE_AUTH):
@@ -205,12 +211,19 @@ func (s *source) scanQuery(c *conn, out connector.Output) (*scanner, error) {
 		return nil, fault.New(fault.SourceQuery, "the query has a parameter that nothing gives a value").At("query").
 			Suggest("Write ${param.NAME} there, and declare it under params.")
 	}
-	for _, argument := range s.Query.Arguments {
-		value := record.Column{Type: argument.Type}
-		if err := value.AppendParsed([]byte(argument.Text)); err != nil {
-			return nil, fault.New(fault.SourceQuery, "a directive's value is not a valid %s", argument.Type).At("query")
-		}
-		typeNamed("", false).bind(statement, &value, 0)
+	if err := statement.bindArguments(s.Query.Arguments); err != nil {
+		return nil, err
 	}
 	return newScanner(statement, sqltable.QueryObject(), nil, out)
+}
+
+func (s *statement) bindArguments(arguments []sqltable.Argument) error {
+	for _, argument := range arguments {
+		value := record.Column{Type: argument.Type}
+		if err := value.AppendParsed([]byte(argument.Text)); err != nil {
+			return fault.New(fault.SourceQuery, "a directive's value is not a valid %s", argument.Type).At("query")
+		}
+		typeNamed("", false).bind(s, &value, 0)
+	}
+	return nil
 }
