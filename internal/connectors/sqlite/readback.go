@@ -44,7 +44,7 @@ func (s *storedTable) Read(ctx context.Context, out connector.Output) error {
 		return writing.explain(ctx, "open "+s.file.Path, err)
 	}
 	defer c.close()
-	return writing.explain(ctx, "read "+s.name, readTable(c, record.Object{Name: s.name}, false, out))
+	return writing.explain(ctx, "read "+s.name, readTable(c, record.Object{Name: s.name}, out, func(_ *conn, all *scanner) error { return all.scan(false) }))
 }
 
 func (*storedTable) Respell(_ context.Context, column sqltable.Column, field record.Field, values *record.Column) (record.Column, error) {
