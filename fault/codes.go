@@ -32,6 +32,8 @@ const (
 	SourceReplaced    Code = "source.replaced"
 	SourceCursor      Code = "source.cursor_unfit"
 	SourceStale       Code = "source.needs_resync"
+	SourceUnprepared  Code = "source.not_prepared"
+	SourceSlot        Code = "source.slot_kept"
 	SourceFailed      Code = "source.failed"
 
 	DataMalformed   Code = "data.malformed"
@@ -151,7 +153,9 @@ var catalog = []Description{
 	{SourceGap, ExitFailed, "The source's log no longer reaches back to the position, so changes may be missing.", "Run with resync to copy the stream again."},
 	{SourceReplaced, ExitFailed, "The position belongs to another database, table, file, cursor or read mode.", "Undo that change, or run with resync to copy the stream again."},
 	{SourceCursor, ExitFailed, "The cursor's type or values do not suit an incremental read.", "Choose another cursor, or set cursor_fallback or lookback."},
-	{SourceStale, ExitFailed, "A column changed in rows that were already copied, and the source sent nothing for them.", "Run with resync to copy the stream again."},
+	{SourceStale, ExitFailed, "Rows that were already copied have changed, as by a new column's default, and the source sent nothing for them.", "Run with resync to copy the stream again."},
+	{SourceUnprepared, ExitUnavailable, "The server or the table is not set up for its changes to be read.", "Run the SQL in the suggestion, or choose another read mode."},
+	{SourceSlot, ExitFailed, "A warning: the source keeps its log for this pipeline, which fills its disk if the pipeline stops running.", "Keep running it, or remove the slot with the SQL in the suggestion."},
 	{SourceFailed, ExitFailed, "Reading failed part way.", "Mend the cause in the message and run again."},
 
 	{DataMalformed, ExitFailed, "The input breaks its format's rules.", "Mend the input at the given place, or set format if it is of another kind."},

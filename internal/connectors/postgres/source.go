@@ -42,6 +42,9 @@ func (s *source) Read(ctx context.Context, request connector.ReadRequest, out co
 	if s.Incremental(request) {
 		return s.ReadIncrementally(ctx, request, out, s.poll(c, request, out))
 	}
+	if s.ReadMode() == connector.CDC {
+		return s.readChanges(ctx, c, request, out)
+	}
 	return s.Timed(ctx, func(ctx context.Context) error { return s.read(ctx, c, request, out) })
 }
 

@@ -29,6 +29,11 @@ func (s *source) Check(ctx context.Context, _ []record.Object) []connector.Check
 			return more
 		})...)
 	}
+	if err == nil && s.ReadMode() == connector.CDC && resolves(catalog) {
+		var more []connector.Check
+		more, err = s.checkCapture(ctx, c)
+		checks = append(checks, more...)
+	}
 	if err != nil {
 		checks = append(checks, connector.Check{Name: "tables", Problem: fault.From(reading.explain(ctx, "look at the tables", err), fault.SourceFailed)})
 	}
@@ -99,4 +104,9 @@ func (s *source) checkQuery(ctx context.Context, c *conn, relations []relation) 
 		checks = append(checks, s.checkCursor(ctx, c, s.queryStream())...)
 	}
 	return checks, err
+}
+
+func resolves(catalog *sqltable.Catalog) bool {
+	_, err := catalog.Resolve("")
+	return err == nil
 }
