@@ -25,7 +25,7 @@ type VerifyRequest struct {
 type Verified struct {
 	Streams []string
 	Target  string
-	// Outcome is never nil. With an Error it has no more than the counts of rows.
+	// Outcome is never nil. With an Error it has no more than the first read told.
 	*verify.Outcome
 	// Rejected counts the source's rows that could not be read or transformed, and so were not looked for.
 	Rejected int64
@@ -154,8 +154,8 @@ func (v *verifier) compare(ctx context.Context) error {
 	}
 	c := verify.New(verify.Ends{Target: v.stored.Target(), Rule: v.rule(), Source: v.source(nil), Sink: v.sink, Expect: v.expect})
 	defer c.Close()
-	differ, err := c.Sum(ctx)
-	if v.Outcome = c.Summed(); err != nil || !differ {
+	suspect, err := c.Sum(ctx)
+	if v.Outcome = c.Summed(); err != nil || !suspect {
 		return err
 	}
 	outcome, err := v.narrow(ctx, c)

@@ -28,14 +28,16 @@ type columns struct {
 	target connector.Target
 	list   []*column
 	byName map[string]*column
-	// key is decided by the first batch that has columns.
+	// key is decided by the first batch that has rows.
 	key               []*column
+	keyDecided        bool
 	leftOut, sinkOnly []string
+	// uniqueInSink says that the sink cannot have a key twice.
+	uniqueInSink bool
 }
 
 // learn takes in the columns of a batch of the source's.
 func (c *columns) learn(expected connector.Expected) {
-	first := len(c.list) == 0
 	for i, field := range expected.Schema.Fields {
 		known := c.byName[field.Name]
 		if known == nil {
@@ -51,7 +53,8 @@ func (c *columns) learn(expected connector.Expected) {
 		}
 		known.defaulted, known.sparse = kept.Defaulted, known.sparse || len(expected.Columns[i].Absent) > 0
 	}
-	if first {
+	if !c.keyDecided {
+		c.key, c.keyDecided = nil, expected.Rows > 0
 		for _, name := range expected.Schema.Key {
 			c.key = append(c.key, c.byName[name])
 		}
@@ -72,6 +75,7 @@ func (c *columns) meaningFor(given, kept record.Type) meaning {
 
 // see takes in the columns of a batch of the sink's.
 func (c *columns) see(schema *record.Schema) {
+	c.uniqueInSink = len(schema.Key) > 0 && !slices.ContainsFunc(schema.Key, func(name string) bool { return !slices.Contains(c.key, c.byName[name]) })
 	for _, field := range schema.Fields {
 		if known := c.byName[field.Name]; known != nil {
 			known.inSink = true

@@ -13,6 +13,8 @@ const MostExamples = 100
 // Outcome is what a comparison has found.
 type Outcome struct {
 	SourceRows, SinkRows int64
+	// Unequal says that the counts or checksums differ, which may be by lag alone.
+	Unequal bool
 	// Key is empty if rows were compared whole.
 	Key []string
 	// NoTarget says that the table or file does not exist.
@@ -64,9 +66,9 @@ func (f *Found) add(count int64, e entry, columns func() []string) {
 	f.Examples = slices.Insert(f.Examples[:min(len(f.Examples), MostExamples-1)], at, example)
 }
 
-// Summed is the Outcome as far as Sum can tell it, which is all of it if Sum found no difference.
+// Summed is the Outcome as far as Sum can tell it, which is all of it if no rows may differ.
 func (c *Comparison) Summed() *Outcome {
-	o := &Outcome{SourceRows: c.rows[inSource], SinkRows: c.rows[inSink], LeftOut: c.leftOut}
+	o := &Outcome{SourceRows: c.rows[inSource], SinkRows: c.rows[inSink], Unequal: c.unequal, LeftOut: c.leftOut}
 	if c.Rule == None {
 		o.NoTarget = !c.exists
 	} else {

@@ -51,7 +51,7 @@ type part struct {
 	sum uint64
 }
 
-// Comparison is one target's. Call Sum; if that finds a difference, Look and then Judge; and always Close.
+// Comparison is one target's. Call Sum; if rows may differ, Look and then Judge; and always Close.
 type Comparison struct {
 	Ends
 	columns
@@ -59,8 +59,8 @@ type Comparison struct {
 	digested          digested
 	sorter            sorter
 
-	rows   [2]int64
-	exists bool
+	rows            [2]int64
+	exists, unequal bool
 	// suspect marks the parts that are still to be looked at.
 	suspect []bool
 	// looks counts the times that both ends were read for their suspect rows.
@@ -97,8 +97,8 @@ func (c *Comparison) read(ctx context.Context, rows Rows, side origin, take func
 	})
 }
 
-// Sum reads both ends, and reports whether their counts or checksums differ.
-func (c *Comparison) Sum(ctx context.Context) (differ bool, err error) {
+// Sum reads both ends, and reports whether any rows may differ.
+func (c *Comparison) Sum(ctx context.Context) (suspect bool, err error) {
 	if err := c.sum(ctx); err != nil {
 		return false, err
 	}
@@ -125,14 +125,16 @@ func (c *Comparison) sum(ctx context.Context) error {
 			return err
 		}
 	}
-	c.rows, c.suspect = counted, make([]bool, parts)
+	c.rows, c.suspect, c.unequal = counted, make([]bool, parts), false
 	for i, p := range sums {
-		switch c.Rule {
-		case None:
+		if c.Rule == None {
 			c.suspect[i] = p.rows[inSource] > 0 && p.rows[inSink] > 0
-		default:
-			c.suspect[i] = p.sum != 0 || p.rows[inSource] != p.rows[inSink]
+			continue
 		}
+		unequal := p.sum != 0 || p.rows[inSource] != p.rows[inSink]
+		// Equal sums would hide a key that both ends have twice.
+		c.suspect[i] = unequal || (c.Rule == Last && !c.uniqueInSink && p.rows[inSink] > 1)
+		c.unequal = c.unequal || unequal
 	}
 	return nil
 }
