@@ -102,7 +102,7 @@ func TestAnUpsertedCopyIsJudgedAsAMapWouldBe(outer *testing.T) {
 				different = append(different, id)
 			}
 		}
-		c := looked(t, Last, table(outer, true, &source), table(outer, true, &sink))
+		c := looked(t, Last, table(outer, true, &source), table(outer, false, &sink))
 		defer c.Close()
 		if got, want := judged(t, c), fmt.Sprint(missing, extra, different, []int{}); got != want {
 			t.Fatalf("got %s, want %s", got, want)
@@ -134,7 +134,7 @@ func TestAppendedRowsMatchOnlyIfEachIsThereAsOften(outer *testing.T) {
 				wrong[int64(r.id)] = true
 			}
 		}
-		c := looked(t, Every, table(outer, keyed, &source), table(outer, keyed, &sink))
+		c := looked(t, Every, table(outer, keyed, &source), table(outer, false, &sink))
 		defer c.Close()
 		o, err := c.Judge(context.Background())
 		must(t, err)
@@ -147,7 +147,7 @@ func TestAppendedRowsMatchOnlyIfEachIsThereAsOften(outer *testing.T) {
 
 func TestOldVersionsAreAllowedButNotTwice(t *testing.T) {
 	source, sink := []row{{1, 2}, {2, 2}, {3, 2}}, []row{{1, 0}, {1, 1}, {1, 2}, {2, 1}, {2, 1}, {2, 2}, {3, 1}, {4, 0}}
-	c := looked(t, Versions, table(t, true, &source), table(t, true, &sink))
+	c := looked(t, Versions, table(t, true, &source), table(t, false, &sink))
 	defer c.Close()
 	if got := judged(t, c); got != "[] [2 4] [3] []" {
 		t.Error(got)
@@ -156,7 +156,7 @@ func TestOldVersionsAreAllowedButNotTwice(t *testing.T) {
 
 func TestOnlyAKeyThatIsPendingOrHasMovedIsLag(t *testing.T) {
 	source, sink := []row{{1, 1}, {2, 1}, {3, 1}, {4, 1}, {5, 1}, {6, 1}}, []row{{1, 0}, {2, 0}, {3, 0}, {4, 0}, {6, 1}, {6, 1}, {7, 0}}
-	c := looked(t, Last, table(t, true, &source), table(t, true, &sink))
+	c := looked(t, Last, table(t, true, &source), table(t, false, &sink))
 	defer c.Close()
 	must(t, c.Pending(t.Context(), table(t, true, &[]row{{1, 1}, {6, 2}, {7, 0}})))
 	if got := judged(t, c); got != "[5] [6] [2 3 4] [1 7]" {
