@@ -39,15 +39,33 @@ func WithText(input Input, encoding string, use func(text io.Reader) error) erro
 	}
 	defer file.Close()
 	text := bufio.NewReader(file)
-	first, err := text.Peek(1)
+	first, err := text.Peek(len(ByteOrderMark))
 	if err != nil && !errors.Is(err, io.EOF) {
 		return ReadFailure(input.Name(), err)
 	}
 	// Even a decoder that changes nothing copies every byte twice. No byte order mark starts with ASCII.
-	if decoder == transform.Nop && err == nil && first[0] < utf8.RuneSelf {
-		return use(text)
+	if string(first) == ByteOrderMark {
+		_, _ = text.Discard(len(first)) // they are in the buffer
+	} else if decoder != transform.Nop || len(first) == 0 || first[0] >= utf8.RuneSelf {
+		return use(transform.NewReader(text, unicode.BOMOverride(decoder)))
 	}
-	return use(transform.NewReader(text, unicode.BOMOverride(decoder)))
+	if seekable, able := file.(io.ReadSeeker); able {
+		return use(seekingText{text, seekable})
+	}
+	return use(text)
+}
+
+type seekingText struct {
+	*bufio.Reader
+	file io.ReadSeeker
+}
+
+func (s seekingText) Seek(offset int64, whence int) (int64, error) {
+	if whence == io.SeekCurrent {
+		offset -= int64(s.Buffered())
+	}
+	s.Reset(s.file)
+	return s.file.Seek(offset, whence)
 }
 
 // Chunk is whole rows of a text file, which can be parsed apart from the rest.
@@ -61,6 +79,10 @@ type Chunk struct {
 	First, Last bool
 	// Surveyed says that only the types of the values are wanted, and that nothing keeps the cells.
 	Surveyed bool
+
+	// after and rest are set in a read that resumes.
+	after Place
+	rest  Rest
 
 	buffer *[record.BatchBytes]byte
 	spans  *[]record.Span
@@ -144,11 +166,14 @@ func (c *Chunk) release() {
 // chunker cuts text into chunks at row ends.
 type chunker struct {
 	text   io.Reader
-	cut    func([]byte) int
+	parser Parser
 	size   int
 	maxRow int
 	// next holds the bytes that were read but belong to the next chunk, and its position.
 	next Chunk
+	// These serve a read that resumes.
+	passed           marker
+	growing, unended bool
 }
 
 // skip passes over what stands above the rows.
@@ -157,6 +182,7 @@ func (c *chunker) skip(length int) error {
 	if _, err := io.ReadFull(c.text, c.next.Data); err != nil {
 		return ReadFailure(c.next.File, err)
 	}
+	_, _ = c.passed.Write(c.next.Data)
 	c.next.Line, c.next.Column = c.next.position(length)
 	c.next.Data = nil
 	return nil
@@ -178,7 +204,7 @@ func (c *chunker) read() (*Chunk, error) {
 		if err != nil {
 			return nil, ReadFailure(chunk.File, err)
 		}
-		if end := c.cut(chunk.Data); end > 0 {
+		if end := c.parser.Cut(chunk.Data); end > 0 {
 			c.next = Chunk{File: chunk.File, Surveyed: chunk.Surveyed, Data: append(c.next.Data[:0], chunk.Data[end:]...)}
 			c.next.Line, c.next.Column = chunk.position(end)
 			chunk.Data = chunk.Data[:end:end]

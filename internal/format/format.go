@@ -17,6 +17,8 @@ type Format struct {
 	Extensions []string
 	// Sparse says that each row has its own columns.
 	Sparse bool
+	// Textual says that Read heeds a request's Resume and Reject.
+	Textual bool
 	// Read sends the rows of all the inputs, in order, as one stream. All batches
 	// have the same schema: the inputs' columns, merged. Each batch's Origin names
 	// its input. At least one batch is sent, even if empty.
@@ -59,6 +61,11 @@ type ReadRequest struct {
 	Preview bool
 	// Written is set when a sink reads back its own file, which needs no guessing.
 	Written *WriteRequest
+	Resume  *Resume
+	// FirstLine is the number of an input's first line, if that is not 1.
+	FirstLine int64
+	// Reject, if set, takes the rows that cannot be parsed or miss a declared type, and is called as Emit is.
+	Reject func(*BadRow) error
 	ReadSettings
 }
 

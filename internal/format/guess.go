@@ -1,6 +1,11 @@
 package format
 
-import "github.com/penstock-io/penstock/record"
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/penstock-io/penstock/record"
+)
 
 // Guess is what a column's values could all be. The zero value is a column without any.
 type Guess struct {
@@ -12,6 +17,44 @@ type Guess struct {
 	Raw bool
 
 	wholeDigits, scale int
+}
+
+// Guesses holds them by column. It can be stored.
+type Guesses map[string]Guess
+
+// storedGuess names types, since their numbers may change.
+type storedGuess struct {
+	Fits        []string `json:"fits"`
+	Raw         bool     `json:"raw,omitempty"`
+	WholeDigits int      `json:"digits,omitempty"`
+	Scale       int      `json:"scale,omitempty"`
+}
+
+// MarshalJSON writes fits as null for a column without values.
+func (g Guess) MarshalJSON() ([]byte, error) {
+	stored := storedGuess{Raw: g.Raw, WholeDigits: g.wholeDigits, Scale: g.scale}
+	if g.Seen {
+		stored.Fits = []string{}
+	}
+	for _, t := range narrowestFirst {
+		if g.Fits&Only(t) != 0 {
+			stored.Fits = append(stored.Fits, t.String())
+		}
+	}
+	return json.Marshal(stored)
+}
+
+// UnmarshalJSON undoes MarshalJSON.
+func (g *Guess) UnmarshalJSON(text []byte) error {
+	var stored storedGuess
+	err := json.Unmarshal(text, &stored)
+	*g = Guess{Seen: stored.Fits != nil, Raw: stored.Raw, wholeDigits: stored.WholeDigits, scale: stored.Scale}
+	for _, t := range narrowestFirst {
+		if slices.Contains(stored.Fits, t.String()) {
+			g.Fits |= Only(t)
+		}
+	}
+	return err
 }
 
 // Types is a set of types.

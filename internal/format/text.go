@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"slices"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
@@ -36,8 +35,14 @@ type Parser interface {
 	Skip() int
 	// Cut returns the length of the whole rows that data starts with.
 	Cut(data []byte) int
-	// Parse may change the chunk's Data, and its cells may point into it.
+	// Parse may change the chunk's Data, unless it fails, and its cells may point into it.
 	Parse(chunk *Chunk) (*Cells, error)
+	// Ending judges what follows a file's last cut.
+	Ending(rest []byte) Ending
+	// Confine returns the row that is between two cuts, unless its fault leaves in doubt where it ends.
+	Confine(data []byte) (row []byte, confined bool)
+	// Spelling is what a row needs to be read without its file.
+	Spelling() Spelling
 }
 
 // Cells is a chunk's rows, not yet typed.
@@ -80,26 +85,36 @@ func (t Text) Read(ctx context.Context, inputs []Input, request ReadRequest, out
 	if err != nil {
 		return err
 	}
-	type decoded struct {
-		batch *record.Batch
-		bytes int
+	done, guesses := 0, found.guesses()
+	if request.Resume != nil {
+		maps.Copy(request.Resume.Guesses, guesses)
 	}
-	done := 0
-	return eachChunk(r, found.chunkSize(), func(cells *Cells, bytes int) (decoded, error) {
+	return eachChunk(r, found.chunkSize(), func(cells *Cells, bytes int) (*record.Batch, error) {
 		schema := schema
 		if !whole {
 			var err error
 			if schema, err = found.widened(r.observe(cells, bytes)); err != nil {
-				return decoded{}, err
+				return nil, err
 			}
 		}
-		batch, err := r.batch(cells, schema)
-		return decoded{batch, bytes}, err
-	}, func(d decoded) error {
-		if done += d.bytes; whole && done > 0 {
+		return r.batch(cells, schema)
+	}, func(p worked[*record.Batch]) error {
+		if done += p.bytes; whole && done > 0 {
 			out.Progress(float64(done) / float64(found.bytes))
 		}
-		return out.Emit(d.batch)
+		if p.bad == nil {
+			return out.Emit(p.result)
+		}
+		// A stream has a batch even if all its rows are bad.
+		if done == p.bytes {
+			empty := record.NewBatch(request.Stream, schema, 0)
+			empty.Origin.File = p.bad.File
+			if err := out.Emit(empty); err != nil {
+				return err
+			}
+		}
+		p.bad.Guesses = guesses
+		return request.Reject(p.bad)
 	})
 }
 
@@ -117,8 +132,18 @@ var errSurveyed = errors.New("enough is surveyed")
 func (r *textReader) survey() (found *survey, whole bool, err error) {
 	found, r.surveying = &survey{index: map[string]int{}}, true
 	defer func() { r.surveying = false }()
+	if r.request.Resume != nil {
+		found.earlier = r.request.Resume.Guesses
+	}
 	err = eachChunk(r, record.BatchBytes, func(cells *Cells, bytes int) (*survey, error) { return r.observe(cells, bytes), nil },
-		func(part *survey) error {
+		func(p worked[*survey]) error {
+			part := p.result
+			if p.bad != nil {
+				part = &survey{bytes: p.bytes}
+				for _, name := range p.bad.Spelling.Columns {
+					part.columns = append(part.columns, surveyed{name: name})
+				}
+			}
 			if found.add(part); len(found.columns) > record.MaxColumns {
 				return TooManyColumns().InFile(part.origin.File, part.origin.First, 0)
 			}
@@ -139,23 +164,52 @@ func TooManyColumns() *fault.Error {
 		Suggest("Check the format and delimiter. Keys that are really data belong inside one JSON column.")
 }
 
-// eachChunk parses all inputs on every core, and delivers what work makes of each chunk in order.
-func eachChunk[T any](r *textReader, size int, work func(cells *Cells, bytes int) (T, error), deliver func(T) error) error {
-	pipe := ordered.New(r.ctx, deliver)
+// worked is what became of a piece.
+type worked[T any] struct {
+	result T
+	bytes  int
+	bad    *BadRow
+}
+
+// eachChunk parses all inputs on every core, and delivers what work makes of each piece in order.
+func eachChunk[T any](r *textReader, size int, work func(cells *Cells, bytes int) (T, error), deliver func(worked[T]) error) error {
+	type outcome struct {
+		pieces []worked[T]
+		file   string
+		after  Place
+		rest   Rest
+	}
+	reports := r.request.Resume != nil && !r.surveying
+	pipe := ordered.New(r.ctx, func(o outcome) error {
+		for _, p := range o.pieces {
+			if err := deliver(p); err != nil {
+				return err
+			}
+		}
+		if !reports {
+			return nil
+		}
+		return r.request.Resume.Reached(o.file, o.after, o.rest)
+	})
 	defer pipe.Abort()
 	var err error
 	for i := 0; i < len(r.inputs) && err == nil; i++ {
 		err = r.chunks(i, size, func(parser Parser, chunk *Chunk) error {
-			return pipe.Submit(max(len(chunk.Data), record.BatchBytes), func() (result T, err error) {
+			return pipe.Submit(max(len(chunk.Data), record.BatchBytes), func() (outcome, error) {
 				defer chunk.release()
-				if err := chunk.CheckText(r.request.Encoding); err != nil {
-					return result, err
+				o := outcome{file: chunk.File, after: chunk.after, rest: chunk.rest}
+				if parser == nil {
+					return o, nil
 				}
-				cells, err := parser.Parse(chunk)
-				if err != nil {
-					return result, err
+				pieces, err := r.sift(parser, chunk, nil)
+				for i := 0; i < len(pieces) && err == nil; i++ {
+					p := worked[T]{bytes: pieces[i].bytes, bad: pieces[i].bad}
+					if p.bad == nil {
+						p.result, err = work(pieces[i].cells, p.bytes)
+					}
+					o.pieces = append(o.pieces, p)
 				}
-				return work(cells, len(chunk.Data))
+				return o, err
 			})
 		})
 	}
@@ -166,6 +220,7 @@ func eachChunk[T any](r *textReader, size int, work func(cells *Cells, bytes int
 	return err
 }
 
+// chunks submits a chunk without a parser if not even the file's header is whole.
 func (r *textReader) chunks(i, size int, submit func(Parser, *Chunk) error) error {
 	input := r.inputs[i]
 	if r.parsers[i] == nil {
@@ -179,20 +234,33 @@ func (r *textReader) chunks(i, size int, submit func(Parser, *Chunk) error) erro
 	}
 	parser := r.parsers[i]
 	return WithText(input, r.request.Encoding, func(text io.Reader) error {
-		source := chunker{text: text, cut: parser.Cut, size: size, maxRow: r.request.MaxRowBytes,
-			next: Chunk{File: input.Name(), Line: 1, Column: 1, First: true, Surveyed: r.surveying}}
-		if err := source.skip(parser.Skip()); err != nil {
-			return err
+		source := chunker{text: text, parser: parser, size: size, maxRow: r.request.MaxRowBytes,
+			next: Chunk{File: input.Name(), Line: max(r.request.FirstLine, 1), Column: 1, First: true, Surveyed: r.surveying}}
+		var from Place
+		resume := r.request.Resume
+		if resume != nil {
+			from, source.growing = resume.From[input.Name()], resume.Growing[input.Name()]
 		}
-		for {
-			chunk, err := source.read()
-			if err != nil {
-				return err
-			}
-			if err := submit(parser, chunk); err != nil || chunk.Last {
-				return err
-			}
+		var err error
+		if from.Length > int64(from.Skip) {
+			err = source.resume(from)
+		} else {
+			err = source.skip(parser.Skip())
 		}
+		for last := false; err == nil && !last; {
+			var chunk *Chunk
+			if chunk, err = source.read(); err != nil {
+				break
+			}
+			if source.growing && chunk.First && len(chunk.Data) == 0 && parser.Skip() > 0 && !source.passed.endsWith('\n') {
+				return submit(nil, &Chunk{File: chunk.File, rest: NoRows})
+			}
+			if last = chunk.Last; resume != nil {
+				source.track(chunk)
+			}
+			err = submit(parser, chunk)
+		}
+		return err
 	})
 }
 
@@ -252,59 +320,4 @@ func (c *RawColumn) spread(rows int) *record.Column {
 		dense.AppendAbsent()
 	}
 	return &dense
-}
-
-// survey is what the first pass learns.
-type survey struct {
-	columns     []surveyed
-	index       map[string]int
-	origin      record.Origin
-	bytes       int
-	emptyRows   int
-	blankLines  int
-	rowsPerByte float64
-}
-
-type surveyed struct {
-	name    string
-	unnamed bool
-	guess   Guess
-}
-
-func (s *survey) add(part *survey) {
-	s.bytes, s.emptyRows, s.rowsPerByte = s.bytes+part.bytes, s.emptyRows+part.emptyRows, max(s.rowsPerByte, part.rowsPerByte)
-	s.blankLines += part.blankLines
-	for _, column := range part.columns {
-		if i, known := s.index[column.name]; known {
-			s.columns[i].guess = s.columns[i].guess.merge(column.guess)
-			s.columns[i].unnamed = s.columns[i].unnamed && column.unnamed
-		} else {
-			s.index[column.name] = len(s.columns)
-			s.columns = append(s.columns, column)
-		}
-	}
-}
-
-func (s *survey) schema() (*record.Schema, error) {
-	var fields []record.Field
-	for _, column := range s.columns {
-		if column.guess.Seen || !column.unnamed {
-			fields = append(fields, column.guess.field(column.name))
-		}
-	}
-	return record.NewSchema(fields)
-}
-
-// widened returns the schema for a chunk that a preview's survey did not reach.
-func (s *survey) widened(part *survey) (*record.Schema, error) {
-	both := survey{columns: slices.Clone(s.columns), index: maps.Clone(s.index)}
-	both.add(part)
-	return both.schema()
-}
-
-// chunkSize keeps a batch small when its cells are tiny, or its rows have few of very many columns.
-func (s *survey) chunkSize() int {
-	const mostCells, smallest = 32 << 10, 512
-	cellsPerByte := s.rowsPerByte * float64(len(s.columns))
-	return int(min(max(mostCells/cellsPerByte, smallest), record.BatchBytes))
 }

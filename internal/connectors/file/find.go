@@ -38,6 +38,14 @@ type selection struct {
 	format format.Format
 }
 
+func (s selection) inputs() []format.Input {
+	inputs := make([]format.Input, len(s.files))
+	for i, file := range s.files {
+		inputs[i] = file
+	}
+	return inputs
+}
+
 func (s selection) close() {
 	for _, file := range s.files {
 		file.discard()

@@ -47,14 +47,9 @@ func (in *input) openRaw() (opened, error) {
 	}
 	if now, err := file.Stat(); err != nil || !os.SameFile(now, in.info) || now.Size() < in.info.Size() {
 		_ = file.Close()
-		return opened{}, in.changed()
+		return opened{}, format.Changed(in.name)
 	}
 	return opened{io.NewSectionReader(whole{file, in}, 0, in.info.Size()), file}, nil
-}
-
-func (in *input) changed() error {
-	return fault.New(fault.SourceFailed, "the file was replaced or cut short while it was being read").
-		Suggest("Run again once it is no longer being written.").InFile(in.name, 0, 0)
 }
 
 // whole makes a file that shrinks an error instead of an early end.
@@ -66,7 +61,7 @@ type whole struct {
 func (w whole) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := w.file.ReadAt(p, offset)
 	if errors.Is(err, io.EOF) {
-		err = w.in.changed()
+		err = format.Changed(w.in.name)
 	}
 	return n, err
 }
@@ -75,6 +70,9 @@ func (in *input) Open() (io.ReadCloser, error) {
 	raw, err := in.openRaw()
 	if err != nil {
 		return nil, err
+	}
+	if in.compression == formats.None {
+		return raw, nil
 	}
 	text, err := in.compression.Reader(bufio.NewReaderSize(raw, 64<<10))
 	if err != nil {

@@ -19,7 +19,7 @@ func TSV() format.Format { return separatedBy('\t', "tsv", ".tsv", ".tab") }
 type separator byte
 
 func separatedBy(usual separator, name string, extensions ...string) format.Format {
-	return format.Format{Name: name, Extensions: extensions, Read: usual.read, NewEncoder: usual.newEncoder, Layout: layout, Continue: usual.follow}
+	return format.Format{Name: name, Extensions: extensions, Textual: true, Read: usual.read, NewEncoder: usual.newEncoder, Layout: layout, Continue: usual.follow}
 }
 
 func (usual separator) or(delimiter string) byte {

@@ -30,6 +30,33 @@ type dialect struct {
 
 func (d *dialect) Skip() int { return d.skip }
 
+// Ending cannot know that a row without its line end is whole.
+func (*dialect) Ending(rest []byte) format.Ending {
+	if len(rest) == 0 {
+		return format.NoRow
+	}
+	return format.OpenRow
+}
+
+// Confine refuses a quote that is never closed, or is closed badly on another line: it may have swallowed rows.
+func (d *dialect) Confine(data []byte) (row []byte, confined bool) {
+	row = bytes.TrimRight(data, "\r\n")
+	s := scanner{syntax: d.syntax, data: row}
+	if _, err := s.row(nil, len(row)); err == nil {
+		return row, true
+	}
+	return row, !bytes.ContainsAny(row, "\r\n") && d.Cut(append(slices.Clip(row), '\n')) > 0
+}
+
+func (d *dialect) Spelling() format.Spelling {
+	spelling := format.Spelling{Continues: true, Manner: format.Manner{Spaced: d.spaced, Width: d.widest}}
+	spelling.Delimiter = string(d.delimiter)
+	for _, column := range d.columns[:d.used] {
+		spelling.Columns = append(spelling.Columns, column.Name)
+	}
+	return spelling
+}
+
 // table is a chunk's rows as they were split. It is large and soon done with, so it is used again.
 type table struct {
 	scanner

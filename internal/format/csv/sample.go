@@ -26,18 +26,26 @@ type reading struct {
 
 func (t *top) read(delimiter byte) *reading {
 	r := t.sample(newSyntax(delimiter, false))
-	if t.settings.Header && delimiter != ' ' && t.isSpaced(r) {
+	if !t.settings.Header || delimiter == ' ' || len(r.rows) == 0 {
+		return r
+	}
+	if t.isSpaced(r) {
 		return t.sample(newSyntax(delimiter, true))
+	}
+	// Without the spaces, quoted cells fall apart, and a piece of one may pass for the header.
+	if r.head() > 0 && t.isSpacedRow(r, 0) {
+		if spaced := t.sample(newSyntax(delimiter, true)); len(spaced.rows) > 0 && t.isSpaced(spaced) && spaced.agreement() > r.agreement() {
+			return spaced
+		}
 	}
 	return r
 }
 
 // isSpaced reports whether a space follows every delimiter in the header.
-func (t *top) isSpaced(r *reading) bool {
-	if len(r.rows) == 0 {
-		return false
-	}
-	s := scanner{syntax: newSyntax(r.delimiter, true), data: t.Data[r.starts[r.head()]:r.ends[r.head()]]}
+func (t *top) isSpaced(r *reading) bool { return len(r.rows) > 0 && t.isSpacedRow(r, r.head()) }
+
+func (t *top) isSpacedRow(r *reading, row int) bool {
+	s := scanner{syntax: newSyntax(r.delimiter, true), data: t.Data[r.starts[row]:r.ends[row]]}
 	cells, err := s.row(nil, record.MaxColumns)
 	if err != nil {
 		return false

@@ -23,7 +23,9 @@ type top struct {
 
 func (usual separator) sniff(name string, text io.Reader, request *format.ReadRequest) (*dialect, error) {
 	if request.Written != nil {
-		return usual.written(request.Written), nil
+		d := usual.written(request.Written)
+		d.nulls = request.NullValues
+		return d, nil
 	}
 	t := top{Chunk: format.Chunk{File: name, Line: 1, Column: 1}, settings: &request.ReadSettings}
 	// The header must be whole. The rows below it are only evidence, and not worth a long read.

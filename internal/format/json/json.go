@@ -16,7 +16,7 @@ import (
 // Lines is JSON Lines.
 func Lines() format.Format {
 	return format.Format{
-		Name: "jsonl", Extensions: []string{".jsonl", ".ndjson"}, Sparse: true, Read: reader(onePerLine),
+		Name: "jsonl", Extensions: []string{".jsonl", ".ndjson"}, Sparse: true, Textual: true, Read: reader(onePerLine),
 		NewEncoder: func(ctx context.Context, w io.Writer, request format.WriteRequest) (format.Encoder, error) {
 			return format.NewTextEncoder(ctx, w, nil, nil, func(dst []byte, batch *record.Batch, _ bool) []byte {
 				return appendObjects(dst, batch, "", "", cmp.Or(request.Manner.LineEnd, "\n"))
@@ -32,7 +32,7 @@ func Lines() format.Format {
 // Array is a JSON array of objects.
 func Array() format.Format {
 	return format.Format{
-		Name: "json", Extensions: []string{".json"}, Sparse: true, Read: reader(oneAfterAnother), CheckRewrite: inArray.checkFraming,
+		Name: "json", Extensions: []string{".json"}, Sparse: true, Textual: true, Read: reader(oneAfterAnother), CheckRewrite: inArray.checkFraming,
 		NewEncoder: func(ctx context.Context, w io.Writer, _ format.WriteRequest) (format.Encoder, error) {
 			return format.NewTextEncoder(ctx, w, []byte("["), []byte("\n]\n"), func(dst []byte, batch *record.Batch, first bool) []byte {
 				if first {

@@ -71,6 +71,32 @@ func (p parser) Cut(data []byte) (end int) {
 	return end
 }
 
+func (p parser) Ending(rest []byte) format.Ending {
+	switch text := bytes.TrimSpace(rest); {
+	case p.framing == inArray && string(text) == "]", p.framing != inArray && len(text) == 0:
+		return format.NoRow
+	case p.framing != inArray && isValue(text):
+		return format.WholeRow
+	}
+	return format.OpenRow
+}
+
+// Confine relies on line ends where they part the rows, and elsewhere on sound syntax.
+func (p parser) Confine(data []byte) (row []byte, confined bool) {
+	row = bytes.TrimSpace(data)
+	if p.framing == inArray {
+		row = bytes.TrimSpace(bytes.TrimPrefix(row, []byte{','}))
+	}
+	return row, p.framing == onePerLine || isValue(row)
+}
+
+func isValue(text []byte) bool {
+	s := scanner{data: text}
+	return s.value(0) && s.at == len(text)
+}
+
+func (parser) Spelling() format.Spelling { return format.Spelling{} }
+
 // table collects a chunk's objects into columns.
 type table struct {
 	scanner
