@@ -83,3 +83,7 @@ func TestATitleIsToldFromTheHeader(t *testing.T) {
 		wantColumns(t, Format(), data, want)
 	}
 }
+
+func TestQuotedLinesInASpacedTableAreNoHeader(t *testing.T) {
+	wantColumns(t, Format(), "a, b, c\n1.5, \"\nx,y,z,w,v\nq\", 3\n2.5, \"p,q,,,r\nu,v,w,x,y\n,m, n\", 4\n3.5, \"a,b,c,d,e\", 5\n", "a/b/c")
+}
