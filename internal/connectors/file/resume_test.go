@@ -41,7 +41,7 @@ func (w workspace) commits(settings string, request connector.OpenRequest, batch
 	return nil
 }
 
-func (w workspace) id(n:int) *record.Batch { return connectortest.Batch(w, "id:int", []any{n}) }
+func (w workspace) id(n int) *record.Batch { return connectortest.Batch(w, "id:int", []any{n}) }
 
 func TestColumnsWidenBetweenCommits(t *testing.T) {
 	for _, name := range []string{"t.csv", "t.csv.gz", "t.tsv.zst", "t.parquet"} {
