@@ -207,12 +207,14 @@ func (t *tailer) sendByRow(pending selection, f *finishing) error {
 		}
 		finishUpTo(batch.Origin.File)
 		file := t.progressOf(batch.Origin.File)
-		old := min(max(file.Rows-passed, 0), int64(batch.Rows))
-		passed += int64(batch.Rows)
+		old := max(file.Rows-passed, 0)
+		if passed += int64(batch.Rows); passed <= file.Rows {
+			return nil
+		}
 		if err := f.Emit(batch.Slice(int(old), batch.Rows)); err != nil {
 			return err
 		}
-		file.Rows = max(file.Rows, passed)
+		file.Rows = passed
 		return t.advanced()
 	}})
 	if err == nil {
