@@ -40,7 +40,8 @@ func run(binary string, rows, rounds int, only []string) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(l.dir)) }()
 	l.server, err = pgtest.Start(pgtest.Setting("fsync", "on"), pgtest.Setting("synchronous_commit", "on"), pgtest.Setting("full_page_writes", "on"),
-		pgtest.Setting("shared_buffers", "1GB"), pgtest.Setting("max_wal_size", "8GB"))
+		pgtest.Setting("shared_buffers", "1GB"), pgtest.Setting("max_wal_size", "8GB"),
+		pgtest.Setting("wal_level", "logical"), pgtest.Setting("wal_retrieve_retry_interval", "10ms"))
 	if err != nil {
 		return err
 	}
@@ -62,5 +63,14 @@ func run(binary string, rows, rounds int, only []string) (err error) {
 		}
 		fmt.Fprintf(table, "%s\t%s\t%.3f s\t%.3f s\t%.2f\t%d MiB\n", r.name, r.peerName, result.ours, result.theirs, result.share, result.peakBytes>>20)
 	}
-	return table.Flush()
+	if err := table.Flush(); err != nil || (len(only) > 0 && !slices.Contains(only, "cdc-follow")) {
+		return err
+	}
+	delays, peak, err := l.follow()
+	if err != nil {
+		return fmt.Errorf("cdc-follow: %w", err)
+	}
+	within := func(percent int) int64 { return delays[len(delays)*percent/100-1].Milliseconds() }
+	fmt.Printf("\ncdc-follow: of 1,000 changes a second, half arrive within %d ms, 99%% within %d ms and all within %d ms, in %d MiB\n", within(50), within(99), within(100), peak>>20)
+	return nil
 }

@@ -65,20 +65,27 @@ type result struct {
 	peakBytes           int64
 }
 
+// round runs both sides of a race, and in the first round compares their outputs.
+func (l *lab) round(r race, round int) (own, peer outcome, err error) {
+	if peer, err = l.side(r.reset, r.peer, r.peerDigest, round == 0); err != nil {
+		return own, peer, err
+	}
+	if own, err = l.side(r.reset, r.ours, r.ourDigest, round == 0); err == nil && own.output != peer.output {
+		err = fmt.Errorf("the outputs differ: ours gives %q, the peer's %q", own.output, peer.output)
+	}
+	return own, peer, err
+}
+
 func (l *lab) measure(r race, rounds int) (result, error) {
 	var ours, theirs, shares []float64
 	var peak int64
+	if r.round == nil {
+		r.round = func(round int) (own, peer outcome, err error) { return l.round(r, round) }
+	}
 	for round := range rounds {
-		peer, err := l.side(r.reset, r.peer, r.peerDigest, round == 0)
+		own, peer, err := r.round(round)
 		if err != nil {
 			return result{}, err
-		}
-		own, err := l.side(r.reset, r.ours, r.ourDigest, round == 0)
-		if err != nil {
-			return result{}, err
-		}
-		if own.output != peer.output {
-			return result{}, fmt.Errorf("the outputs differ: ours gives %q, the peer's %q", own.output, peer.output)
 		}
 		ours, theirs, shares = append(ours, own.seconds), append(theirs, peer.seconds), append(shares, own.seconds/peer.seconds)
 		peak = max(peak, peakBytes(own.process))

@@ -12,6 +12,8 @@ type race struct {
 	reset string
 	// ourDigest and peerDigest print the same text if the outputs agree.
 	ourDigest, peerDigest string
+	// round, if set, takes the place of the commands.
+	round func(round int) (own, peer outcome, err error)
 }
 
 // fileDigest hashes every value of every row in its own type, so that only spelling may differ.
@@ -19,13 +21,14 @@ func fileDigest(file, attributes string) string {
 	return duckdb(fmt.Sprintf(`select count(*), sum(hash(id, first_name, country, amount::decimal(12,2), created_at::timestamptz, active, %s)) from '%s'`, attributes, file))
 }
 
+const tableDigest = "select count(*), sum(hashtextextended(t::text, 0)) from t"
+
 func duckdb(sql string) string { return "duckdb -noheader -list -c " + quote(sql) }
 
 func (l *lab) races() []race {
 	copyTo := func(from, to, more string) string {
 		return fmt.Sprintf("exec %s run --from %s --to %s %s", quote(l.penstock), quote(from), quote(to), more)
 	}
-	const tableDigest = "select count(*), sum(hashtextextended(t::text, 0)) from t"
 	const hello = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{}}`
 	// Penstock syncs its file, so its peers do too.
 	return []race{{
@@ -48,6 +51,8 @@ func (l *lab) races() []race {
 		ours:      copyTo(l.source, l.sink, "--table t"),
 		peer:      l.psql(l.source, "copy t to stdout (format binary)") + " | " + l.psql(l.sink, "copy t from stdin (format binary)"),
 		ourDigest: l.psql(l.sink, tableDigest), peerDigest: l.psql(l.sink, tableDigest),
+	}, {
+		name: "cdc-catch-up", peerName: "PostgreSQL's subscription", round: l.catchUp,
 	}, {
 		name: "start", peerName: "duckdb -c 'select 1'", reset: "echo " + quote(hello) + " > hello",
 		ours:      "exec " + quote(l.penstock) + " mcp < hello > reply",

@@ -107,6 +107,15 @@ func TestPartitionsAreReadAsTheirTable(t *testing.T) {
 func TestGeneratedColumnsAreLeftOut(t *testing.T) {
 	m := newDatabase(t, "create table t (id int primary key, b int generated always as (a + 1) stored, a int); insert into t (id, a) values (1, 1)").mirror("t")
 	m.run("").wantChanges(`snapshot {"id":1,"a":1}`)
+	err := m.NewSource(m.tables).(connector.Discoverer).Discover(t.Context(), connector.DiscoverRequest{Selected: true}, func(s connector.Stream) bool {
+		if !slices.Equal(s.Fields, m.batches[0].Schema.Fields) {
+			t.Errorf("discover gives %v", s.Fields)
+		}
+		return true
+	})
+	if err != nil {
+		t.Error(err)
+	}
 	if m.run("update t set a = 2").wantEqual().wantChanges(`update {"id":1,"a":2}`); !strings.Contains(m.warning(fault.DataSkipped), `"b"`) {
 		t.Errorf("got %v", m.warnings)
 	}

@@ -44,7 +44,7 @@ func (s *source) discoverTables(ctx context.Context, c *conn, request connector.
 	}
 	return c.inCatalog(ctx, func() error {
 		for some := range slices.Chunk(relationsAt(relations, wanted), describedAtOnce) {
-			streams, err := c.describe(ctx, some)
+			streams, err := c.describe(ctx, some, s.ReadMode() == connector.CDC)
 			if err != nil || slices.ContainsFunc(streams, func(stream connector.Stream) bool { return !visit(stream) }) {
 				return err
 			}
@@ -54,7 +54,7 @@ func (s *source) discoverTables(ctx context.Context, c *conn, request connector.
 }
 
 const fieldsQuery = `
-SELECT attrelid, attname, atttypid, atttypmod FROM pg_attribute
+SELECT attrelid, attname, atttypid, atttypmod, attgenerated <> '' FROM pg_attribute
 WHERE attrelid = ANY ($1::oid[]) AND attnum > 0 AND NOT attisdropped ORDER BY attrelid, attnum`
 
 const keysQuery = `
@@ -62,13 +62,17 @@ SELECT c.conrelid, a.attname FROM pg_constraint c, unnest(c.conkey) WITH ORDINAL
 WHERE c.conrelid = ANY ($1::oid[]) AND c.contype = 'p' AND a.attrelid = c.conrelid AND a.attnum = k.number ORDER BY c.conrelid, k.place`
 
 // describe takes three round trips, and more only for each type that it meets for the first time. It must run inCatalog.
-func (c *conn) describe(ctx context.Context, relations []*relation) ([]connector.Stream, error) {
+// With changes, it leaves out the generated columns, as a read of changes does.
+func (c *conn) describe(ctx context.Context, relations []*relation, changes bool) ([]connector.Stream, error) {
 	columns, err := c.query(ctx, fieldsQuery, oidArray(relations))
 	if err != nil {
 		return nil, err
 	}
 	fields, keys := map[string][]record.Field{}, map[string][]string{}
 	for _, r := range columns {
+		if changes && r.bool(4) {
+			continue
+		}
 		t, err := c.typeOf(ctx, typeID{r.oid(2), r.int(3)})
 		if err != nil {
 			return nil, err
