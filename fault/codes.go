@@ -75,6 +75,10 @@ const (
 	RunActive      Code = "run.already_running"
 	RunRetried     Code = "run.retried"
 
+	DLQFull Code = "dlq.full"
+	DLQHeld Code = "dlq.not_replayed"
+
+	StoreKey    Code = "store.key_mismatch"
 	StoreFailed Code = "store.failed"
 	StoreNewer  Code = "store.too_new"
 
@@ -197,6 +201,10 @@ var catalog = []Description{
 	{RunActive, ExitUnavailable, "A run of this pipeline is under way.", "Wait for it to end, or cancel it."},
 	{RunRetried, ExitFailed, "A warning: the run met a passing failure, and went on from its last commit.", "Nothing, unless it keeps happening."},
 
+	{DLQFull, ExitFailed, "More rows were refused than dlq.max lets wait. The stream stopped at its last commit, and nothing is lost.", "Mend the cause, replay or discard the dead letters, or raise dlq.max; then run again."},
+	{DLQHeld, ExitFailed, "A warning: a dead letter was not replayed, because that could do damage.", "list_dead_letters gives the reason for each."},
+
+	{StoreKey, ExitUnavailable, "The store key is missing, or is not the one that sealed the dead letters.", "Restore PENSTOCK_STORE_KEY or the .key file beside the store, or drop the letters with penstock dlq discard --all."},
 	{StoreFailed, ExitUnavailable, "The store cannot be opened, read or written.", "Check --store and the workspace's permissions."},
 	{StoreNewer, ExitUnavailable, "The store was written by a later release.", "Use that release, or another store."},
 

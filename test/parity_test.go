@@ -63,6 +63,9 @@ func TestEveryOperationAnswersTheSameThroughBothDoors(t *testing.T) {
 		{false, "get_run", arguments{"run_id": failed}, []string{"runs", "get", failed}},
 		{false, "get_run", arguments{"run_id": "none"}, []string{"runs", "get", "none"}},
 		{true, "list_runs", arguments{"pipeline": "p", "state": "failed"}, []string{"runs", "list", "p", "--state", "failed"}},
+		{true, "list_dead_letters", arguments{"pipeline": "p"}, []string{"dlq", "list", "p"}},
+		{true, "replay_dead_letters", arguments{"pipeline": "p", "config": csvToJSONL}, []string{"dlq", "replay", "p", "-"}},
+		{false, "replay_dead_letters", arguments{"pipeline": "p", "config": csvToJSONL, "ids": []string{"dl_9"}}, []string{"dlq", "replay", "p", "-", "--ids", "dl_9"}},
 		{true, "cancel_run", arguments{"run_id": done}, []string{"runs", "cancel", done}},
 	} {
 		config, _ := c.with["config"].(string)

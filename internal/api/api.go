@@ -39,10 +39,12 @@ func (s *Service) Registry() *op.Registry {
 			s.validate(), s.lint(), s.repair(), s.repairApply(), s.repairFile(), s.validateConfig(), s.preview(),
 			s.dryRun(), s.doctor(), s.verify(), s.addConnection(), s.listConnections(), s.testConnections(),
 			s.runPipeline(), s.copyOnce(), s.getRun(), s.listRuns(), s.cancelRun(),
+			s.listDeadLetters(), s.replayDeadLetters(), s.discardDeadLetters(),
 		},
 		Groups: map[string]string{
 			"connections": "Name systems for agents to use",
 			"connectors":  "Look up sources, transforms and sinks",
+			"dlq":         "List, replay and discard dead letters",
 			"pipelines":   "Check pipeline files",
 			"runs":        "Watch and cancel runs",
 		},

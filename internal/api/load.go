@@ -126,7 +126,7 @@ func usable(end spec.End, built bool, findings fault.List) bool {
 // sinkIsScreened reports whether all that is wrong is that this caller may not reach the sink.
 func sinkIsScreened(pipeline *spec.Pipeline, findings fault.List) bool {
 	return len(findings) > 0 && !slices.ContainsFunc(findings, func(finding *fault.Error) bool {
-		return !pipeline.Sink.Owns(finding) || !trust.DependsOnCaller(finding)
+		return (!pipeline.Sink.Owns(finding) && !pipeline.DLQ.End.Owns(finding)) || !trust.DependsOnCaller(finding)
 	})
 }
 

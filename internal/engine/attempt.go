@@ -42,6 +42,7 @@ func (r *run) attempt(ctx context.Context) error {
 		}
 	}()
 	a := &attempt{run: r, chain: r.newChain(r.tolerant), writer: writer, reached: connector.Positions{}, ahead: map[string]bool{}}
+	a.chain.traced = r.traced
 	if a.keeper, err = r.newKeeper(ctx, writer, r.Notes); err != nil {
 		return err
 	}
@@ -247,6 +248,9 @@ func (a *attempt) commit(ctx context.Context) error {
 	}
 	if err := a.keeper.commit(ctx, a.reached); err != nil {
 		a.doubtful = a.reached
+		if code := fault.From(err, fault.Internal).Code; ctx.Err() == nil && !code.Transient() && code != fault.SinkUnsettled {
+			_ = a.Letters.Refused(ctx) // what stays staged is settled by the next Begin
+		}
 		return err
 	}
 	a.meter.commit()

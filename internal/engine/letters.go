@@ -13,7 +13,7 @@ type Trail struct {
 	// First is the stage at which it came in, with Read rows.
 	First, Read int
 	// Stages holds the batch as it entered each stage from First on, with the row of the stage before that each row
-	// came from. It is kept only where rows may be rejected.
+	// came from. It is kept only for DeadLetters, or where rows may be rejected.
 	Stages []connector.Applied
 	// Out is the batch that reaches the sink.
 	Out      *record.Batch
@@ -33,6 +33,8 @@ type Rejection struct {
 // DeadLetters keeps the rows that a run could not deliver. One goroutine calls it, in the order of the rows.
 // An error from it that has a Stream fails that stream.
 type DeadLetters interface {
+	// Tolerant reports whether it takes refused rows. If not, the first fails its stream, and it only watches the others.
+	Tolerant() bool
 	// Begin starts an attempt from these positions, nil for a full read. What was not committed is forgotten.
 	Begin(ctx context.Context, held connector.Positions, resync []string) error
 	Unreadable(ctx context.Context, row connector.Unreadable) error
@@ -41,6 +43,8 @@ type DeadLetters interface {
 	// Prepare makes the letters so far durable, before the sink commits at these positions. Committed follows if it did.
 	Prepare(ctx context.Context, positions connector.Positions) error
 	Committed(ctx context.Context) error
+	// Refused follows instead if the sink surely did not.
+	Refused(ctx context.Context) error
 	// Replay is called between commits. It gives each batch of letters that is due to write, which calls Written.
 	Replay(ctx context.Context, write func(batch *record.Batch, stage int) error) error
 }
@@ -48,9 +52,31 @@ type DeadLetters interface {
 // noLetters is for a pipeline whose first bad row is an error.
 type noLetters struct{}
 
+func (noLetters) Tolerant() bool                                               { return false }
+func (noLetters) Refused(context.Context) error                                { return nil }
 func (noLetters) Begin(context.Context, connector.Positions, []string) error   { return nil }
 func (noLetters) Unreadable(_ context.Context, row connector.Unreadable) error { return row.Cause }
 func (noLetters) Written(context.Context, *Trail) error                        { return nil }
 func (noLetters) Prepare(context.Context, connector.Positions) error           { return nil }
 func (noLetters) Committed(context.Context) error                              { return nil }
 func (noLetters) Replay(context.Context, func(*record.Batch, int) error) error { return nil }
+
+// Try takes a batch through the transforms from a stage on, and returns the rows that would reach the sink.
+func (p *Plan) Try(batch *record.Batch, stage int) (*record.Batch, *fault.Error) {
+	trail, err := p.newChain(true).pass(batch, stage)
+	if err != nil {
+		return nil, fault.From(err, fault.TransformFailed)
+	}
+	return trail.Out, nil
+}
+
+// Credit counts rows whose fate was settled outside the run's own commits.
+func (m *Meter) Credit(stream string, counts Counts) {
+	m.update(stream, func(s *StreamCounts) {
+		s.Add(counts)
+		s.committed.Add(counts)
+	})
+}
+
+// Warn adds a warning to the run.
+func (m *Meter) Warn(warning *fault.Error) { m.warn(warning) }

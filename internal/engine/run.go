@@ -30,8 +30,9 @@ type RunRequest struct {
 type run struct {
 	*Plan
 	RunRequest
-	meter    *Meter
-	tolerant bool
+	meter *Meter
+	// tolerant and traced are as in a chain.
+	tolerant, traced bool
 	// targets holds where each stream goes. It is nil until the source has been asked.
 	targets map[string]string
 	failed  fault.List
@@ -48,10 +49,11 @@ type run struct {
 // There is one way to recover: close, back off, reopen, and resume without the streams that failed for good.
 // If any did, the error is the first one's, though the others are committed.
 func (p *Plan) Run(ctx context.Context, request RunRequest, meter *Meter) error {
-	r := &run{Plan: p, RunRequest: request, meter: meter, tolerant: request.Letters != nil}
-	if !r.tolerant {
+	r := &run{Plan: p, RunRequest: request, meter: meter, traced: request.Letters != nil}
+	if !r.traced {
 		r.Letters = noLetters{}
 	}
+	r.tolerant = r.Letters.Tolerant()
 	err := fault.Guard(func() error { return r.persist(ctx) })
 	if err != nil && ctx.Err() != nil {
 		// However a connector words a broken read, the cause is the cancellation.

@@ -17,15 +17,15 @@ import (
 type chain struct {
 	plan  *Plan
 	steps []*runner
-	// tolerant makes a refused row a part of its Trail instead of an error.
-	tolerant bool
+	// tolerant makes a refused row a part of its Trail instead of an error. traced keeps a Trail's Stages.
+	tolerant, traced bool
 
 	mu   sync.Mutex
 	legs map[legOf]*leg
 }
 
 func (p *Plan) newChain(tolerant bool) *chain {
-	c := &chain{plan: p, tolerant: tolerant, legs: map[legOf]*leg{}}
+	c := &chain{plan: p, tolerant: tolerant, traced: tolerant, legs: map[legOf]*leg{}}
 	for _, step := range p.Steps {
 		c.steps = append(c.steps, newRunner(step))
 	}
@@ -35,7 +35,7 @@ func (p *Plan) newChain(tolerant bool) *chain {
 // pass takes a batch through the steps from first on.
 func (c *chain) pass(batch *record.Batch, first int) (*Trail, error) {
 	trail := &Trail{First: first, Read: batch.Rows, Out: batch}
-	if c.tolerant {
+	if c.traced {
 		trail.Stages = []connector.Applied{{Batch: batch}}
 	}
 	identity, partial := batch.Schema.Key, slices.ContainsFunc(batch.Changes, func(change record.Change) bool { return change.Op.Partial() })
@@ -60,7 +60,7 @@ func (c *chain) pass(batch *record.Batch, first int) (*Trail, error) {
 		if err != nil {
 			return nil, err
 		}
-		if trail.Out, trail.Filtered = applied.Batch, trail.Filtered+dropped; c.tolerant {
+		if trail.Out, trail.Filtered = applied.Batch, trail.Filtered+dropped; c.traced {
 			trail.Stages = append(trail.Stages, applied)
 		}
 	}

@@ -48,7 +48,7 @@ func wordsOf(value *setting.Value) (words []string) {
 // when a password happens to be spelt the same.
 var ownWords = []string{
 	"code", "severity", "state", "status", "run_id", "write", "guarantee", "mode", "type", "op", "class", "action", "kind",
-	"source", "sink", "transforms", "reads", "started_at", "finished_at", "cursor", "hash", "notice", "configPath",
+	"source", "sink", "transforms", "reads", "started_at", "finished_at", "cursor", "hash", "notice", "configPath", "stage",
 }
 
 // rowsKey holds rows, in which every key and text is data, whatever it is called.

@@ -28,8 +28,12 @@ func (e End) Owns(finding *fault.Error) bool {
 }
 
 // buildEnd makes a source or sink, from its own settings or through a connection.
-func buildEnd[T any](l *loader, kind string, definitions []connector.Definition[T], value *setting.Value, direction trust.Access) (end End, built T, veil *trust.Veil) {
-	end.Path = l.pathOf(kind)
+func buildEnd[T any](l *loader, kind string, definitions []connector.Definition[T], value *setting.Value, direction trust.Access) (End, T, *trust.Veil) {
+	return buildEndAt(l, kind, l.pathOf(kind), definitions, value, direction)
+}
+
+func buildEndAt[T any](l *loader, kind, path string, definitions []connector.Definition[T], value *setting.Value, direction trust.Access) (end End, built T, veil *trust.Veil) {
+	end.Path = path
 	key := l.keyMeaning(value, connectionKey, end.Path)
 	if value.Get(key) == nil {
 		end.Type, built = build(l, kind, definitions, value, end.Path, nil)

@@ -17,6 +17,7 @@ type document struct {
 	Source      *setting.Value       `json:"source" required:"true" example:"{type: file, path: in.csv}" formerly:"input,from" doc:"Where rows come from: a connector's type or a connection, with its settings beside it."`
 	Transforms  []*setting.Value     `json:"transforms" example:"[{type: filter, where: amount > 0}]" formerly:"processors,steps" doc:"What is done to the rows, in order: each a transform's type, with its settings beside it."`
 	Sink        *setting.Value       `json:"sink" required:"true" example:"{type: file, path: out.jsonl}" formerly:"destination,output,target,to" doc:"Where rows go: a connector's type or a connection, with its settings beside it."`
+	DLQ         *dlqKeys             `json:"dlq" example:"{max: 100}" doc:"Keeps the rows that cannot be read, transformed or written as dead letters. Without it the first one fails its stream."`
 	Retry       engine.Retry         `json:"retry" example:"{attempts: 20}" doc:"How long a run outlasts a passing failure, such as a lost connection."`
 }
 

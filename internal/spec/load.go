@@ -43,6 +43,10 @@ type Pipeline struct {
 	Source, Sink End
 	Plan         engine.Plan
 	Secrets      *trust.Secrets
+	// Stages describes the Plan's Steps, and View its source's connection, to dead letters.
+	DLQ    DLQ
+	Stages []Stage
+	View   View
 
 	root   *setting.Value
 	faulty bool
@@ -134,10 +138,13 @@ func (l *loader) load(p *Pipeline) {
 			l.report(fault.New(fault.FieldInvalid, "two transforms have the id %s", fault.Quote(step.ID)).At("id").Under(step.Path).Suggest("Give each its own."))
 		}
 		ids[step.ID], p.Plan.Steps = true, append(p.Plan.Steps, step)
+		p.Stages = append(p.Stages, stageOf(step.Type, step.ID, value))
 	}
 	if doc.Sink != nil {
 		p.Sink, p.Plan.Sink, p.Plan.SinkVeil = buildEnd(l, "sink", l.Catalog.Sinks, doc.Sink, trust.Write)
 	}
+	l.loadDLQ(p, doc.DLQ)
+	p.View = l.Operator.Connection(p.Source.Connection).View()
 	p.Plan.Name, p.Plan.SinkType, p.Plan.Retry = p.Name, p.Sink.Type, doc.Retry
 	if p.Plan.Source != nil && p.Plan.Sink != nil {
 		l.matchModes(p)

@@ -15,6 +15,8 @@ func Schema(catalog *connector.Catalog) *setting.Schema {
 	}
 	member("source").AnyOf = append(choices(catalog.Sources), connectionSchema())
 	member("sink").AnyOf = append(choices(catalog.Sinks), connectionSchema())
+	copies, _ := member("dlq").Properties.Get("sink")
+	copies.AnyOf = member("sink").AnyOf
 	member("transforms").Items.AnyOf = choices(catalog.Transforms, StepFields().Fields...)
 	return schema
 }

@@ -3,6 +3,7 @@ package store
 
 import (
 	"context"
+	"crypto/cipher"
 	"database/sql"
 	"embed"
 	"errors"
@@ -39,6 +40,8 @@ type Store struct {
 
 	mu sync.Mutex
 	db *sql.DB
+	// key is nil until something is sealed or opened.
+	key cipher.AEAD
 	// claimed holds the pipelines that this process is running.
 	claimed sync.Map
 }
@@ -65,7 +68,7 @@ func (s *Store) Files() []string {
 	if s.path == "" {
 		return nil
 	}
-	return []string{s.path, s.path + "-wal", s.path + "-shm", s.path + "-journal", s.path + ".lock", s.path + claimsSuffix}
+	return []string{s.path, s.path + "-wal", s.path + "-shm", s.path + "-journal", s.path + ".lock", s.path + claimsSuffix, s.path + keySuffix}
 }
 
 // Close closes the database, if it was opened.
@@ -130,7 +133,7 @@ func (s *Store) open(ctx context.Context) error {
 }
 
 func migrate(ctx context.Context, db *sql.DB) error {
-	if current, err := isCurrent(ctx, db); err != nil || current {
+	if version, latest, err := versionOf(ctx, db); err != nil || version == latest {
 		return err
 	}
 	files, err := fs.Sub(migrations, "migrations")
@@ -145,28 +148,29 @@ func migrate(ctx context.Context, db *sql.DB) error {
 	return err
 }
 
-// isCurrent reports whether the store has every migration. It refuses one that has more.
-func isCurrent(ctx context.Context, db *sql.DB) (bool, error) {
+// versionOf returns the store's format version and this release's. It refuses a store that has a later one.
+func versionOf(ctx context.Context, db *sql.DB) (version, latest int, _ error) {
 	known, err := migrations.ReadDir("migrations")
 	if err != nil {
-		return false, err
+		return 0, 0, err
 	}
-	var version int
 	err = db.QueryRowContext(ctx, `SELECT count(*) FROM sqlite_schema WHERE name = 'penstock_migrations'`).Scan(&version)
-	if err != nil || version == 0 {
-		return false, err
-	}
-	if err := db.QueryRowContext(ctx, `SELECT coalesce(max(version_id), 0) FROM penstock_migrations`).Scan(&version); err != nil {
-		return false, err
+	if err == nil && version > 0 {
+		err = db.QueryRowContext(ctx, `SELECT coalesce(max(version_id), 0) FROM penstock_migrations`).Scan(&version)
 	}
 	if version > len(known) {
-		return false, fault.New(fault.StoreNewer, "the store has format %d, and this release reads up to %d", version, len(known))
+		err = fault.New(fault.StoreNewer, "the store has format %d, and this release reads up to %d", version, len(known))
 	}
-	return version == len(known), nil
+	return version, len(known), err
 }
 
 // read calls use if the store has been made, and changes nothing.
 func (s *Store) read(ctx context.Context, use func(*sql.DB) error) error {
+	return s.readSince(ctx, 1, use)
+}
+
+// readSince is read for the tables that a later format version added. An earlier store has none of their rows.
+func (s *Store) readSince(ctx context.Context, since int, use func(*sql.DB) error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.db != nil {
@@ -180,8 +184,8 @@ func (s *Store) read(ctx context.Context, use func(*sql.DB) error) error {
 	if err != nil {
 		return s.failure(err)
 	}
-	current, err := isCurrent(ctx, db)
-	if current {
+	version, _, err := versionOf(ctx, db)
+	if err == nil && version >= since {
 		err = use(db)
 	}
 	return s.failure(errors.Join(err, db.Close()))

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/deadletter"
 	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/store"
@@ -53,6 +54,8 @@ type Request struct {
 	// Follow and Resync are as in an engine.RunRequest.
 	Follow bool
 	Resync []string
+	// Replay, if set, makes it a run that reads nothing and delivers these dead letters.
+	Replay *deadletter.Selection
 }
 
 // Start records a run and begins it. The run outlives ctx.
@@ -101,20 +104,31 @@ func (s *Supervisor) carryOut(ctx context.Context, run *liveRun) {
 	}
 }
 
-// move keeps a second run of a pipeline with positions from starting here. Elsewhere, the sink's epoch settles it.
+// move keeps a second run of a pipeline with positions or dead letters from starting here. Elsewhere, the sink's epoch settles it.
 func (s *Supervisor) move(ctx context.Context, run *liveRun) error {
 	pipeline := run.pipeline
-	if pipeline.Plan.Read().Resumes() {
-		release, err := s.store.Claim(ctx, pipeline.Name)
-		if err != nil {
+	letters, err := s.lettersFor(ctx, run)
+	if err != nil {
+		return err
+	}
+	if pipeline.Plan.Read().Resumes() || letters != nil {
+		release, err := s.claim(ctx, run)
+		if release == nil {
 			return err
 		}
 		defer release()
+	}
+	if letters == nil {
+		// The run that had the claim may have left some.
+		if letters, err = s.lettersFor(ctx, run); err != nil {
+			return err
+		}
 	}
 	request := engine.RunRequest{Notes: s.store.Notes(pipeline.Name), Follow: run.request.Follow, Resync: run.request.Resync, Log: func(err *fault.Error) {
 		shown := pipeline.Explain(err)
 		slog.Warn(shown.Message, "run", run.started.ID, "code", shown.Code)
 	}}
+	request.Letters, request.ReplayOnly = letters, run.request.Replay != nil
 	return pipeline.Plan.Run(ctx, request, &run.meter)
 }
 

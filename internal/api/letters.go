@@ -1,0 +1,91 @@
+package api
+
+import (
+	"context"
+
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/deadletter"
+	"github.com/penstock-io/penstock/internal/op"
+	"github.com/penstock-io/penstock/internal/supervisor"
+)
+
+type pipelineArgument struct {
+	Pipeline string `json:"pipeline" required:"true" doc:"The pipeline's name."`
+}
+
+type replayArguments struct {
+	pipelineArgument
+	Config string `json:"config" doc:"The pipeline file's text, as mended."`
+	paramsArgument
+	IDs []string `json:"ids" doc:"Only these letters."`
+}
+
+func (s *Service) replayDeadLetters() *op.Operation {
+	return op.New(op.About{
+		Name: "replay_dead_letters", Command: "dlq replay", Title: "Replay dead letters", Writes: true, Destroys: true, Reaches: true,
+		Description: "Tries dead letters again from the stage that refused them, never over a newer row. Gives a run; what fails again stays.",
+		Positional:  []string{"pipeline", "config"}, Example: "penstock dlq replay orders orders.yaml",
+	}, func(ctx context.Context, call *op.Call, in replayArguments) (*runResult, error) {
+		if in.Config == "" {
+			return nil, fault.New(fault.InvalidArgument, "a replay needs config, because the store does not keep the pipeline's").Suggest("Give the pipeline file as config.")
+		}
+		pipeline, findings := s.load(ctx, call, resolvedArguments{configArgument{in.Config}, in.paramsArgument}, toRun)
+		if len(findings) > 0 {
+			return &runResult{reported: report(findings, op.ResultBytes)}, findings
+		}
+		if pipeline.Name != in.Pipeline {
+			return nil, fault.New(fault.InvalidArgument, "the config is of the pipeline %s, not %s", fault.Quote(pipeline.Name), fault.Quote(in.Pipeline)).
+				Suggest("Give the config whose name is the pipeline's.")
+		}
+		runs, records, err := s.runs(call)
+		if err != nil {
+			return nil, err
+		}
+		chosen, err := deadletter.Select(ctx, records.Letters(in.Pipeline), in.IDs)
+		if err != nil {
+			return nil, err
+		}
+		return runToEnd(ctx, call, runs, pipeline, supervisor.Request{Replay: chosen}, call.Patience)
+	})
+}
+
+type discardArguments struct {
+	pipelineArgument
+	IDs []string `json:"ids" doc:"The letters to drop."`
+	All bool     `json:"all" doc:"Drop every letter of the pipeline."`
+}
+
+type discarded struct {
+	Discarded int64 `json:"discarded"`
+}
+
+func (s *Service) discardDeadLetters() *op.Operation {
+	return op.New(op.About{
+		Name: "discard_dead_letters", Command: "dlq discard", Title: "Discard dead letters", Writes: true, Destroys: true, CommandOnly: true,
+		Description: "Drops dead letters for good. Their rows never reach the sink.",
+		Positional:  []string{"pipeline"}, Example: "penstock dlq discard orders --ids dl_7",
+	}, func(ctx context.Context, call *op.Call, in discardArguments) (*discarded, error) {
+		if in.All == (len(in.IDs) > 0) {
+			return nil, fault.New(fault.InvalidArgument, "say which letters to drop").Suggest("Give either --ids or --all.")
+		}
+		_, records, err := s.runs(call)
+		if err != nil {
+			return nil, err
+		}
+		stored := records.Letters(in.Pipeline)
+		chosen, err := deadletter.Select(ctx, stored, in.IDs)
+		if err == nil {
+			err = stored.Discard(ctx, chosen.IDs)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return &discarded{int64(len(chosen.IDs))}, nil
+	})
+}
+
+func (d *discarded) Summary() any { return d }
+
+func (d *discarded) Show(screen *op.Screen) {
+	screen.Line("Discarded %s.", plural(d.Discarded, "dead letter"))
+}

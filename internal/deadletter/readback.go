@@ -1,0 +1,84 @@
+package deadletter
+
+import (
+	"context"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
+)
+
+const keyWasUnknown = "its key was not known while later rows went by, and "
+
+// refuseOverwrites is for letters that could not be followed by their key: any row that the sink has under it may be newer.
+func (k *Keeper) refuseOverwrites(ctx context.Context, entrants []*entrant) {
+	unsure := map[string][]*entrant{}
+	for _, e := range entrants {
+		if e.refusal == nil && e.letter.Unsure && e.out.Rows > 0 && k.pipeline.Plan.Write() == connector.Upsert {
+			unsure[e.letter.Stream] = append(unsure[e.letter.Stream], e)
+		}
+	}
+	for _, group := range unsure {
+		if err := k.lookUp(ctx, group); err != nil {
+			why := k.pipeline.Explain(k.pipeline.Plan.SinkError(err))
+			for _, e := range group {
+				e.refusal = held("Mend that, and replay again.", keyWasUnknown+"the sink cannot be searched for it [%s]", why.Code)
+			}
+		}
+	}
+}
+
+// lookUp reads one stream's target once.
+func (k *Keeper) lookUp(ctx context.Context, group []*entrant) error {
+	sink, able := k.pipeline.Plan.Sink.(connector.ReadBacker)
+	if !able {
+		return fault.New(fault.DataUnsupported, "the sink cannot be read back")
+	}
+	stored, err := sink.ReadBack(ctx, objectOf(group[0].letter.Stream, group[0].letter.Origin.Object))
+	if err != nil {
+		return err
+	}
+	defer stored.Close()
+	search := &search{wanted: map[string][]*entrant{}}
+	for _, e := range group {
+		expected, err := stored.Expect(ctx, e.out)
+		if err != nil {
+			return err
+		}
+		search.key = expected.Schema.Key
+		for row := range expected.Rows {
+			if value := keyValue(nil, expected.Batch, placesOf(expected.Schema, search.key), row); len(value) > 0 {
+				search.wanted[string(value)] = append(search.wanted[string(value)], e)
+			}
+		}
+	}
+	return stored.Read(ctx, search)
+}
+
+// search is the connector.Output that refuses the entrants whose keys it is given.
+type search struct {
+	key    []string
+	wanted map[string][]*entrant
+}
+
+func (s *search) Emit(batch *record.Batch) error {
+	var value []byte
+	places := placesOf(batch.Schema, s.key)
+	for row := range batch.Rows {
+		value = keyValue(value[:0], batch, places, row)
+		for _, e := range s.wanted[string(value)] {
+			e.refusal = held(rereadIt, keyWasUnknown+"the sink has a row of that key, which may be newer")
+		}
+	}
+	return nil
+}
+
+func (*search) Progress(float64)  {}
+func (*search) Warn(*fault.Error) {}
+
+func objectOf(stream string, origin *record.Object) record.Object {
+	if origin == nil || origin.Name != stream {
+		return record.Object{Name: stream}
+	}
+	return *origin
+}

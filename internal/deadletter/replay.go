@@ -1,0 +1,191 @@
+package deadletter
+
+import (
+	"context"
+	"slices"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/engine"
+	"github.com/penstock-io/penstock/internal/spec"
+	"github.com/penstock-io/penstock/record"
+)
+
+// Replay writes the letters that are due, oldest first. One that cannot be tried stays, with the reason.
+func (k *Keeper) Replay(ctx context.Context, write func(batch *record.Batch, stage int) error) error {
+	if len(k.letters) == 0 {
+		return nil
+	}
+	due, err := k.stored.Due(ctx)
+	if err == nil && len(due) != len(k.letters) {
+		err = k.load(ctx) // some were discarded
+	}
+	if err != nil {
+		return err
+	}
+	if k.asked != nil {
+		clear(due)
+		for _, id := range k.asked.IDs {
+			due[id] = true
+		}
+	}
+	var entrants []*entrant
+	for _, l := range k.letters {
+		if due[l.id] {
+			e := &entrant{letter: l}
+			e.refusal = k.prepare(ctx, e)
+			entrants, k.answered = append(entrants, e), append(k.answered, l.id)
+		}
+	}
+	k.refuseOverwrites(ctx, entrants)
+	wrote := false
+	for _, e := range entrants {
+		l := e.letter
+		if earlier := k.earlierThan(l); earlier != nil {
+			e.refusal = held("Replay or discard that one first.", "it follows %s, an earlier change to the same row", earlier.ID())
+		}
+		if e.refusal != nil {
+			k.hold(l, e.refusal)
+			continue
+		}
+		k.replaying, wrote = l, true
+		err := write(e.batch, e.stage)
+		if k.replaying = nil; err != nil {
+			return k.abandon(ctx, due, err)
+		}
+	}
+	if wrote || len(k.touched) == 0 {
+		return nil
+	}
+	if err := k.Prepare(ctx, nil); err != nil {
+		return err
+	}
+	return k.Committed(ctx)
+}
+
+// abandon keeps a replay that cannot succeed from failing every later run too.
+func (k *Keeper) abandon(ctx context.Context, due map[int64]bool, cause error) error {
+	if fault.From(cause, fault.Internal).Code.Transient() {
+		return cause
+	}
+	var ids []int64
+	for id := range due {
+		ids = append(ids, id)
+	}
+	if err := k.stored.Withdraw(context.WithoutCancel(ctx), ids); err != nil {
+		return err
+	}
+	return cause
+}
+
+func (k *Keeper) hold(l *Letter, why *fault.Error) {
+	if why.Code != fault.DLQHeld {
+		// It failed again, before the engine could be given it.
+		next := *l
+		next.Stages, next.Held = k.pipeline.Stages, nil
+		if l.Stage != atSource {
+			next.Stage, _ = k.entryOf(l)
+		}
+		k.conceal(&next, why, l)
+		k.replace(l, &next)
+	} else {
+		l.Held = why
+		k.touch(l)
+		k.meter.Warn(new(*why))
+	}
+	k.meter.Credit(l.Stream, engine.Counts{Read: 1, DeadLettered: 1})
+}
+
+func held(suggestion, reason string, args ...any) *fault.Error {
+	return fault.New(fault.DLQHeld, "a dead letter was not replayed: "+reason, args...).Suggest("%s", suggestion)
+}
+
+const rereadIt = "Have the row read again, by changing it at the source or with resync, or drop the letter with penstock dlq discard."
+
+// entrant is a letter on its way back: its rows, the stage at which they come in, and what would reach the sink.
+type entrant struct {
+	letter     *Letter
+	batch, out *record.Batch
+	stage      int
+	refusal    *fault.Error
+}
+
+// prepare fills in the entrant, or says why its letter stays.
+func (k *Keeper) prepare(ctx context.Context, e *entrant) (refusal *fault.Error) {
+	l := e.letter
+	stage, sure := k.entryOf(l)
+	masks := func(stages []spec.Stage) (hashes []string) {
+		for _, stage := range stages {
+			if isMask(stage) {
+				hashes = append(hashes, stage.Hash)
+			}
+		}
+		return hashes
+	}
+	passed := masks(l.Stages[:max(l.Stage, 0)])
+	switch {
+	case !k.Tolerant():
+		return held("Stop that run, and replay again.", "the run that is under way has no dlq, so it could not keep a row that failed again")
+	case k.asked != nil && k.asked.passesOver(l, k.keyed()):
+		return inDoubt()
+	case l.Outdated:
+		return held(rereadIt, "the sink has a later change to its row, which could not be merged into it")
+	case l.View.Connection != k.pipeline.View.Connection && l.View.Connection != "":
+		return held("Replay it with a config that has that connection as its source.", "it was read through the connection %s", l.View.Connection)
+	case k.pipeline.View.Masks != "" && k.pipeline.View.Masks != l.View.Masks:
+		return held(rereadIt, "the connection's masks have changed since it was read")
+	case !sure:
+		return held("Replay with the transforms in their old order, changing one at a time.", "the transforms have changed too much to tell which of them it has passed")
+	case slices.ContainsFunc(masks(k.pipeline.Stages[:stage]), func(hash string) bool { return !slices.Contains(passed, hash) }):
+		return held("Move that mask to the end of the transforms for the replay.", "it would skip a mask that was added or changed before the stage that refused it")
+	}
+	if e.batch, refusal = k.rowsOf(ctx, l); refusal == nil {
+		e.stage = stage
+		e.out, refusal = k.pipeline.Plan.Try(e.batch, stage)
+	}
+	return refusal
+}
+
+func (k *Keeper) rowsOf(ctx context.Context, l *Letter) (*record.Batch, *fault.Error) {
+	if l.Stage != atSource {
+		return l.batch()
+	}
+	source, able := k.pipeline.Plan.Source.(connector.Reparser)
+	switch {
+	case l.View.Masks != "":
+		return nil, held(rereadIt, "its text was not kept, because the connection %s has masks", l.View.Connection)
+	case !able || len(l.Text) == 0:
+		return nil, held(rereadIt, "its source cannot read the row again from what was kept")
+	}
+	batch, err := source.Reparse(ctx, connector.Unreadable{Stream: l.Stream, Text: l.Text, Context: l.Context, Cause: l.Cause})
+	if err != nil {
+		return nil, k.pipeline.Plan.SourceError(err)
+	}
+	return batch, nil
+}
+
+// replayed ends the letter, or leaves it with its new cause. Rows that it was exploded into and that fail get letters of their own.
+func (k *Keeper) replayed(trail *engine.Trail) error {
+	l := k.replaying
+	earlier := *l
+	k.remove(l)
+	return eachPassage(trail, k.targetOf(l.Stream, l.Origin.Object), func(p *passage) error {
+		if len(p.rejected) == 0 && earlier.Unsure {
+			// Only now is it known which older letters are about the same row.
+			for _, h := range k.hits(p) {
+				if h.letter.order < earlier.order {
+					k.supersede(h, p)
+				}
+			}
+		}
+		for _, r := range p.rejected {
+			next := k.compose(p, r, &earlier)
+			if next.Unsure = next.Unsure || earlier.Unsure; l.gone {
+				k.replace(l, next)
+			} else if err := k.add(next); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,126 @@
+package deadletter
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/engine"
+	"github.com/penstock-io/penstock/internal/store"
+)
+
+// Selection is some of a pipeline's letters.
+type Selection struct {
+	// IDs ascend. Named says that the user listed them.
+	IDs   []int64
+	Named bool
+}
+
+// Select fails if a named letter does not exist. No names mean all. It needs no key.
+func Select(ctx context.Context, stored store.Letters, names []string) (*Selection, error) {
+	existing, err := stored.Due(ctx)
+	if err != nil {
+		return nil, err
+	}
+	chosen := &Selection{Named: len(names) > 0}
+	for _, name := range names {
+		id, _ := strconv.ParseInt(strings.TrimPrefix(name, idPrefix), 10, 64) // no letter has the ID 0
+		if _, exists := existing[id]; !exists {
+			return nil, fault.New(fault.NotFound, "the pipeline has no dead letter %s", fault.Quote(name)).
+				Suggest("It may have been replayed, superseded or discarded. list_dead_letters shows those that are left.")
+		}
+		chosen.IDs = append(chosen.IDs, id)
+	}
+	for id := range existing {
+		if !chosen.Named {
+			chosen.IDs = append(chosen.IDs, id)
+		}
+	}
+	slices.Sort(chosen.IDs)
+	chosen.IDs = slices.Compact(chosen.IDs)
+	return chosen, nil
+}
+
+func (s *Selection) has(l *Letter) bool {
+	_, found := slices.BinarySearch(s.IDs, l.id)
+	return found
+}
+
+// passesOver holds for a letter that might be appended twice, until someone has looked and asks for it by name.
+func (s *Selection) passesOver(l *Letter, keyed bool) bool {
+	return l.unconfirmed && !keyed && !s.Named
+}
+
+func inDoubt() *fault.Error {
+	return held("Look in the sink. If the row is not there, replay the letter by its id; if it is, discard it.", "a commit was cut short, so its row may be in the sink already")
+}
+
+// Delegate has the run that is under way replay the selection, and counts what came of it. It reports false if
+// claimed does first: then the replay is the caller's to make.
+func (k *Keeper) Delegate(ctx context.Context, claimed func() (bool, error)) (done bool, err error) {
+	const pollEvery = 100 * time.Millisecond
+	waiting, ids := map[int64]string{}, []int64{}
+	err = Each(ctx, k.stored, 0, func(l *Letter) bool {
+		switch {
+		case !k.asked.has(l):
+		case k.asked.passesOver(l, k.keyed()):
+			k.meter.Warn(inDoubt())
+			k.meter.Credit(l.Stream, engine.Counts{Read: 1, DeadLettered: 1})
+		default:
+			waiting[l.id], ids = l.Stream, append(ids, l.id)
+		}
+		return true
+	})
+	if err == nil {
+		err = k.stored.Request(ctx, ids)
+	}
+	k.asked.IDs = nil
+	for mine := false; err == nil; {
+		var due map[int64]bool
+		if due, err = k.stored.Due(ctx); err != nil {
+			break
+		}
+		if done = !slices.ContainsFunc(ids, func(id int64) bool { return due[id] }); done || mine {
+			err = k.tally(ctx, waiting, due)
+			break
+		}
+		select {
+		case <-time.After(pollEvery):
+			mine, err = claimed()
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	if withdrawn := k.stored.Withdraw(context.WithoutCancel(ctx), ids); err == nil {
+		err = withdrawn
+	}
+	return done, err
+}
+
+// tally counts the letters that the other run has answered, and selects the rest.
+func (k *Keeper) tally(ctx context.Context, waiting map[int64]string, due map[int64]bool) error {
+	for id, stream := range waiting {
+		switch isDue, stays := due[id]; {
+		case isDue:
+			k.asked.IDs = append(k.asked.IDs, id)
+			delete(waiting, id)
+		case stays:
+			k.meter.Credit(stream, engine.Counts{Read: 1, DeadLettered: 1})
+		default:
+			k.meter.Credit(stream, engine.Counts{Read: 1, Written: 1})
+		}
+	}
+	if slices.Sort(k.asked.IDs); len(waiting) > 0 {
+		k.meter.Warn(fault.New(fault.RunActive, "the letters went through the run that is under way, and so through its config").
+			Suggest("To replay them under another config, stop that run first."))
+	}
+	return Each(ctx, k.stored, 0, func(l *Letter) bool {
+		if _, answered := waiting[l.id]; answered && l.Held != nil {
+			k.meter.Warn(l.Held)
+		}
+		return true
+	})
+}

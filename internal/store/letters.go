@@ -1,0 +1,226 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+
+	"github.com/penstock-io/penstock/fault"
+)
+
+// lettersSince is the format version that added dead letters.
+const lettersSince = 2
+
+// Letters is one pipeline's dead letters.
+type Letters struct {
+	store    *Store
+	pipeline string
+}
+
+// Letters returns the pipeline's dead letters.
+func (s *Store) Letters(pipeline string) Letters { return Letters{s, pipeline} }
+
+// Letter is a dead letter. Its Body is package deadletter's, and is sealed while it is stored.
+type Letter struct {
+	// ID is 0 until it is staged. It grows, and is never used again.
+	ID                  int64
+	Code                fault.Code
+	Body                []byte
+	Unconfirmed, Copied bool
+}
+
+func (l Letters) read(ctx context.Context, use func(*sql.DB) error) error {
+	return l.store.readSince(ctx, lettersSince, use)
+}
+
+func (l Letters) transact(ctx context.Context, use func(*sql.Tx) error) error {
+	return l.store.write(ctx, func(db *sql.DB) error {
+		tx, err := db.Begin()
+		if err != nil {
+			return err
+		}
+		if err := use(tx); err != nil {
+			return errors.Join(err, tx.Rollback())
+		}
+		return tx.Commit()
+	})
+}
+
+// Each visits the letters after an ID, oldest first, until visit returns false. One that a staged commit adds or removes is Unconfirmed.
+func (l Letters) Each(ctx context.Context, after int64, visit func(Letter) (bool, error)) error {
+	return l.read(ctx, func(db *sql.DB) error {
+		rows, err := db.Query(`SELECT id, coalesce(code, next_code), coalesce(letter, next_letter), unconfirmed OR leaving OR letter IS NULL, copied
+			FROM dead_letters WHERE pipeline = ? AND id > ? ORDER BY id`, l.pipeline, after)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		for rows.Next() {
+			var letter Letter
+			if err := rows.Scan(&letter.ID, &letter.Code, &letter.Body, &letter.Unconfirmed, &letter.Copied); err != nil {
+				return err
+			}
+			if letter.Body, err = l.store.unseal(l.pipeline, letter.Body); err != nil {
+				return err
+			}
+			if more, err := visit(letter); err != nil || !more {
+				return err
+			}
+		}
+		return rows.Err()
+	})
+}
+
+// Counts says how many letters have each code.
+func (l Letters) Counts(ctx context.Context) (map[fault.Code]int64, error) {
+	return pairs[fault.Code, int64](ctx, l, `SELECT coalesce(code, next_code), count(*) FROM dead_letters WHERE pipeline = ? GROUP BY 1`)
+}
+
+// Due says of every letter, by its ID, whether someone has asked for it to be replayed.
+func (l Letters) Due(ctx context.Context) (map[int64]bool, error) {
+	return pairs[int64, bool](ctx, l, `SELECT id, due FROM dead_letters WHERE pipeline = ?`)
+}
+
+func pairs[K comparable, V any](ctx context.Context, l Letters, query string) (map[K]V, error) {
+	found := map[K]V{}
+	return found, l.read(ctx, func(db *sql.DB) error {
+		rows, err := db.Query(query, l.pipeline)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		for rows.Next() {
+			var key K
+			var value V
+			if err := rows.Scan(&key, &value); err != nil {
+				return err
+			}
+			found[key] = value
+		}
+		return rows.Err()
+	})
+}
+
+const amongIDs = ` WHERE pipeline = ? AND id IN (SELECT value FROM json_each(?))`
+
+func idList(ids []int64) string {
+	list, _ := json.Marshal(append([]int64{}, ids...)) // numbers always marshal
+	return string(list)
+}
+
+func (l Letters) change(ctx context.Context, statement string, ids []int64) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	return l.store.write(ctx, func(db *sql.DB) error {
+		_, err := db.Exec(statement+amongIDs, l.pipeline, idList(ids))
+		return err
+	})
+}
+
+// Request asks whichever run writes for the pipeline to replay these letters.
+func (l Letters) Request(ctx context.Context, ids []int64) error {
+	return l.change(ctx, `UPDATE dead_letters SET due = 1`, ids)
+}
+
+// Withdraw undoes Request.
+func (l Letters) Withdraw(ctx context.Context, ids []int64) error {
+	return l.change(ctx, `UPDATE dead_letters SET due = 0`, ids)
+}
+
+// MarkCopied records that the dlq sink has these letters.
+func (l Letters) MarkCopied(ctx context.Context, ids []int64) error {
+	return l.change(ctx, `UPDATE dead_letters SET copied = 1`, ids)
+}
+
+// Discard needs no key, so it is also the way out when that is lost.
+func (l Letters) Discard(ctx context.Context, ids []int64) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	return l.transact(ctx, func(tx *sql.Tx) error {
+		if _, err := tx.Exec(`DELETE FROM dead_letters`+amongIDs, l.pipeline, idList(ids)); err != nil {
+			return err
+		}
+		_, err := tx.Exec(`DELETE FROM dead_letter_commits WHERE pipeline = ?1 AND NOT EXISTS (SELECT 1 FROM dead_letters WHERE pipeline = ?1)`, l.pipeline)
+		return err
+	})
+}
+
+// Stage durably records what a commit will do: put these letters, whose IDs it fills in, and remove those.
+// The outline is what its caller needs to tell later whether the sink made that commit.
+func (l Letters) Stage(ctx context.Context, outline []byte, puts []Letter, removals []int64) error {
+	return l.transact(ctx, func(tx *sql.Tx) error {
+		// A write comes first, so that the transaction holds the store's lock when a key has to be made.
+		if _, err := tx.Exec(`UPDATE dead_letters SET leaving = 1`+amongIDs, l.pipeline, idList(removals)); err != nil {
+			return err
+		}
+		sealed, err := l.store.seal(l.pipeline, outline)
+		if err != nil {
+			return err
+		}
+		if _, err := tx.Exec(`INSERT INTO dead_letter_commits (pipeline, outline) VALUES (?, ?)`, l.pipeline, sealed); err != nil {
+			return err
+		}
+		for i, letter := range puts {
+			if sealed, err = l.store.seal(l.pipeline, letter.Body); err != nil {
+				return err
+			}
+			// One that was discarded meanwhile comes back, because it now holds a newer change.
+			err = tx.QueryRow(`INSERT INTO dead_letters (id, pipeline, next_code, next_letter) VALUES (nullif(?, 0), ?, ?, ?)
+				ON CONFLICT (id) DO UPDATE SET next_code = excluded.next_code, next_letter = excluded.next_letter RETURNING id`,
+				letter.ID, l.pipeline, letter.Code, sealed).Scan(&puts[i].ID)
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Staged returns the outline of the commit that has not been settled, or nil.
+func (l Letters) Staged(ctx context.Context) (outline []byte, err error) {
+	err = l.read(ctx, func(db *sql.DB) error {
+		err := db.QueryRow(`SELECT outline FROM dead_letter_commits WHERE pipeline = ?`, l.pipeline).Scan(&outline)
+		if err == nil {
+			outline, err = l.store.unseal(l.pipeline, outline)
+		}
+		return unlessMissing(err)
+	})
+	return outline, err
+}
+
+// Outcome is what became of a staged commit.
+type Outcome struct {
+	// Made says that what was staged holds. Otherwise it is forgotten.
+	Made bool
+	// Doubted says that this is a guess. The letters that it adds, or fails to remove, are then Unconfirmed.
+	Doubted bool
+	// Answered lists the letters that are no longer due, and Confirmed those that are no longer Unconfirmed.
+	Answered, Confirmed []int64
+}
+
+// Settle ends the staged commit.
+func (l Letters) Settle(ctx context.Context, outcome Outcome) error {
+	statements := []string{
+		`DELETE FROM dead_letters WHERE pipeline = ?1 AND letter IS NULL`,
+		`UPDATE dead_letters SET unconfirmed = unconfirmed OR ?2, due = due AND NOT ?2, next_code = NULL, next_letter = NULL, leaving = 0
+			WHERE pipeline = ?1 AND (leaving OR next_letter IS NOT NULL)`,
+	}
+	if outcome.Made {
+		statements = []string{
+			`DELETE FROM dead_letters WHERE pipeline = ?1 AND leaving`,
+			`UPDATE dead_letters SET unconfirmed = unconfirmed OR ?2, code = next_code, letter = next_letter, next_code = NULL, next_letter = NULL
+				WHERE pipeline = ?1 AND next_letter IS NOT NULL`,
+		}
+	}
+	return l.transact(ctx, func(tx *sql.Tx) error {
+		_, first := tx.Exec(statements[0], l.pipeline)
+		_, second := tx.Exec(statements[1], l.pipeline, outcome.Doubted)
+		_, answered := tx.Exec(`UPDATE dead_letters SET due = 0`+amongIDs, l.pipeline, idList(outcome.Answered))
+		_, confirmed := tx.Exec(`UPDATE dead_letters SET unconfirmed = 0`+amongIDs, l.pipeline, idList(outcome.Confirmed))
+		_, ended := tx.Exec(`DELETE FROM dead_letter_commits WHERE pipeline = ?`, l.pipeline)
+		return errors.Join(first, second, answered, confirmed, ended)
+	})
+}
