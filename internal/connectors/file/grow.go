@@ -15,6 +15,8 @@ import (
 type growing struct {
 	replacement
 	met bool
+	// stream is the last one written, which fails alone if the file is taken away.
+	stream string
 	// mark is the file that the staged rows go with.
 	mark format.Mark
 	// written is how the file's rows are encoded, or nil if none are to be kept.
@@ -72,7 +74,7 @@ func (g *growing) keep(written format.WriteRequest) {
 }
 
 func (g *growing) write(batch *record.Batch, reject connector.Reject) error {
-	if !g.met {
+	if g.stream = batch.Stream; !g.met {
 		if err := g.meet(); err != nil {
 			return err
 		}
@@ -123,7 +125,9 @@ func (g *growing) prepare() error {
 	if now, err := markOf(g.path); err != nil {
 		return err
 	} else if now != g.mark {
-		return replaced(g.name, g.mark, now)
+		refusal := replaced(g.name, g.mark, now)
+		refusal.Stream = g.stream
+		return refusal
 	}
 	next := committed{Positions: g.entry.Positions, Generation: g.entry.Generation + 1, Before: g.mark, Appended: appended}
 	if next.After, err = g.markWith(staged, appended); err != nil {

@@ -46,7 +46,7 @@ func (t *tailer) recognise(found selection) (pending []*input, _ error) {
 		return nil, err
 	}
 	for key, was := range c.lost {
-		if !was.Gone && !was.Done {
+		if !was.Gone && !was.Done && was.started() {
 			t.out.Warn(fault.New(fault.SourceGap, "a file was removed or replaced before all of it had been read").Suggest("Put it back, if its last rows matter."))
 		}
 		if !c.present[key] {
@@ -80,12 +80,13 @@ func (c *census) continues(file *input, was *progress) (same bool, _ error) {
 	switch {
 	case was == nil:
 		return false, nil
-	case was.unchanged(file) || was.Length == 0:
+	case was.unchanged(file):
 		return true, nil
+	case !was.started():
+		return false, nil
 	}
 	mark, err := c.markOf(file, was.Length)
-	// Where no row was read, nothing can be repeated or missed.
-	return mark == was.Mark || (was.Length <= int64(was.Skip)), err
+	return mark == was.Mark, err
 }
 
 // markOf is of a text's first bytes, and of all of any other file.
@@ -123,7 +124,7 @@ func (c *census) findRenamed(strangers []*input) (renamed []*input, _ error) {
 	}
 	byHead, lengths := map[head][]string{}, []int64(nil)
 	for _, key := range slices.Sorted(maps.Keys(c.lost)) {
-		if was := c.lost[key]; !was.Gone && was.Length > int64(was.Skip) {
+		if was := c.lost[key]; !was.Gone && was.started() {
 			h := head{min(was.Length, format.MarkBytes), was.Head}
 			byHead[h], lengths = append(byHead[h], key), append(lengths, h.length)
 		}
@@ -180,7 +181,7 @@ func (c *census) admitNew(strangers []*input) (err error) {
 		if c.known[key] != nil {
 			continue
 		}
-		if was := c.lost[key]; was != nil && !was.Gone && c.OnReplace != "read" {
+		if was := c.lost[key]; was != nil && !was.Gone && was.started() && c.OnReplace != "read" {
 			return fault.New(fault.SourceReplaced, "the file no longer starts with what was read from it: it was cut short, changed or replaced").InFile(file.name, 0, 0).At("path").
 				Suggest("Run with resync to copy the stream again. If the file is rotated, make path match its new name too, or set on_replace to read.")
 		}

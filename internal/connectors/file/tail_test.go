@@ -195,12 +195,7 @@ func TestFollowTails(t *testing.T) {
 	w := newWorkspace(t, map[string]string{"in/a.jsonl": `{"n":1,"d":"2031-01-02"}` + "\n" + `{"n":`})
 	s := w.syncing(`"path":"in","poll":"1ms","columns":{"d":"date"}`)
 	late := gzipped(`{"n":3}`)
-	var finished chan struct{}
-	steps := []func(){func() { w.add("in/a.jsonl", "2}\n") }, func() {
-		w.put("in/b.jsonl.gz", late[:12])
-		finished = make(chan struct{})
-		time.AfterFunc(20*time.Millisecond, func() { w.add("in/b.jsonl.gz", late[12:]); close(finished) })
-	}}
+	steps := []func(){func() { w.add("in/a.jsonl", "2}\n") }, func() { w.put("in/b.jsonl.gz", late[:12]) }, func() { w.add("in/b.jsonl.gz", late[12:]) }}
 	s.follow, s.after = true, func() error {
 		if len(steps) > 0 {
 			steps[0]()
@@ -214,7 +209,26 @@ func TestFollowTails(t *testing.T) {
 	if want := []string{`{"n":1,"d":"2031-01-02"}`, `{"n":2}`, `{"n":3}`}; !errors.Is(err, context.Canceled) || !slices.Equal(got, want) {
 		t.Fatalf("got %v (%v), want %v", got, err, want)
 	}
-	<-finished
+}
+
+func TestFollowWaitsForAParquetFileToBeWhole(t *testing.T) {
+	w := newWorkspace(t, nil)
+	w.must(errors.Join(w.write(`"path":"in/a.parquet"`, w.id(1)), w.write(`"path":"b.parquet"`, w.id(2))))
+	late, err := os.ReadFile(w.path("b.parquet"))
+	w.must(err)
+	s := w.syncing(`"path":"in","poll":"1ms"`)
+	steps := []string{string(late[:20]), string(late[20:])}
+	s.follow, s.after = true, func() error {
+		if len(steps) == 0 {
+			return context.Canceled
+		}
+		w.add("in/b.parquet", steps[0])
+		steps = steps[1:]
+		return nil
+	}
+	if got, err := s.run(""); !errors.Is(err, context.Canceled) || !slices.Equal(got, []string{`{"id":1}`, `{"id":2}`}) {
+		t.Errorf("got %v (%v)", got, err)
+	}
 }
 
 func TestPositions(t *testing.T) {
