@@ -141,14 +141,16 @@ func (s Statement) and(condition string) Statement {
 }
 
 // known is the rows that an earlier read may have sent and that are looked at again.
-func (q *cursorQuery) known(p position) Statement {
+// Joined by OR, the conditions would make SQLite read all of a table whose cursor is NOT NULL.
+func (q *cursorQuery) known(p position) []Statement {
+	nulls := q.where("@ IS NULL")
 	switch {
 	case p.Top == nil:
-		return q.where("@ IS NULL")
+		return []Statement{nulls}
 	case p.Floor == nil:
-		return q.where("(@ IS NULL OR @ <= ?)", *p.Top)
+		return []Statement{nulls, q.where("@ <= ?", *p.Top)}
 	}
-	return q.where("(@ IS NULL OR (@ > ? AND @ <= ?))", *p.Floor, *p.Top)
+	return []Statement{nulls, q.where("@ > ? AND @ <= ?", *p.Floor, *p.Top)}
 }
 
 // above is the rows past the position.

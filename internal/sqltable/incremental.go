@@ -90,7 +90,10 @@ func staleColumns(ctx context.Context, q *cursorQuery, from position, columns []
 	if from.Top == nil && len(from.Seen)+len(from.Ahead) == 0 {
 		return nil, nil
 	}
-	old := q.known(position{Top: from.Top})
+	old := q.where("@ IS NULL")
+	if from.Top != nil {
+		old = q.where("(@ IS NULL OR @ <= ?)", *from.Top)
+	}
 	var stale []string
 	for _, column := range columns {
 		if !slices.Contains(from.Stale, column.Name) {

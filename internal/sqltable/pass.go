@@ -43,8 +43,10 @@ func newPass(r *incremental, q *cursorQuery, from, next position) *pass {
 
 func (p *pass) run(ctx context.Context) error {
 	p.sent = unpackHashes(p.from.Seen)
-	if err := p.query.scan(ctx, p.query.known(p.from), p.take); err != nil {
-		return err
+	for _, rows := range p.query.known(p.from) {
+		if err := p.query.scan(ctx, rows, p.take); err != nil {
+			return err
+		}
 	}
 	// What was not met again is gone or has changed, so its like would be a new row.
 	p.sent, p.above = unpackHashes(p.from.Ahead), true
