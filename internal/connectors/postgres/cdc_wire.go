@@ -48,9 +48,9 @@ type wire struct {
 	// buffer[start:end] has been received and not yet returned.
 	buffer     []byte
 	start, end int
-	// trickling says that the last read brought little, and heard when one last brought anything.
-	trickling bool
-	heard     time.Time
+	// flowing says that the last read brought something, and heard when one last did.
+	flowing bool
+	heard   time.Time
 }
 
 func malformedLog() error {
@@ -102,7 +102,7 @@ func (w *wire) next(ctx context.Context, wait time.Duration) ([]byte, error) {
 	}
 }
 
-// fill reads once, into room for a message of this size, and reports whether anything came.
+// fill reads once, into room for a message of this size, and reports whether to go on.
 func (w *wire) fill(ctx context.Context, size int, wait time.Duration) (bool, error) {
 	if err := ctx.Err(); err != nil {
 		return false, err
@@ -114,25 +114,31 @@ func (w *wire) fill(ctx context.Context, size int, wait time.Duration) (bool, er
 		}
 		w.start, w.end = 0, copy(w.buffer, rest)
 	}
-	// The server sends each change by itself. Waking for every one would cost both sides more than the changes do.
-	if w.trickling {
-		time.Sleep(time.Millisecond)
+	// The server sends each change by itself, and waking for every one would cost both sides more than the changes do.
+	// So while they flow, a read waits a moment for many.
+	const moment, many = 5 * time.Millisecond, 64 << 10
+	if w.flowing {
+		wait = moment
 	}
 	if err := w.socket.SetReadDeadline(time.Now().Add(wait)); err != nil {
 		return false, err
 	}
 	n, err := w.socket.Read(w.buffer[w.end:])
-	// A read of a TLS connection gives one record, however many are waiting.
-	_, plain := w.socket.(*net.TCPConn)
-	w.end, w.trickling = w.end+n, plain && n > 0 && n < 16<<10
-	if n > 0 {
-		w.heard = time.Now()
+	switch w.end += n; {
+	case n > 0:
+		if w.heard = time.Now(); !w.flowing {
+			wakeAt(w.socket, many)
+		}
+		w.flowing = true
+		return true, nil
+	case !errors.Is(err, os.ErrDeadlineExceeded):
+		return false, err
+	case w.flowing:
+		wakeAt(w.socket, 1)
+		w.flowing = false
 		return true, nil
 	}
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return false, nil
-	}
-	return false, err
+	return false, nil
 }
 
 // hangUp waits for the server to take in the last status and let go of the slot, which closing alone could cut short.
