@@ -175,7 +175,7 @@ var catalog = []Description{
 
 	{TransformFailed, ExitFailed, "A transform could not handle a row.", "Mend the row, or guard the transform with when."},
 	{CheckFailed, ExitFailed, "A row does not meet the condition of a check.", "Mend the row, or set dlq to keep such rows aside."},
-	{ValueAbsent, ExitFailed, "An update leaves out a value that a transform needs.", "Have the source log whole rows, then resync the stream."},
+	{ValueAbsent, ExitFailed, "A change leaves out a value that a transform needs.", "Have the source log whole rows, then resync the stream."},
 
 	{SinkUnreachable, ExitUnavailable, "The sink did not answer, or the connection broke.", "Check the address and that the server is up."},
 	{SinkDenied, ExitUnavailable, "The sink refused the login or the write.", "Check the credentials and their permissions."},

@@ -143,6 +143,8 @@ func TestAwkwardChanges(t *testing.T) {
 		{"a bad old value", "upsert id", texts, `cast {"columns": {"id": "int", "n": "int"}}`, "delete 07 x", "0 delete {id:7}"},
 		{"a bad old value beside a computed key", "upsert k", keyed, `set {"columns": {"k": "id * 2", "z": "1 / n"}}`, "delete 4 0 a", "0 delete {id:4,k:8}"},
 		{"a key that no row can have had", "upsert id", texts, `cast {"columns": {"id": "int"}}`, "delete x; from y; to 1 a; from z; to 2", "2 insert {id:1,n:a}; 3 transform.value_absent; 4 transform.value_absent"},
+		{"a NULL key", "upsert n", keyed, positive, "update 1 null a; delete 1 null; from 1 null; to 1 2 a; delete 1", "3 insert {id:1,n:2,s:a}; 4 transform.value_absent"},
+		{"a key that JSON lacks", "upsert j_k", arrays, `flatten {}`, "delete 1 {}; delete 2", "1 transform.value_absent"},
 		{"a key inside JSON", "upsert j_k", arrays, `flatten {}`, `delete 1 {"k":7}`, "0 delete {id:1,j_k:7}"},
 		{"hidden old rows", "append", keyed, positive, "delete 1 0 secret; delete 2 _ secret; update 3 0 secret; from 4 0 secret; to 5 1 a; delete 6 1 shown",
 			"0 delete {id:1}; 1 delete {id:2}; 2 delete {id:3}; 3 from {id:4}; 4 to {id:5,n:1,s:a}; 5 delete {id:6,n:1,s:shown}"},

@@ -195,6 +195,7 @@ func (c *chain) leg(batch *record.Batch, identity []string, step int) (*leg, err
 		return nil, err
 	}
 	c.legs[id] = &leg{schema: batch.Schema, identity: identity, next: route.identities[1], course: transform.Course{
-		Needs: connector.Needs{Key: route.keys[0], Whole: route.whole(0)}, KeyOut: route.keys[1], Replace: route.replaces(0)}}
+		Needs: connector.Needs{Key: route.keys[0], Whole: route.whole(0)}, KeyOut: route.keys[1],
+		Upsert: route.upsert, Last: len(route.bindings) == 1, Replace: route.replaces(0)}}
 	return c.legs[id], nil
 }

@@ -14,6 +14,8 @@ type Course struct {
 	connector.Needs
 	// KeyOut is Key for its output.
 	KeyOut []string
+	// Upsert says that the sink matches rows by that key, and Last that it comes next.
+	Upsert, Last bool
 	// Replace turns each update into a delete and an insert, which clears the columns that its batch lacks.
 	Replace bool
 }
@@ -79,7 +81,10 @@ func (f *following) apply() error {
 			return err
 		}
 	}
-	f.refuseAbsent(f.Whole, 0, f.input.Rows)
+	f.refuseAbsent(f.Whole, record.Op.Updates, 0, f.input.Rows)
+	if f.Upsert {
+		f.refuseAbsent(f.Key, func(op record.Op) bool { return op.Removes() && op != record.Truncate }, 0, f.input.Rows)
+	}
 	return nil
 }
 
@@ -92,13 +97,13 @@ func (f *following) try() (err error) {
 	return err
 }
 
-// refuseAbsent gives a cause to the updates from start up to end that leave out one of the columns.
-func (f *following) refuseAbsent(names []string, start, end int) {
+// refuseAbsent gives a cause to the changes of a kind, from start up to end, that leave out one of the columns.
+func (f *following) refuseAbsent(names []string, kind func(record.Op) bool, start, end int) {
 	for _, name := range names {
 		column := columnNamed(f.input, name)
 		for row := start; row < end && column != nil && column.Absent != nil; row++ {
-			if f.op(row).Updates() && column.IsAbsent(row) {
-				f.causes[row] = fault.New(fault.ValueAbsent, "the update leaves out the value of %s, which is needed", fault.Quote(name)).InField(name).
+			if kind(f.op(row)) && column.IsAbsent(row) {
+				f.causes[row] = fault.New(fault.ValueAbsent, "the change leaves out the value of %s, which is needed", fault.Quote(name)).InField(name).
 					Suggest("Have the source log whole rows (in PostgreSQL, REPLICA IDENTITY FULL), then resync the stream.")
 			}
 		}
@@ -119,7 +124,7 @@ func (f *following) arrange(reject connector.Reject) error {
 		if last > first {
 			old := len(f.from) - mark
 			if f.add(last, starts[last], starts[last+1]); old == 0 {
-				f.refuseAbsent(f.input.Schema.Names(), last, last+1) // no old row has the values
+				f.refuseAbsent(f.input.Schema.Names(), record.Op.Updates, last, last+1) // no old row has the values
 			}
 			if old != 1 || len(f.from) != mark+2 {
 				for i := mark; i < len(f.changes); i++ {
@@ -168,8 +173,23 @@ func (f *following) add(row, start, end int) {
 		}
 	}
 	for i := start; i < end; i++ {
+		if f.Upsert && f.Last && change.Op.Removes() && change.Op != record.Truncate && f.nullKey(row, i) {
+			continue
+		}
 		f.from, f.changed, f.changes = append(f.from, row), append(f.changed, i), append(f.changes, change)
 	}
+}
+
+// nullKey reports whether a removal's key has a NULL, as that of no row in the sink has. result is -1 for a bare one.
+func (f *following) nullKey(row, result int) bool {
+	batch := f.input
+	if result >= 0 {
+		batch, row = f.result.Batch, result
+	}
+	return slices.ContainsFunc(f.KeyOut, func(name string) bool {
+		column := columnNamed(batch, name)
+		return column == nil || column.IsNull(row)
+	})
 }
 
 // cause says why a change is rejected, if it is. A removal whose key cannot
@@ -178,7 +198,7 @@ func (f *following) cause(first, last int) *fault.Error {
 	for row := last; row >= first && len(f.causes) > 0; row-- {
 		switch cause := f.causes[row]; {
 		case cause == nil || f.op(row) == record.Truncate:
-		case !f.op(row).Removes():
+		case !f.op(row).Removes() || cause.Code == fault.ValueAbsent:
 			return cause
 		case !f.keyKept && !slices.Contains(f.Key, cause.Field) && !slices.Contains(f.KeyOut, cause.Field):
 			return cause
