@@ -45,7 +45,7 @@ func (q *cursorQuery) survey(ctx context.Context, table string, indexed func(str
 	for _, odd := range []struct {
 		rows    Statement
 		warning func(stream, count string) *fault.Error
-	}{{q.where("@ IS NULL"), nullCursors}, {q.where("TRUE").and(q.terms.Future), futureCursors}} {
+	}{{q.where("@ IS NULL"), nullCursors}, {q.where("1 = 1").and(q.terms.Future), futureCursors}} {
 		switch count, err := q.count(ctx, odd.rows, costlyRows+1); {
 		case err != nil:
 			return nil, err

@@ -180,7 +180,7 @@ func (q *cursorQuery) refuseMixed(ctx context.Context) error {
 		return nil
 	}
 	for _, kind := range q.terms.Kinds {
-		if found, err := q.count(ctx, q.where("TRUE").and(kind), 1); found == 0 {
+		if found, err := q.count(ctx, q.where("1 = 1").and(kind), 1); found == 0 {
 			return err
 		}
 	}
