@@ -8,9 +8,9 @@ import (
 
 // ReadBacker is a Sink whose rows can be read again, to be compared with their source.
 type ReadBacker interface {
-	// ReadBack finds where a stream goes, whether or not that exists. Neither it nor its result changes anything,
+	// ReadBack finds where such a run puts a stream, whether or not that exists. Neither it nor its result changes anything,
 	// or takes a lock that a reader would not.
-	ReadBack(ctx context.Context, stream record.Object) (Stored, error)
+	ReadBack(ctx context.Context, request OpenRequest, stream record.Object) (Stored, error)
 }
 
 // Stored is a sink's table or file. One goroutine at a time gives Expect all the source's rows, then calls Read,

@@ -196,6 +196,17 @@ func TestVerifyFollowsTheSinksSettings(t *testing.T) {
 	w.refused(w.ask(pipeline("type: generator", "type: file, path: '-'"), "verify", "-"), fault.VerifyUnsupported)
 }
 
+func TestVerifyPointsAtDeadLetters(t *testing.T) {
+	w := newWorkspace(t)
+	w.put("in.csv", "id\n12\n13\n")
+	w.alterSQLite("out.db", "create table t (id integer primary key check (id <> 13))")
+	config := pipeline("type: file, path: in.csv", "type: sqlite, path: out.db, table: t, write: upsert") + "dlq: {max: 1}"
+	w.good(w.ask(config, "run", "-"))
+	a := w.ask(config, "verify", "-")
+	w.contains(w.refused(a, fault.VerifyMismatch).Suggestion, "1 dead letter")
+	w.contains(a.text, `"missing":[{"id":13}]`, `"dead_letters":1`)
+}
+
 func TestVerifyComparesStreamsThatShareATargetTogether(t *testing.T) {
 	w := newWorkspace(t)
 	w.alterSQLite("in.db", "create table a (id integer primary key, x); create table b (id integer primary key, y); insert into a values (1, 'a'), (2, 2.5); insert into b values (1, x'00')")

@@ -24,6 +24,8 @@ type verifyArguments struct {
 type verification struct {
 	Notice  string           `json:"notice"`
 	Streams []verifiedStream `json:"streams"`
+	// DeadLetters counts the pipeline's, whose rows the sink does not have.
+	DeadLetters int64 `json:"dead_letters,omitempty"`
 	reported
 
 	summary verifySummary
@@ -66,6 +68,13 @@ func (s *Service) verify() *op.Operation {
 			return nil, late
 		case err != nil:
 			return nil, pipeline.Explain(err)
+		}
+		letters, err := records.Letters(pipeline.Name).Counts(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, count := range letters {
+			result.DeadLetters += count
 		}
 		return result, result.fill(pipeline, verified)
 	})
@@ -166,7 +175,9 @@ func (r *verification) mismatch(v *engine.Verified) error {
 		what += "; and so of " + plural(int64(others), "other stream")
 	}
 	err := fault.New(fault.VerifyMismatch, "the sink does not match %s: %s", v.Streams[0], what)
-	err.Stream = v.Streams[0]
+	if err.Stream = v.Streams[0]; r.DeadLetters > 0 {
+		err.Suggest("The pipeline has %s, which may be among the rows that differ: see list_dead_letters. For the others, run it again, with resync if it keeps a position.", plural(r.DeadLetters, "dead letter"))
+	}
 	return err
 }
 
@@ -190,5 +201,8 @@ func (r *verification) Show(screen *op.Screen) {
 	screen.Table(rows)
 	for _, s := range r.Streams {
 		s.show(screen)
+	}
+	if r.DeadLetters > 0 {
+		screen.Line("The pipeline has %s.", plural(r.DeadLetters, "dead letter"))
 	}
 }

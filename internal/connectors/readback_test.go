@@ -34,7 +34,7 @@ func TestAnyRowsAreReadBackAsTheyWereWritten(outer *testing.T) {
 		if _, err := connectortest.Write(ctx, sink, batch); err != nil {
 			t.Fatal(err)
 		}
-		stored, err := sink.(connector.ReadBacker).ReadBack(ctx, record.Object{})
+		stored, err := sink.(connector.ReadBacker).ReadBack(ctx, connector.OpenRequest{}, record.Object{})
 		if err != nil {
 			t.Fatal(err)
 		}

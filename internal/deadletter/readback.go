@@ -34,7 +34,7 @@ func (k *Keeper) lookUp(ctx context.Context, group []*entrant) error {
 	if !able {
 		return fault.New(fault.DataUnsupported, "the sink cannot be read back")
 	}
-	stored, err := sink.ReadBack(ctx, objectOf(group[0].letter.Stream, group[0].letter.Origin.Object))
+	stored, err := sink.ReadBack(ctx, connector.OpenRequest{}, objectOf(group[0].letter.Stream, group[0].letter.Origin.Object))
 	if err != nil {
 		return err
 	}

@@ -92,7 +92,7 @@ func (p *Plan) verifiers(ctx context.Context, request VerifyRequest) (verifiers 
 	for _, object := range objects {
 		names = append(names, object.Name)
 		v := &verifier{Plan: p, VerifyRequest: request, Verified: Verified{Streams: []string{object.Name}, Outcome: &verify.Outcome{}}}
-		stored, err := p.Sink.(connector.ReadBacker).ReadBack(ctx, object)
+		stored, err := p.Sink.(connector.ReadBacker).ReadBack(ctx, p.openRequest(request.Notes, func(*fault.Error) {}), object)
 		if err != nil {
 			if v.fail(ctx, p.readBackError(err)); v.Error.Code.Transient() {
 				return nil, v.Error

@@ -31,7 +31,7 @@ type stored struct {
 	target
 }
 
-func (s *sink) ReadBack(ctx context.Context, stream record.Object) (connector.Stored, error) {
+func (s *sink) ReadBack(ctx context.Context, _ connector.OpenRequest, stream record.Object) (connector.Stored, error) {
 	database, able := s.database.(Readable)
 	if !able {
 		return nil, fault.New(fault.VerifyUnsupported, "this database cannot be read back")

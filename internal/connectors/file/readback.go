@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"slices"
+	"time"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
@@ -16,13 +17,14 @@ import (
 // storedFile reads a sink's file back.
 type storedFile struct {
 	*sink
+	run  connector.OpenRequest
 	name string
 	path connector.Path
 	// columns lists the rows' columns in the order in which a file without a header has them.
 	columns []string
 }
 
-func (s *sink) ReadBack(_ context.Context, stream record.Object) (connector.Stored, error) {
+func (s *sink) ReadBack(_ context.Context, request connector.OpenRequest, stream record.Object) (connector.Stored, error) {
 	name := s.nameFor(stream.Name)
 	to, err := s.locate(name)
 	switch {
@@ -31,7 +33,7 @@ func (s *sink) ReadBack(_ context.Context, stream record.Object) (connector.Stor
 	case err != nil:
 		return nil, err
 	}
-	return &storedFile{sink: s, name: name, path: to.path}, nil
+	return &storedFile{sink: s, run: request, name: name, path: to.path}, nil
 }
 
 func (f *storedFile) Target() connector.Target {
@@ -67,7 +69,7 @@ func (f *storedFile) Expect(_ context.Context, batch *record.Batch) (connector.E
 }
 
 func (f *storedFile) Read(ctx context.Context, out connector.Output) error {
-	info, err := f.path.Stat()
+	info, err := f.settled(ctx)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -83,6 +85,35 @@ func (f *storedFile) Read(ctx context.Context, out connector.Output) error {
 		}
 	}
 	return f.format.Read(ctx, []format.Input{in}, request, out)
+}
+
+// settled looks at the file between two appends, so as not to read half a row. It does not wait long for a run that was killed.
+func (f *storedFile) settled(ctx context.Context) (fs.FileInfo, error) {
+	const pause, patience = 10 * time.Millisecond, 2 * time.Second
+	for start := time.Now(); ; time.Sleep(pause) {
+		info, err := f.path.Stat()
+		if err != nil || !f.growing(ctx, info.Size()) || time.Since(start) > patience {
+			return info, err
+		}
+	}
+}
+
+// growing reports whether the last commit takes the file past this size, and did not start from it.
+func (f *storedFile) growing(ctx context.Context, size int64) bool {
+	if !f.run.Read.Resumes() {
+		return false
+	}
+	rehearsal, err := f.Rehearse(ctx, f.run, func(connector.Effect) {})
+	if err != nil {
+		return false // the rows are worth comparing without a manifest
+	}
+	defer func() { _ = rehearsal.Close() }() // it has nothing to lose
+	resuming, resumes := rehearsal.(*resumingWriter)
+	if !resumes {
+		return false
+	}
+	last := resuming.committed(f.name)
+	return last.Appended && size < last.After.Length && size != last.Before.Length
 }
 
 // dialect says how a delimited file is written, so that no row of it is taken for an empty one. It is nil for a blank file.
