@@ -162,7 +162,8 @@ func write(ctx context.Context, url string, rows int, due func(id int) time.Time
 		return err
 	}
 	defer func() { _ = conn.Close(ctx) }() // every row is committed
-	for first, last := 1, 1; first <= rows && err == nil; first = last + 1 {
+	for last := 0; last < rows && err == nil; {
+		first := last + 1
 		time.Sleep(time.Until(due(first)))
 		for last = first; last < rows && time.Since(due(last+1)) >= 0; {
 			last++

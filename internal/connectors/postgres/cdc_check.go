@@ -88,8 +88,8 @@ func overlap(tables []*capturedTable) *fault.Error {
 
 // uncapturable says why the table's changes cannot be read, or why publishing it would make its own updates fail.
 func (t *capturedTable) uncapturable(s server) *fault.Error {
-	refuse := func(cause string, arguments ...any) *fault.Error {
-		return fault.New(fault.SourceUnprepared, "the changes of %s cannot be read: %s", t.Name, fmt.Sprintf(cause, arguments...))
+	refuse := func(cause string) *fault.Error {
+		return fault.New(fault.SourceUnprepared, "the changes of %s cannot be read: %s", t.Name, cause)
 	}
 	switch {
 	case t.Derived:

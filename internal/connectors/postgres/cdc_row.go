@@ -36,7 +36,8 @@ const (
 // read takes a message's tuples: an old one marked K or O, a new one marked N, or both.
 func (r *rowReader) read(batch *record.Batch, kind pglogrepl.MessageType, data []byte, change record.Change) error {
 	r.before, r.after = r.before[:0], r.after[:0]
-	for ok := true; len(data) > 0; {
+	for len(data) > 0 {
+		var ok bool
 		if data[0] == 'N' {
 			r.after, data, ok = cutTuple(r.after, data[1:], len(r.types))
 		} else {

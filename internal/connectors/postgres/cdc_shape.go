@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/penstock-io/penstock/fault"
@@ -64,7 +63,7 @@ func (t *capturedTable) reshape() {
 
 // truncated notes that no row is left to be out of date.
 func (t *capturedTable) truncated() {
-	for part := range maps.Keys(t.at.Shape.Files) {
+	for part := range t.at.Shape.Files {
 		t.at.Shape.Files[part] = 0
 	}
 	t.at.Stale = ""

@@ -98,7 +98,7 @@ func (k *capture) claimSlot(ctx context.Context) error {
 }
 
 const membersQuery = `
-SELECT r.prrelid, r.prrelid::pg_catalog.regclass FROM pg_catalog.pg_publication_rel r JOIN pg_catalog.pg_publication u ON u.oid = r.prpubid WHERE u.pubname = $1`
+SELECT r.prrelid, r.prrelid::pg_catalog.regclass, r.oid FROM pg_catalog.pg_publication_rel r JOIN pg_catalog.pg_publication u ON u.oid = r.prpubid WHERE u.pubname = $1`
 
 // publish makes the publication hold the wanted tables, and no other that is not selected. Its name is saved first.
 func (k *capture) publish(ctx context.Context) error {
@@ -138,14 +138,11 @@ func (k *capture) publish(ctx context.Context) error {
 	return k.learnMemberships(ctx)
 }
 
-const membershipsQuery = `
-SELECT r.prrelid, r.oid FROM pg_catalog.pg_publication_rel r JOIN pg_catalog.pg_publication u ON u.oid = r.prpubid WHERE u.pubname = $1`
-
 func (k *capture) learnMemberships(ctx context.Context) error {
-	rows, err := k.conn.query(ctx, membershipsQuery, k.slot.name)
+	rows, err := k.conn.query(ctx, membersQuery, k.slot.name)
 	memberships := map[uint32]uint32{}
 	for _, r := range rows {
-		memberships[r.oid(0)] = r.oid(1)
+		memberships[r.oid(0)] = r.oid(2)
 	}
 	for _, t := range k.wanted {
 		if t.Membership == 0 {

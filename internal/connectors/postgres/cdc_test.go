@@ -43,7 +43,8 @@ func TestChangesFollowTheSnapshot(t *testing.T) {
 	if !strings.Contains(left, "of WAL now") {
 		t.Errorf("got %q", left)
 	}
-	m.Query(left[strings.Index(left, "SELECT"):])
+	_, removal, _ := strings.Cut(left, "remove them: ")
+	m.Query(removal)
 	m.Want("select slot_name"+ownSlots+" union all select pubname from pg_publication", "")
 }
 
