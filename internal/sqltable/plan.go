@@ -17,15 +17,17 @@ type target struct {
 	stream string
 	places map[string]int // by folded name
 
-	created bool
-	// fresh holds the columns that this run made, by folded name. It is true of those that have had only NULLs of no type.
+	// entered says that the table was described in this transaction, and created that it was made in it.
+	entered, created bool
+	// fresh holds the columns that this transaction made, by folded name. It is true of those that have had only NULLs of no type.
 	fresh map[string]bool
-	// replacing says that an overwrite has removed rows.
+	// replacing says that an overwrite or a resync has removed rows.
 	replacing bool
 	written   int
 }
 
 func (t *target) setTable(table *Table) {
+	table.Stream = t.stream
 	t.table, t.places = table, make(map[string]int, len(table.Columns))
 	for place, column := range table.Columns {
 		t.places[t.dialect.Fold(column.Name)] = place
@@ -37,7 +39,7 @@ func (t *target) place(name string) (int, bool) {
 	return place, found
 }
 
-// drift is the policy in force. A table that this run created has no shape to
+// drift is the policy in force. A table that this transaction created has no shape to
 // defend, and what it holds should not depend on where the first batch ended.
 func (t *target) drift() Drift {
 	switch {
@@ -61,8 +63,8 @@ type plan struct {
 }
 
 type refusal struct {
-	row   int
-	cause *fault.Error
+	row, place int
+	cause      *fault.Error
 }
 
 func (t *target) plan(given *record.Batch) (*plan, error) {
@@ -193,25 +195,14 @@ func (t *target) planField(p *plan, batch *record.Batch, field record.Field, val
 			InField(field.Name).Suggest("To store what they spell, add a json_parse transform."))
 	}
 	for _, misfit := range misfits {
-		p.refusals = append(p.refusals, refusal{misfit.Row, t.misfit(fault.SinkRejected, column, values, misfit)})
+		p.refusals = append(p.refusals, refusal{misfit.Row, place, t.misfit(fault.SinkRejected, column, values, misfit)})
 	}
 	if inKey {
 		p.key = append(p.key, place)
-		p.refuseNulls(field, values)
+		p.refuseNulls(field, place, values)
 	}
 	p.columns, p.given, p.places = append(p.columns, stored), append(p.given, values.Type), append(p.places, place)
 	return nil
-}
-
-// renames lists those of the settings that are still to be made.
-func (t *target) renames() (changes []Change) {
-	for _, rename := range t.settings.Renames {
-		place, found := t.place(rename.Key)
-		if _, done := t.place(rename.Value); found && !done {
-			changes = append(changes, Change{Kind: Rename, Place: place, NewName: rename.Value})
-		}
-	}
-	return changes
 }
 
 // choose offers the table's columns in place of one that it lacks.
@@ -233,7 +224,7 @@ func (t *target) planNewField(p *plan, field record.Field, inKey bool) error {
 	case inKey:
 		// Stored rows would all have NULL there, so none would match and each would be doubled.
 		return t.lacksKey(field.Name)
-	case t.drift() == Evolve:
+	case t.drift() == Evolve || (t.settings.soft() && field.Name == DeletedAt):
 		p.changes = append(p.changes, Change{Kind: Add, Fields: []record.Field{field}})
 	case t.drift() == Ignore:
 		p.warn(field, "the column %s is left out, because %s lacks it and on_drift is ignore", fault.Quote(field.Name), t.table.Name)
@@ -258,13 +249,13 @@ func (p *plan) warn(field record.Field, format string, args ...any) {
 	p.warnings = append(p.warnings, fault.New(fault.SinkDrift, format, args...).InField(field.Name).Suggest("Nothing, if that was meant."))
 }
 
-func (p *plan) refuseNulls(field record.Field, values *record.Column) {
+func (p *plan) refuseNulls(field record.Field, place int, values *record.Column) {
 	if len(values.Nulls) == 0 {
 		return
 	}
 	for row := range values.Len() {
 		if values.IsNull(row) {
-			p.refusals = append(p.refusals, refusal{row, fault.New(fault.SinkRejected, "the key column %s is NULL, which matches no row", fault.Quote(field.Name)).
+			p.refusals = append(p.refusals, refusal{row, place, fault.New(fault.SinkRejected, "the key column %s is NULL, which matches no row", fault.Quote(field.Name)).
 				InField(field.Name).Suggest("Give it a value, filter out the row, or choose another key.")})
 		}
 	}

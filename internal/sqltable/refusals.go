@@ -21,6 +21,11 @@ func NotCleared(table string) *fault.Error {
 		Suggest("A trigger or rule keeps them, or something else is adding rows. Set write to upsert, or write to another table.")
 }
 
+// Reserved refuses to write to one of the sink's own tables.
+func Reserved(table string) *fault.Error {
+	return fault.New(fault.FieldInvalid, "%s cannot be written to: names that start with %s are Penstock's own", table, OwnPrefix).At("table").Suggest("Name another table.")
+}
+
 // Untested warns of something that only a run would find out. The text completes "could not tell".
 func Untested(format string, args ...any) *fault.Error {
 	return fault.New(fault.SinkUntested, "the rehearsal could not tell "+format, args...)

@@ -26,12 +26,19 @@ type rehearser struct {
 }
 
 func (s *sink) Rehearse(ctx context.Context, request connector.OpenRequest, report func(connector.Effect)) (connector.Writer, error) {
-	rehearsal, err := s.database.Rehearse(ctx, Run{&s.settings, request})
+	run := s.run(request)
+	rehearsal, err := s.database.Rehearse(ctx, run)
 	if err != nil {
 		return nil, err
 	}
-	r := &rehearser{s.writer(rehearsal, request), rehearsal, request.Blind}
-	r.report = report
+	r := &rehearser{s.writer(rehearsal, run), rehearsal, request.Blind}
+	if r.report = report; run.Read.Resumes() {
+		if r.ledger, err = readLedger(ctx, rehearsal, run); err != nil {
+			_ = rehearsal.Close() // the first error is the one to tell
+			return nil, err
+		}
+		r.held = r.ledger.positions()
+	}
 	return r, nil
 }
 
@@ -54,7 +61,7 @@ func (r *rehearser) Commit(ctx context.Context) error {
 func (r *rehearser) reportRows(ctx context.Context) (err error) {
 	for _, t := range r.targets {
 		if r.blind && !t.created && t.written > 0 && !t.replacing {
-			r.warn(Untested("how the sample compares with the rows of %s, which this config may not read", t.table.Name))
+			r.run.Warn(Untested("how the sample compares with the rows of %s, which this config may not read", t.table.Name))
 		}
 		var rows int64
 		effect := connector.Effect{Stream: t.stream, Target: t.table.Name, Rows: &rows}
@@ -62,12 +69,12 @@ func (r *rehearser) reportRows(ctx context.Context) (err error) {
 		case t.replacing:
 			rows, effect.Estimated, err = r.rehearsal.Stored(ctx, t.table)
 			effect.Action, effect.Message = connector.RemoveRows, fmt.Sprintf("remove every row that %s holds (%d)", t.table.Name, rows)
-		case r.blind || t.created || t.written == 0 || !r.settings.Keyed():
+		case r.blind || t.created || t.written == 0 || !r.run.Keyed():
 			continue
 		default:
 			rows, err = r.rehearsal.Matched(ctx, t.table)
 			verb := "update"
-			if effect.Action = connector.UpdateRows; r.settings.Write == connector.Delete {
+			if effect.Action = connector.UpdateRows; r.run.Write == connector.Delete {
 				effect.Action, verb = connector.DeleteRows, "delete"
 			}
 			effect.Message = fmt.Sprintf("%s the rows of %s that the sample's keys match (%d)", verb, t.table.Name, rows)

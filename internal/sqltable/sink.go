@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/connector/setting"
@@ -29,6 +30,7 @@ type SinkSettings struct {
 	Write      connector.WriteMode   `json:"write" plain:"true" enum:"append,overwrite,upsert,delete" example:"upsert" doc:"What to do with the rows. Left out, it appends, but refuses a table that already has rows."`
 	Key        []string              `json:"key" plain:"true" example:"[id]" doc:"The columns that identify a row, for upsert, delete and a new table's primary key. Left out, it is the source's key, or else the table's."`
 	OnDrift    Drift                 `json:"on_drift" plain:"true" enum:"evolve,ignore,fail" default:"evolve" doc:"When rows do not match the table: evolve adds and widens columns, ignore leaves new columns out and refuses values that do not fit, fail stops the run."`
+	Deletes    Deletes               `json:"deletes" plain:"true" enum:"hard,soft" default:"hard" doc:"When a change deletes a row: hard removes it, soft keeps it and sets its column _deleted_at."`
 	AllowEmpty bool                  `json:"allow_empty" plain:"true" doc:"Let an overwrite replace the table's rows with none."`
 	Renames    setting.Pairs[string] `json:"renames" example:"{mail: email}" doc:"Columns to rename in the table, as old: new. Rows that still use the old name go to the new one."`
 }
@@ -38,7 +40,7 @@ type Database interface {
 	// TableFor names a stream's table, without I/O. Unless the stream's name is qualified, no part of it names a schema.
 	TableFor(template setting.Template, stream string, qualified bool) string
 	// Open starts a run's transaction.
-	Open(ctx context.Context, run Run) (Session, error)
+	Open(ctx context.Context, run Run) (Live, error)
 	Rehearse(ctx context.Context, run Run) (Rehearsal, error)
 	// Check tests what the run needs of the database and of these tables, and changes nothing.
 	Check(ctx context.Context, run Run, tables []string) []connector.Check
@@ -55,12 +57,22 @@ func (r Run) OneTable() bool {
 	return !r.Table.PerStream() || (len(r.Streams) == 1 && !strings.ContainsAny(r.Streams[0], "*?["))
 }
 
+// MayWrite reports whether a stream of the run could go to a table of this name, which has no schema.
+func (r Run) MayWrite(table string) bool {
+	return r.Streams == nil || slices.ContainsFunc(r.Streams, func(stream string) bool {
+		name := strings.ToLower(strings.ReplaceAll(r.Table.For(stream), `"`, ""))
+		return strings.ContainsAny(name, "*?[") || strings.HasSuffix("."+name, "."+strings.ToLower(strings.ReplaceAll(table, `"`, "")))
+	})
+}
+
 type sink struct {
 	settings SinkSettings
 	database Database
+	// epoch is the last that it took. Opening again after a failure must not take the tables back from a later run.
+	epoch atomic.Int64
 }
 
-// NewSink checks the settings, and returns a sink that is also a Rehearser and a Checker.
+// NewSink checks the settings, and returns a sink that is also a Resumer, a Rehearser and a Checker.
 func NewSink(settings SinkSettings, database Database) (connector.Sink, fault.List) {
 	var findings fault.List
 	if settings.Table.Empty() {
@@ -79,7 +91,10 @@ func NewSink(settings SinkSettings, database Database) (connector.Sink, fault.Li
 				At("renames", rename.Key).Suggest("Renames apply on every run, so each new name must be distinct and not itself renamed."))
 		}
 	}
-	return &sink{settings, database}, findings
+	if settings.Deletes == Soft && settings.Write != "" && settings.Write != connector.Upsert {
+		findings = append(findings, fault.New(fault.FieldInvalid, "soft deletes are made by upsert, not by %s", settings.Write).At("deletes").Suggest("Set write to upsert, or leave deletes out."))
+	}
+	return &sink{settings: settings, database: database}, findings
 }
 
 func (s *sink) Mode(read connector.ReadMode) connector.WriteMode {
@@ -89,20 +104,41 @@ func (s *sink) Mode(read connector.ReadMode) connector.WriteMode {
 	return cmp.Or(s.settings.Write, connector.Append)
 }
 
+// run settles the write mode. It stays "" only where it must refuse a table that has rows.
+func (s *sink) run(request connector.OpenRequest) Run {
+	settings := s.settings
+	switch mode := s.Mode(request.Read); {
+	case request.Adding && mode == connector.Overwrite:
+		settings.Write = connector.Append
+	case request.Adding || mode != connector.Append:
+		settings.Write = mode
+	}
+	return Run{&settings, request}
+}
+
 func (s *sink) Open(ctx context.Context, request connector.OpenRequest) (connector.Writer, error) {
-	session, err := s.database.Open(ctx, Run{&s.settings, request})
+	run := s.run(request)
+	live, err := s.database.Open(ctx, run)
 	if err != nil {
 		return nil, err
 	}
-	return s.writer(session, request), nil
+	if !run.Read.Resumes() {
+		return s.writer(live, run), nil
+	}
+	resumer, err := s.takeOver(ctx, live, run)
+	if err != nil {
+		_ = live.Close() // the first error is the one to tell
+		return nil, err
+	}
+	return resumer, nil
 }
 
-func (s *sink) writer(session Session, request connector.OpenRequest) *writer {
-	return &writer{sink: s, session: session, warn: request.Warn, byStream: map[string]*target{}}
+func (s *sink) writer(session Session, run Run) *writer {
+	return &writer{database: s.database, run: run, session: session, ledger: &ledger{}, byStream: map[string]*target{}, schemas: map[string]*record.Schema{}}
 }
 
 func (s *sink) Check(ctx context.Context, streams []record.Object) []connector.Check {
-	run := Run{&s.settings, connector.OpenRequest{Warn: func(*fault.Error) {}}}
+	run := s.run(connector.OpenRequest{Warn: func(*fault.Error) {}})
 	if !s.settings.Table.PerStream() {
 		streams = make([]record.Object, 1)
 	}
@@ -118,6 +154,8 @@ func (s *SinkSettings) renamed(name string) string {
 	renamed, _ := s.Renames.Get(name)
 	return cmp.Or(renamed, name)
 }
+
+func (s *SinkSettings) soft() bool { return s.Deletes == Soft && s.Write == connector.Upsert }
 
 // Keyed reports whether rows are matched by their key.
 func (s *SinkSettings) Keyed() bool {

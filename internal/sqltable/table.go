@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -21,6 +22,10 @@ type Table struct {
 	Columns []Column
 	// Key is the primary key.
 	Key []string
+	// ID tells it from an earlier or later table of the same name. It is "" if the table has none yet.
+	ID string
+	// Stream is the first that reached it, for errors that show during another's call.
+	Stream string
 }
 
 // Column is a column of a Table.
@@ -56,10 +61,11 @@ type Dialect interface {
 	TypeFor(table *Table, field record.Field) string
 }
 
-// Session is one run's transaction. A Writer calls it from one goroutine, and
+// Session is one run's connection, in a transaction. A Writer calls it from one goroutine, and
 // after an error calls only Close. Nothing is visible or durable before Commit.
 type Session interface {
 	Dialect
+	Books
 	// Find returns the table that a user's name stands for, without its columns. It takes no lock.
 	Find(ctx context.Context, name string) (*Table, error)
 	// Describe is Find with the columns and key, which nobody else can change from then on.
@@ -69,13 +75,26 @@ type Session interface {
 	// Apply makes a change, which also holds for the rows that were loaded before it, and returns its statements.
 	Apply(ctx context.Context, table *Table, change Change) (ddl []string, err error)
 	HasRows(ctx context.Context, table *Table) (bool, error)
-	// Clear removes the table's rows, and no other table's. It may wait for Commit to do so, or to refuse.
+	// Clear removes the table's rows, loaded ones included, and no other table's. It may wait for Commit to do so, or to refuse.
 	Clear(ctx context.Context, table *Table) error
-	// Load writes rows. It may report a row that the database refuses from a later call.
+	// MarkAll sets a column to its one value in every row where it is NULL.
+	MarkAll(ctx context.Context, table *Table, place int, value *record.Column) error
+	// Load writes rows. Unless the run is Tolerant, it may report a row that the database refuses from a later call.
 	Load(ctx context.Context, load *Load) error
 	Commit(ctx context.Context) error
 	// Close rolls back what was not committed.
 	Close() error
+}
+
+// Live is a Session that really writes. Its own methods are for a run that Resumes.
+type Live interface {
+	Session
+	// Seize ends the transaction of any other run of the pipeline, keeps them all out until Commit, and makes the ledger exist.
+	Seize(ctx context.Context) error
+	// Begin starts the next transaction after a Commit. Others may have changed the tables in between.
+	Begin(ctx context.Context) error
+	// Identify gives a table without an ID one.
+	Identify(ctx context.Context, table *Table) (string, error)
 }
 
 // Load is rows that fit their table.
@@ -90,7 +109,20 @@ type Load struct {
 	Given []record.Type
 	// Places holds the position in the table of each column of Rows, and Key that of each key column.
 	Places, Key []int
-	Reject      connector.Reject
+	// Steps has one for each row of a change log, and is otherwise nil.
+	Steps  []Step
+	Reject connector.Reject
+}
+
+// Take returns a load of the listed rows.
+func (l *Load) Take(rows []int) *Load {
+	taken := *l
+	taken.Rows, taken.Steps = l.Rows.Take(rows), nil
+	taken.Reject = func(row int, cause *fault.Error) error { return l.Reject(rows[row], cause) }
+	for i := 0; l.Steps != nil && i < len(rows); i++ {
+		taken.Steps = append(taken.Steps, l.Steps[rows[i]])
+	}
+	return &taken
 }
 
 // Quote writes a name as a standard SQL identifier.

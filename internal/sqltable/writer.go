@@ -3,6 +3,7 @@ package sqltable
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/penstock-io/penstock/connector"
@@ -12,33 +13,63 @@ import (
 
 // writer takes all of a run's streams into one transaction.
 type writer struct {
-	*sink
+	database Database
+	run      Run
 	session  Session
-	warn     func(*fault.Error)
+	// ledger is empty in a run that keeps no positions. Held is what it had at the start.
+	ledger   *ledger
+	held     connector.Positions
 	warned   []string
 	targets  []*target
 	byStream map[string]*target
+	// schemas holds that of each stream's last batch.
+	schemas map[string]*record.Schema
 	// report is set in a rehearsal, where it takes the place of the warnings about changes.
 	report func(connector.Effect)
 }
 
 func (w *writer) Write(ctx context.Context, batch *record.Batch, reject connector.Reject) error {
+	err := w.write(ctx, batch, reject)
+	if coded, ok := errors.AsType[*fault.Error](err); ok && coded.Stream == "" {
+		coded.Stream = batch.Stream
+	}
+	return err
+}
+
+func (w *writer) write(ctx context.Context, given *record.Batch, reject connector.Reject) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	t, err := w.targetOf(ctx, batch)
+	t, err := w.targetOf(ctx, given)
 	if err != nil {
 		return err
+	}
+	batch := given
+	if w.run.soft() && len(given.Columns) > 0 {
+		if batch, err = withDeletedAt(given); err != nil {
+			return err
+		}
+	}
+	if w.run.Write != connector.Upsert {
+		batch = batch.With(batch.Schema, batch.Columns)
+		batch.Changes = nil
+	}
+	err = w.writeAround(ctx, t, batch, reject)
+	w.schemas[batch.Stream] = given.Schema
+	return err
+}
+
+func (w *writer) writeRows(ctx context.Context, t *target, batch *record.Batch, reject connector.Reject) error {
+	rename := t.possibleRename(w.schemas[batch.Stream], batch.Schema)
+	if rename != nil {
+		w.warnOnce(batch.Stream, rename)
 	}
 	p, err := w.migrate(ctx, t, batch)
 	if err != nil {
 		return err
 	}
 	for _, warning := range p.warnings {
-		if !slices.Contains(w.warned, warning.Message) {
-			w.warned, warning.Stream = append(w.warned, warning.Message), batch.Stream
-			w.warn(warning)
-		}
+		w.warnOnce(batch.Stream, warning)
 	}
 	if batch.Rows == 0 {
 		return nil
@@ -50,40 +81,71 @@ func (w *writer) Write(ctx context.Context, batch *record.Batch, reject connecto
 	return w.load(ctx, t, p, batch, reject)
 }
 
-// targetOf prepares a stream's table when the first stream reaches it.
+func (w *writer) warnOnce(stream string, warning *fault.Error) {
+	if !slices.Contains(w.warned, warning.Message) {
+		w.warned, warning.Stream = append(w.warned, warning.Message), stream
+		w.run.Warn(warning)
+	}
+}
+
+// targetOf prepares a stream's table when the first stream reaches it, and looks at it again in each later transaction.
 func (w *writer) targetOf(ctx context.Context, batch *record.Batch) (*target, error) {
 	stream, object := batch.Stream, batch.Origin.Object
 	if t := w.byStream[stream]; t != nil {
-		return t, nil
+		return t, w.reenter(ctx, t)
 	}
-	table, err := w.session.Find(ctx, w.database.TableFor(w.settings.Table, stream, object != nil && object.Qualified))
+	table, err := w.session.Find(ctx, w.database.TableFor(w.run.Table, stream, object != nil && object.Qualified))
 	if err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(w.targets, func(t *target) bool { return t.table.SQL == table.SQL })
-	if i < 0 {
-		t := &target{settings: &w.settings, dialect: w.session, table: table, stream: stream, fresh: map[string]bool{}}
-		if err := w.prepare(ctx, t); err != nil {
+	if i := slices.IndexFunc(w.targets, func(t *target) bool { return t.table.SQL == table.SQL }); i >= 0 {
+		t := w.targets[i]
+		if err := w.reenter(ctx, t); err != nil {
 			return nil, err
 		}
-		i, w.targets = len(w.targets), append(w.targets, t)
+		w.byStream[stream] = t
+		return t, w.checkTarget(t, stream)
 	}
-	w.byStream[stream] = w.targets[i]
-	return w.targets[i], nil
+	t := &target{settings: w.run.SinkSettings, dialect: w.session, table: table, stream: stream, fresh: map[string]bool{}}
+	if err := w.prepare(ctx, t); err != nil {
+		return nil, err
+	}
+	w.targets, w.byStream[stream] = append(w.targets, t), t
+	return t, nil
 }
 
-func (w *writer) prepare(ctx context.Context, t *target) error {
+func (w *writer) enter(ctx context.Context, t *target) error {
+	t.entered = true
 	// Plain appends to an existing table do not depend on what it holds, so they may overlap.
-	if w.settings.Write != connector.Append || !t.table.Exists {
+	if w.run.Write != connector.Append || !t.table.Exists {
 		if err := w.session.Claim(ctx, t.table); err != nil {
 			return err
 		}
 	}
-	if err := w.refresh(ctx, t); err != nil {
+	return w.refresh(ctx, t)
+}
+
+func (w *writer) reenter(ctx context.Context, t *target) error {
+	if t.entered {
+		return nil
+	}
+	was := t.table.ID
+	err := w.enter(ctx, t)
+	if err == nil && was != "" && was != t.table.ID {
+		return replaced(t.table)
+	}
+	return err
+}
+
+func (w *writer) prepare(ctx context.Context, t *target) error {
+	if err := w.enter(ctx, t); err != nil {
+		return err
+	}
+	if err := w.checkTarget(t, t.stream); err != nil {
 		return err
 	}
 	if !t.table.Exists {
-		if w.settings.Write == connector.Delete {
+		if w.run.Write == connector.Delete {
 			return NothingToDeleteFrom(t.table.Name)
 		}
 		return nil
@@ -96,14 +158,20 @@ func (w *writer) prepare(ctx context.Context, t *target) error {
 
 // makeRoom deals with the rows that a table already has.
 func (w *writer) makeRoom(ctx context.Context, t *target) error {
-	if w.settings.Write != "" && w.settings.Write != connector.Overwrite {
+	// The rows of a table that the run deletes from are not the stream's.
+	if w.run.Resyncs(t.stream) && w.run.Write != connector.Delete && w.run.Write != connector.Overwrite {
+		t.replacing = true
+		return w.session.Clear(ctx, t.table)
+	}
+	ours := w.held[t.stream] != "" || len(w.ledger.streamsIn(t.table)) > 0
+	if w.run.Write != connector.Overwrite && (w.run.Write != "" || ours) {
 		return nil
 	}
 	hasRows, err := w.session.HasRows(ctx, t.table)
 	if err != nil || !hasRows {
 		return err
 	}
-	if w.settings.Write == "" {
+	if w.run.Write == "" {
 		return NotEmpty(t.table.Name)
 	}
 	t.replacing = true
@@ -164,32 +232,31 @@ func (w *writer) note(t *target, stream string, change Change, ddl []string) {
 		warning := fault.New(fault.SinkDrift, "had to %s", change.Describe(t.dialect, t.table)).InField(change.field(t.table)).
 			Suggest("Nothing, if that was meant. With on_drift set to fail, no column is added or widened.")
 		warning.Stream = stream
-		w.warn(warning)
+		w.run.Warn(warning)
 	}
 }
 
 func (w *writer) load(ctx context.Context, t *target, p *plan, batch *record.Batch, reject connector.Reject) error {
-	load := &Load{Table: t.table, Mode: connector.Append, Rows: batch.With(nil, p.columns), Given: p.given, Places: p.places, Key: p.key}
-	if w.settings.Keyed() {
-		load.Mode = w.settings.Write
+	steps := p.follow(t, batch.Changes)
+	load := &Load{Table: t.table, Mode: connector.Append, Rows: batch.With(nil, p.columns), Given: p.given, Places: p.places, Key: p.key, Steps: steps}
+	if w.run.Keyed() {
+		load.Mode = w.run.Write
 	}
 	kept, err := refuse(p.refusals, batch.Rows, reject)
 	if err != nil {
 		return err
 	}
+	load.Reject = func(row int, cause *fault.Error) error {
+		t.written--
+		return reject(row, cause)
+	}
 	if kept != nil {
-		load.Rows = load.Rows.Take(kept)
+		load = load.Take(kept)
 	}
 	if load.Rows.Rows == 0 {
 		return nil
 	}
 	t.written += load.Rows.Rows
-	load.Reject = func(row int, cause *fault.Error) error {
-		if t.written--; kept != nil {
-			row = kept[row]
-		}
-		return reject(row, cause)
-	}
 	return w.session.Load(ctx, load)
 }
 
@@ -216,9 +283,11 @@ func refuse(refusals []refusal, rows int, reject connector.Reject) ([]int, error
 
 func (w *writer) Commit(ctx context.Context) error {
 	for _, t := range w.targets {
-		if t.replacing && t.written == 0 && !w.settings.AllowEmpty {
-			return fault.New(fault.SinkEmpty, "there are no rows to overwrite %s with, so its rows were kept", t.table.Name).
+		if t.replacing && t.written == 0 && w.run.Write == connector.Overwrite && !w.run.AllowEmpty {
+			empty := fault.New(fault.SinkEmpty, "there are no rows to overwrite %s with, so its rows were kept", t.table.Name).
 				Suggest("Check the source, or set allow_empty on the sink if the table should be emptied.")
+			empty.Stream = t.stream
+			return empty
 		}
 	}
 	if err := ctx.Err(); err != nil {

@@ -11,14 +11,16 @@ import (
 	"github.com/penstock-io/penstock/record"
 )
 
-// origins remembers where rows came from after their batches are gone.
+// origins remembers where rows came from after their batches are gone, but only so many.
 type origins struct {
 	batches []record.Batch // without columns
 	rows    int
 }
 
 func (o *origins) add(batch *record.Batch) {
-	o.batches, o.rows = append(o.batches, *batch.With(nil, nil)), o.rows+batch.Rows
+	if o.rows += batch.Rows; len(o.batches) < batchesPerMerge {
+		o.batches = append(o.batches, record.Batch{Stream: batch.Stream, Rows: batch.Rows, Origin: batch.Origin})
+	}
 }
 
 // blame says in err which row it is about, by its count from 0.
@@ -50,6 +52,7 @@ type copyIn struct {
 	binary bool
 
 	input  *io.PipeWriter
+	ctx    context.Context
 	cancel context.CancelFunc
 	// Once ended is closed, stored and err hold the outcome.
 	ended  chan struct{}
@@ -94,6 +97,7 @@ func (c *copyIn) start(ctx context.Context, conn *conn) {
 	}
 	output, input := io.Pipe()
 	c.input, c.ended = input, make(chan struct{})
+	c.ctx = ctx
 	ctx, c.cancel = context.WithCancel(ctx)
 	go func() {
 		defer close(c.ended)
@@ -120,14 +124,14 @@ func (s *session) endCopy() error {
 		// The context names the table, then the line, in the server's language.
 		if line := regexp.MustCompile(`COPY ` + regexp.QuoteMeta(c.into.table) + `\D+(\d+)`).FindStringSubmatch(serverError(c.err, "").Where); line != nil {
 			number, _ := strconv.Atoi(line[1]) // digits
-			return c.blame(max(number-1, 0), refused)
+			refused = c.blame(max(number-1, 0), refused)
 		}
-		return refused
+		return s.about(c.ctx, c.target, refused)
 	}
 	if c.err == nil {
 		s.countStored(c.target, c.stored, c.rows)
 	}
-	return c.err
+	return s.about(c.ctx, c.target, c.err)
 }
 
 // countStored warns if a table took fewer rows than it was given.

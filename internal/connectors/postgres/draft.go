@@ -17,6 +17,8 @@ type draft struct {
 	may     *tableRights
 	rules   rules
 	samples []*sample
+	// tangled says that changes have come whose outcome only the run can tell. The samples end before them.
+	tangled bool
 }
 
 // imagine makes a change in the picture of a table.

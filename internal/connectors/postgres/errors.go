@@ -16,7 +16,7 @@ type end struct{ unreachable, denied, missing, busy, failed fault.Code }
 
 var (
 	reading = end{fault.SourceUnreachable, fault.SourceDenied, fault.SourceNotFound, fault.SourceBusy, fault.SourceFailed}
-	writing = end{fault.SinkUnreachable, fault.SinkDenied, fault.SinkUnreachable, fault.SinkBusy, fault.SinkFailed}
+	writing = end{fault.SinkUnreachable, fault.SinkDenied, fault.SinkUnreachable, fault.SinkConflict, fault.SinkFailed}
 )
 
 // The SQLSTATE codes and classes that get an answer of their own.
@@ -34,9 +34,11 @@ const (
 	stateReadOnly    = "25006"
 	statePassword    = "28P01"
 	stateNoDatabase  = "3D000"
+	stateSerialize   = "40001"
 	stateDeadlock    = "40P01"
 	statePrivilege   = "42501"
 	stateTooMany     = "53300"
+	stateTooLarge    = "54000"
 	stateLockTimeout = "55P03"
 	stateCancelled   = "57014"
 	stateRaised      = "P0001"
@@ -89,7 +91,7 @@ func (e end) explain(ctx context.Context, doing string, err error) error {
 		coded.Code = e.denied
 	case serverError(err, classConnection, classShutdown, stateTooMany) != nil:
 		coded.Code = e.unreachable
-	case serverError(err, stateLockTimeout, stateDeadlock) != nil:
+	case serverError(err, stateLockTimeout, stateDeadlock, stateSerialize) != nil:
 		coded.Code = e.busy
 		coded.Suggest("Run again when the other transaction has ended, or add lock_timeout=5min to the url to wait longer. " +
 			"A pipeline cannot change the columns of a table that it is reading: change them first.")
@@ -99,7 +101,7 @@ func (e end) explain(ctx context.Context, doing string, err error) error {
 
 // refusedRow returns the error for a row that the server would not store, or nil if err is about something else.
 func refusedRow(table string, err error) *fault.Error {
-	refusal := serverError(err, classData, classConstraint, stateRaised)
+	refusal := serverError(err, classData, classConstraint, stateRaised, stateTooLarge)
 	if refusal == nil {
 		return nil
 	}

@@ -21,7 +21,8 @@ type link struct {
 	// outgoing says that the target is the child, and incoming that it is the parent. It may be both.
 	outgoing, incoming bool
 	// cascades says that deleting a parent's row deletes or changes the child's.
-	cascades, deferred bool
+	// Acts says that deleting it or changing its key does.
+	cascades, acts, deferred bool
 	// other names the table at the far end, which is sqltable.Unnamed if hidden.
 	other string
 	// hidden says that the config may not know of that table, and filtered that row-level security applies to it.
@@ -39,7 +40,7 @@ SELECT k.oid, k.conname, cn.nspname, c.relname, pn.nspname, p.relname,
 	(SELECT pg_catalog.string_agg(pg_catalog.quote_ident(attname), ', ' ORDER BY pg_catalog.array_position(k.confkey, attnum))
 		FROM pg_catalog.pg_attribute WHERE attrelid = p.oid AND attnum = ANY (k.confkey)),
 	pg_catalog.array_to_string(k.conkey, ' '), k.outgoing, k.incoming, k.confdeltype IN ('c', 'n', 'd'), k.condeferred,
-	pg_catalog.pg_table_is_visible(far.oid), pg_catalog.row_security_active(far.oid)
+	pg_catalog.pg_table_is_visible(far.oid), pg_catalog.row_security_active(far.oid), k.confupdtype IN ('c', 'n', 'd')
 FROM links k JOIN pg_catalog.pg_class c ON c.oid = k.conrelid JOIN pg_catalog.pg_namespace cn ON cn.oid = c.relnamespace
 	JOIN pg_catalog.pg_class p ON p.oid = k.confrelid JOIN pg_catalog.pg_namespace pn ON pn.oid = p.relnamespace,
 	LATERAL (SELECT CASE WHEN k.outgoing THEN p.oid ELSE c.oid END) far (oid)
@@ -50,7 +51,7 @@ func (s *session) findLinks(ctx context.Context, t *target) error {
 	for _, r := range rows {
 		l := link{
 			oid: r[0], name: r[1], child: tableName{r[2], r[3]}, parent: tableName{r[4], r[5]}, from: r[6], to: r[7], numbers: r[8],
-			outgoing: r.bool(9), incoming: r.bool(10), cascades: r.bool(11), deferred: r.bool(12), filtered: r.bool(14),
+			outgoing: r.bool(9), incoming: r.bool(10), cascades: r.bool(11), deferred: r.bool(12), filtered: r.bool(14), acts: r.bool(11) || r.bool(15),
 		}
 		far := l.child
 		if l.outgoing {
@@ -73,8 +74,23 @@ func (t *target) refersToItself() bool {
 
 // waits reports whether a table's rows may depend on what the run does to another table.
 func (s *session) waits(t *target) bool {
-	removing := s.run.Write == connector.Overwrite || s.run.Write == connector.Delete
-	return !s.run.OneTable() && slices.ContainsFunc(t.links, func(l link) bool { return l.outgoing != l.incoming && (l.outgoing || removing) })
+	removing := s.emptying() || s.run.Write == connector.Delete || (s.run.Read == connector.CDC && s.run.Keyed())
+	return slices.ContainsFunc(t.links, func(l link) bool {
+		far := l.child
+		switch {
+		case l.outgoing && l.incoming:
+			// Its rows need wait only where each batch would otherwise be a statement of its own.
+			return s.run.Tolerant
+		case l.outgoing:
+			far = l.parent
+		}
+		return !s.run.OneTable() && (l.outgoing || removing) && (!s.run.Tolerant || s.run.MayWrite(far.table))
+	})
+}
+
+// followsParent reports whether a foreign key's action can change the table's rows.
+func (t *target) followsParent() bool {
+	return slices.ContainsFunc(t.links, func(l link) bool { return l.outgoing && l.acts })
 }
 
 // linkEnd is the child's or the parent's end of a foreign key.
@@ -88,8 +104,15 @@ func (s *session) farEnd(l link) *target { return s.ends[linkEnd{l.oid, !l.outgo
 
 // mergeOrder lists the staged tables, parents first, or children first for a delete.
 // Those that refer to each other in a circle, and those that wait for them, are one last group.
+// So are all linked tables if a change removes a row of one, since children must then go both before and after.
 func (s *session) mergeOrder() (groups [][]*target) {
 	left := slices.DeleteFunc(slices.Clone(s.targets), func(t *target) bool { return t.stage == nil })
+	linked := slices.DeleteFunc(slices.Clone(left), func(t *target) bool {
+		return !slices.ContainsFunc(t.links, func(l link) bool { return l.outgoing != l.incoming && slices.Contains(left, s.farEnd(l)) })
+	})
+	if slices.ContainsFunc(linked, func(t *target) bool { return t.stage.has(sqltable.Remove, sqltable.MoveFrom) }) {
+		groups, left = append(groups, linked), slices.DeleteFunc(left, func(t *target) bool { return slices.Contains(linked, t) })
+	}
 	for len(left) > 0 {
 		i := slices.IndexFunc(left, func(t *target) bool {
 			return !slices.ContainsFunc(t.links, func(l link) bool {

@@ -38,9 +38,10 @@ func (st *stage) statement(t *target, tag string) statement {
 	if st.mode == connector.Delete {
 		return statement{last: fmt.Sprintf("DELETE FROM %s t USING %s AND %s", t.sql(), st.span(), matching)}
 	}
-	written := st.written()
-	insert := fmt.Sprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM fresh%s s ORDER BY s.n", t.sql(), sqltable.List(written, ", ", t.quoted),
-		sqltable.List(written, ", ", func(place int) string { return st.valueOr(place, cmp.Or(t.columns[place].Default, "NULL")) }), tag)
+	if slices.Contains(st.steps[sqltable.Amend:], true) {
+		return st.collapsing(t, tag, false)
+	}
+	insert := st.insertion(t, tag, "")
 	if st.mode == connector.Append {
 		return statement{[]string{"fresh" + tag + " AS (" + st.latest(st.span()) + ")"}, insert}
 	}
@@ -57,13 +58,22 @@ func (st *stage) statement(t *target, tag string) statement {
 	return statement{append(steps, fmt.Sprintf("fresh%s AS MATERIALIZED (SELECT * FROM latest%[1]s s WHERE %s)", tag, unmatched)), insert}
 }
 
+// insertion adds the rows of the step fresh.
+func (st *stage) insertion(t *target, tag, where string) string {
+	written := st.written()
+	return fmt.Sprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM fresh%s s%s ORDER BY s.n", t.sql(), sqltable.List(written, ", ", t.quoted),
+		sqltable.List(written, ", ", func(place int) string { return st.valueOr(place, cmp.Or(t.columns[place].Default, "NULL")) }), tag, where)
+}
+
 func (t *target) quoted(place int) string { return sqltable.Quote(t.columns[place].Name) }
 
 func (st *stage) span() string { return st.name.sql() + " s WHERE s.n >= $1 AND s.n < $2" }
 
 // matching compares the keys of a stored row t and a staged row s.
-func (st *stage) matching(t *target) string {
-	return sqltable.List(st.key, " AND ", func(place int) string { return "t." + t.quoted(place) + " = s." + staged(place) })
+func (st *stage) matching(t *target) string { return st.comparing(t, staged) }
+
+func (st *stage) comparing(t *target, column func(place int) string) string {
+	return sqltable.List(st.key, " AND ", func(place int) string { return "t." + t.quoted(place) + " = s." + column(place) })
 }
 
 // written lists the columns that some row gives.

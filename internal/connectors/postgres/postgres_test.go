@@ -64,5 +64,5 @@ func (d database) as(user string) database {
 }
 
 func TestSuite(t *testing.T) {
-	sqltest.Run(t, func(t testing.TB) *sqltest.Database { return newDatabase(t, "").Database })
+	sqltest.Run(t, func(t testing.TB) *sqltest.Database { return newDatabase(t, "").through().Database })
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/internal/sqltable"
+	"github.com/penstock-io/penstock/record"
 )
 
 // rehearsal is a session in a read-only transaction. It gets its DDL from the
@@ -134,8 +135,21 @@ func (r *rehearsal) HasRows(ctx context.Context, table *sqltable.Table) (has boo
 
 func (r *rehearsal) Clear(_ context.Context, table *sqltable.Table) error {
 	t := r.targetOf(table)
-	t.clearing = true
-	return firstProblem(r.drafts[t].may.to("DELETE"))
+	d := r.drafts[t]
+	if t.clearing, d.samples = true, nil; d.may == nil {
+		return nil
+	}
+	return firstProblem(d.may.to("DELETE"))
+}
+
+func (*rehearsal) MarkAll(context.Context, *sqltable.Table, int, *record.Column) error { return nil }
+
+func (r *rehearsal) QueryLedger(ctx context.Context, sql string, arguments ...string) (rows [][]string, err error) {
+	err = r.look(ctx, "read the positions", func() error {
+		rows, err = r.session.QueryLedger(ctx, sql, arguments...)
+		return err
+	})
+	return rows, err
 }
 
 func (r *rehearsal) Load(_ context.Context, load *sqltable.Load) error {
@@ -143,6 +157,13 @@ func (r *rehearsal) Load(_ context.Context, load *sqltable.Load) error {
 	d := r.drafts[t]
 	if err := firstProblem(r.toLoad(t, load)...); err != nil {
 		return err
+	}
+	if slices.ContainsFunc(load.Steps, func(step sqltable.Step) bool { return step != sqltable.Put }) {
+		d.tangled = true
+		r.run.Warn(sqltable.Untested("whether %s would take changes that delete, move or partly update rows", t.title))
+	}
+	if d.tangled {
+		return nil
 	}
 	if len(d.samples) == 0 || !d.samples[len(d.samples)-1].takes(load) {
 		d.samples = append(d.samples, &sample{stage: newStage(tableName{}, load)})
@@ -196,6 +217,9 @@ func (r *rehearsal) Stored(ctx context.Context, table *sqltable.Table) (rows int
 
 func (r *rehearsal) Matched(ctx context.Context, table *sqltable.Table) (rows int64, err error) {
 	t := r.targetOf(table)
+	if r.drafts[t].tangled {
+		return connector.UnknownRows, nil
+	}
 	for _, s := range r.drafts[t].samples {
 		matched, err := r.trial(t, s).countMatches(ctx)
 		if err != nil || matched == connector.UnknownRows {

@@ -56,7 +56,7 @@ func (s *source) relations(ctx context.Context, c *conn) ([]relation, *sqltable.
 			name: tableName{r[0], r[1]}, oid: r[2], kind: r[3], visible: r.bool(5), onPath: r.bool(5) || r.bool(12),
 			granted: r.bool(7), filtered: r.bool(8), rows: r.int(9),
 		}
-		relations[i].introduce(r.bool(4), r.bool(6))
+		relations[i].introduce(r.bool(4), r.bool(6) || sqltable.IsOwn(r[1]))
 		byOID[r[2]] = &relations[i]
 	}
 	for i, r := range rows {

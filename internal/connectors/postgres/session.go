@@ -1,7 +1,9 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/penstock-io/penstock/connector"
@@ -16,10 +18,10 @@ type sinkDatabase struct {
 	env     *connector.Env
 }
 
-// session is a run's transaction in the sink.
+// session is a run's connection to the sink.
 type session struct {
 	*conn
-	env     *connector.Env
+	sinkDatabase
 	run     sqltable.Run
 	targets []*target
 	ends    map[linkEnd]*target
@@ -35,11 +37,19 @@ type target struct {
 	tableName
 	// title is the user's name for it.
 	title string
+	// stream is the first that reached it.
+	stream string
 	layout
+	// shape changes with its columns and constraints. PromptKey says that it has a primary key that cannot be deferred.
+	shape     string
+	promptKey bool
 	// links are its foreign keys, once linked says that they were looked up.
 	links  []link
 	linked bool
 	stage  *stage
+	spare  spare
+	// crowded says that rows which seemed new were not.
+	crowded bool
 	// clearing says that its old rows are still to be deleted.
 	clearing bool
 	// counted holds the positions of the columns with a sequence that were given values.
@@ -47,23 +57,46 @@ type target struct {
 }
 
 func (d sinkDatabase) newSession(c *conn, run sqltable.Run) *session {
-	return &session{conn: c, env: d.env, run: run, ends: map[linkEnd]*target{}, provided: map[string]bool{}}
+	return &session{conn: c, sinkDatabase: d, run: run, ends: map[linkEnd]*target{}, provided: map[string]bool{}}
 }
 
-func (d sinkDatabase) Open(ctx context.Context, run sqltable.Run) (sqltable.Session, error) {
+func (d sinkDatabase) Open(ctx context.Context, run sqltable.Run) (sqltable.Live, error) {
 	c, err := connect(ctx, d.address)
 	if err != nil {
 		return nil, writing.explain(ctx, "connect to PostgreSQL", err)
 	}
-	// Each statement must see what the run that held the table before has committed.
-	if err = c.begin(ctx, "ISOLATION LEVEL READ COMMITTED"); err == nil {
-		err = c.exec(ctx, `SELECT pg_catalog.set_config('synchronous_commit', 'local', true) WHERE pg_catalog.current_setting('synchronous_commit') = 'off'`)
-	}
-	if err != nil {
+	s := d.newSession(c, run)
+	if err := s.start(ctx); err != nil {
 		c.close()
 		return nil, writing.explain(ctx, "start writing", err)
 	}
-	return d.newSession(c, run), nil
+	return s, nil
+}
+
+func (s *session) start(ctx context.Context) error {
+	// Each statement must see what the run that held the table before has committed.
+	if err := s.begin(ctx, "ISOLATION LEVEL READ COMMITTED"); err != nil {
+		return err
+	}
+	// Compiling a merge takes longer than it saves.
+	script := `SET LOCAL jit = off; SELECT pg_catalog.set_config('synchronous_commit', 'local', true) WHERE pg_catalog.current_setting('synchronous_commit') = 'off'`
+	if s.run.Tolerant && !s.emptying() {
+		// A row can be rejected only while it is in hand.
+		script += "; SET CONSTRAINTS ALL IMMEDIATE"
+	}
+	return s.script(ctx, script)
+}
+
+// about explains an error that may show during another stream's call, and names the table's stream in it, if the table is known.
+func (*session) about(ctx context.Context, t *target, err error) error {
+	if t == nil {
+		return err
+	}
+	err = writing.explain(ctx, "write to "+t.title, err)
+	if coded, ok := errors.AsType[*fault.Error](err); ok && coded.Stream == "" {
+		coded.Stream = t.stream
+	}
+	return err
 }
 
 func (*session) Fold(name string) string { return name }
@@ -71,7 +104,9 @@ func (*session) Fold(name string) string { return name }
 func (*session) TypeFor(_ *sqltable.Table, field record.Field) string { return typeFor(field) }
 
 func (s *session) targetOf(table *sqltable.Table) *target {
-	return s.targets[slices.IndexFunc(s.targets, func(t *target) bool { return t.sql() == table.SQL })]
+	t := s.targets[slices.IndexFunc(s.targets, func(t *target) bool { return t.sql() == table.SQL })]
+	t.stream = cmp.Or(t.stream, table.Stream)
+	return t
 }
 
 // do ends any COPY, runs work and explains its error. Doing completes "could not".
@@ -86,17 +121,26 @@ func (s *session) do(ctx context.Context, doing string, work func() error) error
 func (s *session) Find(ctx context.Context, text string) (*sqltable.Table, error) {
 	table := &sqltable.Table{Name: text}
 	return table, s.do(ctx, "look at the table "+text, func() error {
-		name, exists, err := s.resolve(ctx, text)
+		name, oid, err := s.resolve(ctx, text)
 		if err != nil {
 			return err
 		}
-		table.SQL, table.Exists = name.sql(), exists
+		table.SQL, table.ID, table.Exists = name.sql(), oid, oid != ""
 		if !slices.ContainsFunc(s.targets, func(t *target) bool { return t.tableName == name }) {
 			s.targets = append(s.targets, &target{tableName: name, title: text, counted: map[int]bool{}})
 		}
 		return nil
 	})
 }
+
+// shapeQuery is a quick way to tell that a table need not be described again. Any change to a row of the catalog gives it another ctid or xmin.
+const shapeQuery = `
+SELECT $1::regclass::oid, pg_catalog.concat(
+	ARRAY(SELECT pg_catalog.concat(ctid, xmin) FROM pg_catalog.pg_attribute WHERE attrelid = $1::regclass AND attnum > 0 ORDER BY attnum),
+	ARRAY(SELECT oid FROM pg_catalog.pg_attrdef WHERE adrelid = $1::regclass ORDER BY 1),
+	ARRAY(SELECT oid FROM pg_catalog.pg_trigger WHERE tgrelid = $1::regclass ORDER BY 1),
+	ARRAY(SELECT indexrelid FROM pg_catalog.pg_index WHERE indrelid = $1::regclass ORDER BY 1)),
+	EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = $1::regclass AND indisprimary AND indimmediate)`
 
 func (s *session) Describe(ctx context.Context, text string) (*sqltable.Table, error) {
 	table, err := s.Find(ctx, text)
@@ -108,6 +152,14 @@ func (s *session) Describe(ctx context.Context, text string) (*sqltable.Table, e
 		if err := s.exec(ctx, "LOCK TABLE ONLY "+table.SQL+" IN ROW EXCLUSIVE MODE"); err != nil {
 			return err
 		}
+		now, err := s.row(ctx, shapeQuery, table.SQL)
+		if err != nil {
+			return err
+		}
+		if table.ID, t.promptKey = now[0], now.bool(2); t.shape == now[0]+now[1] {
+			return nil
+		}
+		t.shape, t.linked, t.links = now[0]+now[1], false, nil
 		if err := s.describe(ctx, t); err != nil {
 			return err
 		}
@@ -155,74 +207,10 @@ func (s *session) HasRows(ctx context.Context, table *sqltable.Table) (bool, err
 	return len(rows) > 0, err
 }
 
-func (s *session) Load(ctx context.Context, load *sqltable.Load) error {
-	t := s.targetOf(load.Table)
-	for _, place := range load.Places {
-		if column := t.columns[place]; column.sequence != "" && column.kind.Keeps() == record.Int && load.Mode != connector.Delete {
-			t.counted[place] = true
-		}
-	}
-	var err error
-	if t.stage != nil || s.needsStage(t, load) {
-		err = s.stageRows(ctx, t, load)
-	} else {
-		err = s.copyRows(ctx, destination{t, t.tableName, sqltable.List(load.Places, ", ", load.Table.Quoted)}, t.typesAt(load.Places), load.Rows)
-	}
-	return writing.explain(ctx, "write to "+load.Table.Name, err)
-}
-
-func (t *target) typesAt(places []int) []*columnType {
-	types := make([]*columnType, len(places))
-	for i, place := range places {
-		types[i] = t.columns[place].kind
-	}
-	return types
-}
-
-// needsStage reports whether COPY cannot put the rows in place now.
-func (s *session) needsStage(t *target, load *sqltable.Load) bool {
-	for i, place := range load.Places {
-		if t.columns[place].Default != "" && len(load.Rows.Columns[i].Absent) > 0 {
-			return true
-		}
-	}
-	return load.Mode != connector.Append || s.waits(t)
-}
-
-func (s *session) Commit(ctx context.Context) error {
-	err := s.do(ctx, "finish writing", func() error {
-		if err := s.clear(ctx, s.clearing()...); err != nil {
-			return err
-		}
-		for _, group := range s.mergeOrder() {
-			if err := s.merge(ctx, group...); err != nil {
-				return err
-			}
-		}
-		// A sequence is not rolled back, so whatever can still fail goes before it.
-		if err := s.exec(ctx, "SET CONSTRAINTS ALL IMMEDIATE"); err != nil {
-			if refused := s.refusedRow("a deferred constraint", err); refused != nil {
-				return refused
-			}
-			return err
-		}
-		return s.advanceSequences(ctx)
-	})
-	if err != nil {
-		return err
-	}
-	// Once it is sent, giving up on the answer would only make the outcome unknown.
-	ctx = context.WithoutCancel(ctx)
-	if err = s.exec(ctx, "COMMIT"); err != nil && s.pg.IsClosed() {
-		return fault.New(fault.SinkUnsettled, "the connection broke during the commit, so all of the rows or none were written: %v", err).
-			Suggest("Look at the table before running again.")
-	}
-	return writing.explain(ctx, "commit", err)
-}
-
 func (s *session) Close() error {
 	if s.copying != nil {
 		s.copying.abort()
+		s.copying = nil
 	}
 	s.close()
 	return nil

@@ -69,14 +69,14 @@ func TestTwoRunsNeverBothReplaceATable(t *testing.T) {
 	d.start(t.Context(), tableT+`,"write":"overwrite"`, d.Batch("id:int", []any{1}))
 	hasty := d.at(d.url + "&lock_timeout=50ms")
 	for _, settings := range []string{tableT, `"table":"public.t","write":"overwrite"`} {
-		sqltest.WantError(t, hasty.TryWrite(settings, d.Batch("id:int", []any{2})), fault.SinkBusy, "another run")
+		sqltest.WantError(t, hasty.TryWrite(settings, d.Batch("id:int", []any{2})), fault.SinkConflict, "another run")
 	}
 }
 
 func TestChangingTheTableThatIsBeingReadFailsClearly(t *testing.T) {
 	d := newDatabase(t, "create table t as select 1 as id")
 	source := d.NewSource(sqltest.Member("query", "select id, 2 as more from t"))
-	sqltest.WantError(t, sqltest.Copy(t, source, d.at(d.url+"&lock_timeout=50ms").NewSink(appending)), fault.SinkBusy, "that it is reading")
+	sqltest.WantError(t, sqltest.Copy(t, source, d.at(d.url+"&lock_timeout=50ms").NewSink(appending)), fault.SinkConflict, "that it is reading")
 }
 
 func TestCancellingEndsAWaitInsideCopy(t *testing.T) {

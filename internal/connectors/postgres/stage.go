@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/penstock-io/penstock/connector"
@@ -19,7 +18,7 @@ import (
 const batchesPerMerge = 1024
 
 // stage is a temporary table for rows that COPY cannot put in place: upserts, deletes, rows that
-// need defaults and rows that wait for another table. Its columns are n, a row's count from 0; absent, which has 0 at
+// need defaults and rows that wait for another table. Its columns are n, a row's count from 0, which the halves of a move share; step; absent, which has 0 at
 // the position of each column that the row gives; and c0, c1 and so on for the target's columns.
 type stage struct {
 	origins
@@ -30,6 +29,9 @@ type stage struct {
 	key     []int
 	// given and omitted say of each column whether some row has a value for it, and whether some has none.
 	given, omitted []bool
+	// steps says which of them some row takes. Dropped counts the rows that were rejected and taken out again.
+	steps   [sqltable.MoveAmend + 1]bool
+	dropped int
 }
 
 func newStage(name tableName, load *sqltable.Load) *stage {
@@ -51,7 +53,9 @@ func (st *stage) follow(t *target) {
 func (st *stage) take(t *target, load *sqltable.Load) (*record.Batch, []*columnType) {
 	numbers := record.NewColumn(record.Int, load.Rows.Rows)
 	for row := range load.Rows.Rows {
-		numbers.AppendInt(int64(st.rows + row))
+		if numbers.AppendInt(int64(st.rows + row)); load.Step(row) >= sqltable.MoveTo {
+			numbers.Ints[row]--
+		}
 	}
 	st.add(load.Rows)
 	columns := append([]record.Column{numbers, st.absences(load)}, load.Rows.Columns...)
@@ -70,7 +74,16 @@ func (s *session) stageRows(ctx context.Context, t *target, load *sqltable.Load)
 		}
 	}
 	rows, types := t.stage.take(t, load)
-	return s.copyRows(ctx, destination{t, t.stage.name, "n, absent, " + sqltable.List(load.Places, ", ", staged)}, types, rows)
+	columns := "n, absent, " + sqltable.List(load.Places, ", ", staged)
+	if load.Steps != nil {
+		numbers := record.NewColumn(record.Int, rows.Rows)
+		for _, step := range load.Steps {
+			numbers.AppendInt(int64(step))
+			t.stage.steps[step] = true
+		}
+		rows.Columns, types, columns = append(rows.Columns, numbers), append(types, builtIn("smallint", pgtype.Int2OID)), columns+", step"
+	}
+	return s.copyRows(ctx, destination{t, t.stage.name, columns}, types, rows)
 }
 
 func staged(place int) string { return "c" + strconv.Itoa(place) }
@@ -84,11 +97,38 @@ func (s *session) createStage(ctx context.Context, t *target, load *sqltable.Loa
 	}
 	t.stage = newStage(tableName{"pg_temp", "penstock_stage_" + strconv.Itoa(slices.Index(s.targets, t))}, load)
 	t.stage.follow(t)
-	columns := []string{"n bigint", "absent text"}
+	name, was := t.stage.name.sql(), t.spare
+	t.spare.columns = t.stagedColumns()
+	// TRUNCATE writes to the catalog, but the rows that DELETE leaves behind slow down every later scan.
+	const mostStale = 20_000
+	switch {
+	case was.columns != t.spare.columns:
+		t.spare.stale = 0
+		// A run that commits many times keeps the table, so as not to churn the catalog.
+		end := map[bool]string{true: "DELETE ROWS", false: "DROP"}[s.run.Read.Resumes()]
+		return s.exec(ctx, "DROP TABLE IF EXISTS "+name, "CREATE TEMPORARY TABLE "+name+" ("+t.spare.columns+") ON COMMIT "+end)
+	case was.stale > mostStale:
+		t.spare.stale = 0
+		return s.exec(ctx, "TRUNCATE "+name)
+	case was.stale > 0:
+		return s.exec(ctx, "DELETE FROM "+name)
+	}
+	return nil
+}
+
+// spare is a target's temporary table between uses.
+type spare struct {
+	// columns is its definition, or "" if there is no such table. Stale counts the rows of earlier uses in it.
+	columns string
+	stale   int
+}
+
+func (t *target) stagedColumns() string {
+	columns := []string{"n bigint", "absent text", "step smallint DEFAULT " + number(sqltable.Put)}
 	for place, column := range t.columns {
 		columns = append(columns, staged(place)+" "+column.stagedType())
 	}
-	return s.exec(ctx, "CREATE TEMPORARY TABLE "+t.stage.name.sql()+" ("+strings.Join(columns, ", ")+")")
+	return strings.Join(columns, ", ")
 }
 
 // conformStage makes in the stage the changes that were made to its target.
@@ -108,6 +148,7 @@ func (s *session) conformStage(ctx context.Context, t *target) error {
 	if st.follow(t); changes == nil {
 		return nil
 	}
+	t.spare.columns = t.stagedColumns()
 	return s.exec(ctx, "ALTER TABLE "+st.name.sql()+" "+strings.Join(changes, ", "))
 }
 
@@ -118,7 +159,7 @@ func (st *stage) absences(load *sqltable.Load) record.Column {
 	for i, place := range load.Places {
 		usual[place], st.given[place] = '0', true
 		if len(load.Rows.Columns[i].Absent) > 0 {
-			sparse, st.omitted[place] = append(sparse, i), true
+			sparse = append(sparse, i)
 		}
 	}
 	for place, flag := range usual {
@@ -129,74 +170,30 @@ func (st *stage) absences(load *sqltable.Load) record.Column {
 		flags.AppendBytes(usual)
 		for _, i := range sparse {
 			if load.Rows.Columns[i].IsAbsent(row) {
-				flags.Bytes(row)[load.Places[i]] = '1'
+				place, step := load.Places[i], load.Step(row)
+				// No cell is ever taken from a removal.
+				flags.Bytes(row)[place], st.omitted[place] = '1', st.omitted[place] || (step != sqltable.Remove && step != sqltable.MoveFrom)
 			}
 		}
 	}
 	return flags
 }
 
-// merge moves staged rows into their tables in one statement, and drops the stages.
-func (s *session) merge(ctx context.Context, targets ...*target) error {
-	if err := s.endCopy(); err != nil {
+// analyze ends the COPY, and has the server count the stage unless its rows are few and go by the primary key.
+// Doing so at every commit would churn the catalog.
+func (s *session) analyze(ctx context.Context, t *target) error {
+	const few = 1000
+	st := t.stage
+	if err := s.endCopy(); err != nil || (st.rows < few && (st.mode == connector.Append || t.keyedBy(st.key))) {
 		return err
 	}
-	var statements []statement
-	var stages []string
-	rows, first := 0, targets[0].stage
-	for i, t := range targets {
-		st := t.stage
-		if err := s.exec(ctx, "ANALYZE "+st.name.sql()+" ("+sqltable.List(st.key, "", func(place int) string { return staged(place) + ", " })+"n)"); err != nil {
-			return err
-		}
-		statements, stages = append(statements, st.statement(t, strconv.Itoa(i))), append(stages, st.name.sql())
-		t.stage, rows = nil, max(rows, st.rows)
-	}
-	sql := together(statements)
-	var done pgconn.CommandTag
-	try := func(from, to int) (err error) {
-		if err := s.exec(ctx, "SAVEPOINT merging"); err != nil {
-			return err
-		}
-		done, err = s.pg.ExecParams(ctx, sql, [][]byte{[]byte(strconv.Itoa(from)), []byte(strconv.Itoa(to))}, nil, nil, nil).Close()
-		switch {
-		case err == nil:
-			return s.exec(ctx, "RELEASE merging")
-		case refusesRow(err):
-			if err := s.script(ctx, "ROLLBACK TO merging; RELEASE merging"); err != nil {
-				return err
-			}
-		}
-		return err
-	}
-	switch err := try(0, rows); {
-	case err == nil:
-		if len(targets) == 1 && first.mode == connector.Append {
-			s.countStored(targets[0], int(done.RowsAffected()), rows)
-		}
-		return s.exec(ctx, "DROP TABLE "+strings.Join(stages, ", "))
-	case len(targets) > 1 && refusesRow(err):
-		return s.refusedRow(sqltable.List(targets, " or ", func(t *target) string { return t.title }), err)
-	default:
-		return s.blameRow(targets[0], first, try, err)
-	}
+	return s.exec(ctx, "ANALYZE "+st.name.sql()+" ("+sqltable.List(st.key, "", func(place int) string { return staged(place) + ", " })+"n)")
 }
 
-// blameRow finds the row that made try fail. The server does not say which it was, so the range is halved until one is left.
-func (s *session) blameRow(t *target, st *stage, try func(from, to int) error, err error) error {
-	from, to := 0, st.rows
-	for refusesRow(err) && to-from > 1 {
-		middle := (from + to) / 2
-		if half := try(from, middle); half != nil {
-			err, to = half, middle
-		} else {
-			from = middle
-		}
+// unstage forgets the staged rows. Their table is emptied by the commit, or before its next use.
+func (t *target) unstage() {
+	if t.stage != nil {
+		t.spare.stale += t.stage.rows
+		t.stage = nil
 	}
-	if refused := s.refusedRow(t.title, err); refused != nil {
-		return st.blame(from, refused)
-	}
-	return err
 }
-
-func refusesRow(err error) bool { return refusedRow("", err) != nil }

@@ -176,7 +176,7 @@ func (t *trial) judge(ctx context.Context) error {
 			return err
 		}
 		if err := try(0, t.sample.rows); err != nil {
-			return t.blameRow(t.target, t.sample.stage, try, err)
+			return cmp.Or(bisect(0, t.sample.rows, try, func(row int, err error) error { return t.sample.blame(row, t.causeOf(t.target, err)) }), err)
 		}
 		if len(found) > 0 && found[0].int(0) < firstRow {
 			o := group[found[0].int(1)]

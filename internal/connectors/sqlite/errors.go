@@ -29,7 +29,7 @@ type end struct{ denied, busy, failed fault.Code }
 
 var (
 	reading = end{fault.SourceDenied, fault.SourceBusy, fault.SourceFailed}
-	writing = end{fault.SinkDenied, fault.SinkBusy, fault.SinkFailed}
+	writing = end{fault.SinkDenied, fault.SinkConflict, fault.SinkFailed}
 )
 
 // explain gives SQLite's errors a code. Doing completes "could not".

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -36,13 +37,16 @@ type loader struct {
 	// given is the columns that the row before had, and insert and update are for those.
 	given, changed []int
 	insert, update *statement
+	// deletion is its SQL.
+	deletion string
 }
 
 func (s *session) Load(ctx context.Context, load *sqltable.Load) error {
 	l := s.newLoader(load)
+	l.target.stream = load.Table.Stream
 	err := l.spellKeys(s.conn, load.Table)
 	if err == nil {
-		err = l.write()
+		err = l.guarded(l.write)
 	}
 	return writing.explain(ctx, "write to "+load.Table.Name, err)
 }
@@ -100,25 +104,31 @@ func (l *loader) writeEach(from int) error {
 	var given []int
 	for row := from; row < l.Rows.Rows; row++ {
 		given = given[:0]
+		first := row
+		if l.Step(row) == sqltable.MoveFrom {
+			row++
+		}
 		for i := range l.all {
 			if !l.Rows.Columns[i].IsAbsent(row) {
 				given = append(given, i)
 			}
 		}
-		if l.insert == nil || !slices.Equal(given, l.given) {
+		if l.Step(row) != sqltable.Remove && (l.insert == nil || !slices.Equal(given, l.given)) {
 			if err := l.prepareFor(given); err != nil {
 				return err
 			}
 		}
-		err := l.writeRow(row)
-		if l.refusedRow(err) {
+		err := l.writeRow(first)
+		if errors.Is(err, errUnstored) {
+			err = l.Refuse(first, sqltable.Unstored(l.Table.Name))
+		} else if l.refusedRow(err) {
 			cause := fault.New(fault.SinkRejected, "%s refused the row: %v", l.Table.Name, err).
 				Suggest("Mend or filter out the row. If it should replace a stored one, set write to upsert.")
 			if !l.inTransaction() {
 				// A trigger has rolled everything back, so there is no carrying on.
-				return l.Rows.Blame(row, cause)
+				return l.Rows.Blame(first, cause)
 			}
-			err = l.Reject(row, cause)
+			err = l.Refuse(first, cause)
 		}
 		if err != nil {
 			return err
@@ -128,19 +138,32 @@ func (l *loader) writeEach(from int) error {
 }
 
 func (l *loader) writeRow(row int) error {
-	if l.update != nil {
+	step := l.Step(row)
+	switch {
+	case step == sqltable.Remove || l.Mode == connector.Delete:
+		return l.remove(row)
+	case step == sqltable.MoveFrom:
+		return l.move(row)
+	case l.update != nil:
 		l.bindRow(l.update, l.changed, row)
-		for k, i := range l.key {
-			for n := range l.wanted[k] {
-				l.types[i].bind(l.update, &l.wanted[k][n], row)
-			}
-		}
-		if err := l.update.run(); err != nil || l.Mode == connector.Delete || l.session.changed() > 0 {
+		l.bindKey(l.update, row)
+		if err := l.update.run(); err != nil || step == sqltable.Flag || l.session.changed() > 0 {
 			return err
 		}
 	}
+	if step == sqltable.Amend || step == sqltable.MoveAmend {
+		return errUnstored
+	}
 	l.bindRow(l.insert, l.given, row)
 	return l.insert.run()
+}
+
+func (l *loader) bindKey(s *statement, row int) {
+	for k, i := range l.key {
+		for n := range l.wanted[k] {
+			l.types[i].bind(s, &l.wanted[k][n], row)
+		}
+	}
 }
 
 func (l *loader) bindRow(s *statement, columns []int, row int) {
@@ -157,17 +180,13 @@ func (l *loader) prepareFor(given []int) (err error) {
 	if l.insert, err = l.cached(l.insertion(given, 1)); err != nil {
 		return err
 	}
-	switch l.Mode {
-	case connector.Delete:
-		l.update, err = l.cached("DELETE FROM " + l.Table.SQL + l.matching())
-	case connector.Upsert:
+	if l.Mode == connector.Upsert {
 		l.changed = slices.DeleteFunc(slices.Clone(given), func(i int) bool { return slices.Contains(l.key, i) })
 		assignments := sqltable.List(l.changed, ", ", l.equals)
 		if assignments == "" {
 			assignments = l.quoted(l.key[0]) + " = " + l.quoted(l.key[0])
 		}
 		l.update, err = l.cached("UPDATE" + l.abort + " " + l.Table.SQL + " SET " + assignments + l.matching())
-	default:
 	}
 	return err
 }
@@ -176,14 +195,16 @@ func (l *loader) quoted(i int) string { return l.Table.Quoted(l.Places[i]) }
 
 func (l *loader) equals(i int) string { return l.quoted(i) + " = ?" }
 
-func (l *loader) matching() string {
+func (l *loader) matching() string { return " WHERE " + l.sameKey() }
+
+func (l *loader) sameKey() string {
 	conditions := make([]string, len(l.key))
 	for k, i := range l.key {
 		if conditions[k] = l.equals(i); len(l.wanted[k]) > 1 {
 			conditions[k] = l.quoted(i) + " IN " + parameters(len(l.wanted[k]))
 		}
 	}
-	return " WHERE " + strings.Join(conditions, " AND ")
+	return strings.Join(conditions, " AND ")
 }
 
 func parameters(n int) string { return "(?" + strings.Repeat(",?", n-1) + ")" }
@@ -197,7 +218,8 @@ func (l *loader) insertion(columns []int, rows int) string {
 	return into + " (" + sqltable.List(columns, ", ", l.quoted) + ") VALUES " + row + strings.Repeat(","+row, rows-1)
 }
 
-// provideIndex keeps each row's lookup from scanning the table. The index is dropped before the commit.
+// provideIndex keeps each row's lookup from scanning the table. The index is dropped before the commit,
+// unless more commits follow.
 func (l *loader) provideIndex() error {
 	if slices.Equal(l.target.key, l.Key) {
 		return nil
@@ -209,8 +231,11 @@ func (l *loader) provideIndex() error {
 	if scans, err := l.scans(l.Table, l.matching()); !scans {
 		return err
 	}
-	l.target.index = sqltable.Quote("penstock lookup in " + l.Table.Name)
-	return l.exec("CREATE INDEX " + l.target.index + " ON " + l.Table.SQL + " (" + sqltable.List(l.key, ", ", l.quoted) + ")")
+	index := sqltable.Quote(sqltable.OwnPrefix + "lookup_" + l.Table.Name)
+	if !l.run.Read.Resumes() {
+		l.target.index = index
+	}
+	return l.exec("DROP INDEX IF EXISTS "+index, "CREATE INDEX "+index+" ON "+l.Table.SQL+" ("+sqltable.List(l.key, ", ", l.quoted)+")")
 }
 
 func (s *session) dropIndex(t *target) error {

@@ -20,6 +20,7 @@ WHERE s.type = 'table' AND (s.name = ?1 OR k."table" = ?1 COLLATE NOCASE)`
 
 // countOrphans notes the state of a table, and of those that refer to it, before they change.
 func (s *session) countOrphans(table string) error {
+	s.entered = true
 	related, err := s.query(relatedQuery, table)
 	if err != nil {
 		return err
@@ -51,14 +52,25 @@ func (s *session) orphansOf(table string) (count int, parents []string, err erro
 }
 
 func (s *session) checkOrphans() error {
+	if !s.entered {
+		return nil
+	}
+	s.entered = false
 	for _, table := range slices.Sorted(maps.Keys(s.orphans)) {
 		count, parents, err := s.orphansOf(table)
 		if err != nil {
 			return err
 		}
 		if count > s.orphans[table] {
-			return s.orphaned(strconv.Itoa(count-s.orphans[table])+" rows", table, parents...)
+			refusal := s.orphaned(strconv.Itoa(count-s.orphans[table])+" rows", table, parents...)
+			for _, name := range append(parents, table) {
+				if t := s.targets[sqltable.Quote(name)]; t != nil && t.stream != "" {
+					refusal.Stream = t.stream
+				}
+			}
+			return refusal
 		}
+		s.orphans[table] = count
 	}
 	return nil
 }
@@ -66,6 +78,52 @@ func (s *session) checkOrphans() error {
 func (s *session) orphaned(rows, table string, parents ...string) *fault.Error {
 	return fault.New(fault.SinkRejected, "the run would leave %s of %s with a foreign key that matches nothing in %s", rows, s.mention(table), sqltable.List(parents, ", ", s.mention)).
 		Suggest("Write the rows that they refer to in the same run, or remove them first. An upsert removes no row.")
+}
+
+// guarded writes with triggers that refuse a row which breaks a foreign key to or from a table outside the run, so
+// that it can be rejected. A rehearsal's database has none of that table's rows.
+func (l *loader) guarded(write func() error) error {
+	if !l.run.Tolerant || l.identity == nil {
+		return write()
+	}
+	links, err := l.linksOf(l.Table.Name)
+	if err != nil {
+		return err
+	}
+	var create, drop []string
+	guard := func(event, when string) {
+		name := sqltable.OwnPrefix + "guard_" + strconv.Itoa(len(create))
+		create = append(create, "CREATE TEMP TRIGGER "+name+" AFTER "+event+" ON "+l.Table.SQL+" WHEN "+when+" BEGIN SELECT RAISE(ABORT, 'FOREIGN KEY constraint failed'); END")
+		drop = append(drop, "DROP TRIGGER IF EXISTS temp."+name)
+	}
+	of := func(row string, columns []string) string {
+		return "(" + sqltable.List(columns, ", ", func(name string) string { return row + "." + sqltable.Quote(name) }) + ")"
+	}
+	exists := func(table string, columns []string, values string) string {
+		return "EXISTS (SELECT 1 FROM " + sqltable.Quote(table) + " far WHERE " + of("far", columns) + " = " + values + ")"
+	}
+	for _, k := range links {
+		outside := func(table string) bool {
+			return fold(table) != fold(l.Table.Name) && (l.run.OneTable() || !l.run.MayWrite(table))
+		}
+		switch values := of("new", k.from); {
+		case outside(k.parent):
+			orphan := values + " = " + values + " AND NOT " + exists(k.parent, k.to, values)
+			guard("INSERT", orphan)
+			guard("UPDATE", values+" IS NOT "+of("old", k.from)+" AND "+orphan)
+		case outside(k.child):
+			orphans := exists(k.child, k.from, of("old", k.to))
+			guard("DELETE", orphans)
+			guard("UPDATE", of("new", k.to)+" IS NOT "+of("old", k.to)+" AND "+orphans)
+		}
+	}
+	if err := l.exec(create...); err != nil {
+		return err
+	}
+	if err := write(); err != nil {
+		return err
+	}
+	return l.exec(drop...)
 }
 
 // mention names a table in a message, if the config may know of it.

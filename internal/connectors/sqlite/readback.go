@@ -17,7 +17,7 @@ type storedTable struct {
 }
 
 func (d database) ReadBack(ctx context.Context, name string) (*sqltable.Table, sqltable.Reader, error) {
-	s, err := d.newSession()
+	s, err := d.newSession(sqltable.Run{})
 	if err != nil {
 		return nil, nil, err
 	}

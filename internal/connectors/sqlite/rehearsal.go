@@ -15,7 +15,6 @@ import (
 // those of its rows that the sample could meet, so SQLite itself judges the DDL and the rows.
 type rehearsal struct {
 	*session
-	run sqltable.Run
 	// file is open only inside reading.
 	file *conn
 	// unusable holds, by folded name, why a table of the file could not be made in memory.
@@ -25,14 +24,14 @@ type rehearsal struct {
 }
 
 func (d database) Rehearse(ctx context.Context, run sqltable.Run) (sqltable.Rehearsal, error) {
-	s, err := d.newSession()
+	s, err := d.newSession(run)
 	if err != nil {
 		return nil, err
 	}
 	if problem := d.checkWritable().Problem; problem != nil {
 		return nil, problem
 	}
-	r := &rehearsal{session: s, run: run, unusable: map[string]error{}, excerpts: map[string]*excerpt{}}
+	r := &rehearsal{session: s, unusable: map[string]error{}, excerpts: map[string]*excerpt{}}
 	if err := r.open(ctx); err != nil {
 		_ = r.Close() // never fails
 		return nil, writing.explain(ctx, "open "+d.Path, err)
@@ -110,6 +109,14 @@ func (r *rehearsal) Describe(ctx context.Context, name string) (*sqltable.Table,
 	})
 }
 
+func (r *rehearsal) QueryLedger(ctx context.Context, sql string, arguments ...string) (rows [][]string, err error) {
+	err = r.reading(ctx, "read the positions", func() (err error) {
+		rows, err = r.file.query(sql, arguments...)
+		return err
+	})
+	return rows, err
+}
+
 func (r *rehearsal) HasRows(ctx context.Context, table *sqltable.Table) (has bool, err error) {
 	err = r.reading(ctx, "see whether "+table.Name+" has rows", func() (err error) {
 		has, err = r.file.hasRows(table)
@@ -119,7 +126,9 @@ func (r *rehearsal) HasRows(ctx context.Context, table *sqltable.Table) (has boo
 }
 
 func (r *rehearsal) Clear(ctx context.Context, table *sqltable.Table) error {
-	r.excerpts[table.SQL].cleared = true
+	if e := r.excerpts[table.SQL]; e != nil {
+		e.cleared = true
+	}
 	return r.session.Clear(ctx, table)
 }
 

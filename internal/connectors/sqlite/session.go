@@ -17,10 +17,13 @@ import (
 	"github.com/penstock-io/penstock/record"
 )
 
-// session is a run's transaction. It holds the file's one write lock throughout.
+// session is a run's connection. It holds the file's one write lock throughout each transaction.
 type session struct {
 	*conn
 	database
+	run sqltable.Run
+	// version changes when another connection writes.
+	version string
 	// made lists the file and folders that did not exist before, deepest first.
 	made []string
 	// location is the file's full path, and identity is what was there when it was opened.
@@ -32,11 +35,13 @@ type session struct {
 	prepared map[string]*statement
 	// orphans counts, for each table that this run could affect, the rows that broke a foreign key before it.
 	orphans map[string]int
+	// entered says that the transaction has reached a table.
+	entered bool
 }
 
 // target is what the session knows of a table.
 type target struct {
-	name                 string
+	name, stream         string
 	definition           string
 	strict, withoutRowID bool
 	triggered            bool
@@ -58,16 +63,16 @@ func (database) TableFor(template setting.Template, stream string, _ bool) strin
 }
 
 // newSession returns a session without a connection.
-func (d database) newSession() (*session, error) {
+func (d database) newSession(run sqltable.Run) (*session, error) {
 	screened, err := d.env.Path(d.Path)
 	if err != nil {
 		return nil, fault.From(err, fault.TrustPath).At("path")
 	}
-	return &session{database: d, location: screened.Real(), targets: map[string]*target{}, prepared: map[string]*statement{}, orphans: map[string]int{}}, nil
+	return &session{database: d, run: run, location: screened.Real(), targets: map[string]*target{}, prepared: map[string]*statement{}, orphans: map[string]int{}}, nil
 }
 
-func (d database) Open(ctx context.Context, _ sqltable.Run) (sqltable.Session, error) {
-	s, err := d.newSession()
+func (d database) Open(ctx context.Context, run sqltable.Run) (sqltable.Live, error) {
+	s, err := d.newSession(run)
 	if err != nil {
 		return nil, err
 	}
@@ -95,12 +100,12 @@ func (s *session) begin(ctx context.Context) (err error) {
 		return denied(err)
 	}
 	// Foreign keys are checked at the commit instead, so that nothing cascades.
-	for _, sql := range []string{"PRAGMA foreign_keys = OFF", "PRAGMA synchronous = EXTRA", "PRAGMA cache_size = -8192", "BEGIN IMMEDIATE"} {
+	for _, sql := range []string{"PRAGMA foreign_keys = OFF", "PRAGMA synchronous = EXTRA", "PRAGMA cache_size = -8192"} {
 		if err := s.execPatiently(ctx, sql); err != nil {
 			return err
 		}
 	}
-	return nil
+	return s.lock(ctx)
 }
 
 func (*session) Fold(name string) string { return fold(name) }
@@ -110,12 +115,16 @@ func (s *session) TypeFor(table *sqltable.Table, field record.Field) string {
 }
 
 const findQuery = `
-SELECT l.name, l.type, l.strict, l.wr, s.sql, EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = l.name COLLATE NOCASE)
+SELECT l.name, l.type, l.strict, l.wr, s.sql, EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = l.name COLLATE NOCASE),
+	(SELECT min(name) FROM sqlite_schema WHERE type = 'index' AND tbl_name = l.name COLLATE NOCASE AND name GLOB '` + markPrefix + `*')
 FROM pragma_table_list l JOIN sqlite_schema s ON s.name = l.name AND s.type <> 'trigger' WHERE l.schema = 'main' AND l.name = ? COLLATE NOCASE`
 
 func (s *session) Find(ctx context.Context, name string) (*sqltable.Table, error) {
 	if strings.Contains(name, "\x00") {
 		return nil, fault.New(fault.DataUnsupported, "a table's name cannot hold a NUL character").At("table").Suggest("Name the table on the sink.")
+	}
+	if sqltable.IsOwn(fold(name)) {
+		return nil, sqltable.Reserved(name)
 	}
 	rows, err := s.query(findQuery, name)
 	if err != nil {
@@ -131,7 +140,7 @@ func (s *session) Find(ctx context.Context, name string) (*sqltable.Table, error
 	if row[1] == "view" {
 		return nil, fault.New(fault.SinkFailed, "%s is a view", name).At("table").Suggest("Name a table.")
 	}
-	table := &sqltable.Table{Name: row[0], SQL: sqltable.Quote(row[0]), Exists: true}
+	table := &sqltable.Table{Name: row[0], SQL: sqltable.Quote(row[0]), Exists: true, ID: row[6]}
 	if s.targets[table.SQL] == nil {
 		s.targets[table.SQL] = &target{name: table.Name, spellings: map[int][]spelling{}}
 	}
@@ -250,6 +259,7 @@ func (s *session) Commit(ctx context.Context) error {
 func (s *session) Close() error {
 	if s.conn != nil {
 		s.close()
+		s.conn = nil
 	}
 	// A file with anything in it, or with a journal, has since been taken by another writer.
 	if file, err := os.Stat(s.location); err == nil && (file.Size() > 0 || exists(s.location+"-journal")) {

@@ -15,7 +15,7 @@ import (
 
 func (d database) Check(ctx context.Context, run sqltable.Run, tables []string) []connector.Check {
 	checks := []connector.Check{d.checkWritable()}
-	s, err := d.newSession()
+	s, err := d.newSession(run)
 	if err != nil {
 		return checks
 	}

@@ -133,7 +133,7 @@ func (s *source) relations(c *conn) ([]sqltable.Relation, *sqltable.Catalog, err
 		if r.Name = row[0]; folded != r.Name {
 			r.Aliases = []string{folded}
 		}
-		r.View, r.System = row[1] == "view", row[1] == "shadow" || strings.HasPrefix(folded, "sqlite_")
+		r.View, r.System = row[1] == "view", row[1] == "shadow" || strings.HasPrefix(folded, "sqlite_") || sqltable.IsOwn(folded)
 		r.Derived = r.System || row[1] != "table" || slices.ContainsFunc(shadowing, func(prefix string) bool { return strings.HasPrefix(folded, prefix) })
 	}
 	return relations, s.Among(relations, fold), nil

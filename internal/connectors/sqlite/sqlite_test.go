@@ -88,7 +88,14 @@ func linesOf(db *sql.DB, script string) ([]string, error) {
 	return lines, rows.Err()
 }
 
-func TestSuite(t *testing.T) { sqltest.Run(t, newDatabase) }
+func TestSuite(t *testing.T) {
+	var s saboteur
+	sqltest.Run(t, func(t testing.TB) *sqltest.Database {
+		d := newDatabase(t)
+		d.Sink, d.Sabotage = s.sink(), s.sabotage
+		return d
+	})
+}
 
 func TestTypesAndExactValuesSurviveARoundTrip(t *testing.T) {
 	d := newDatabase(t)
@@ -252,12 +259,12 @@ func TestBadFilesAndUntrustedPathsAreRefused(t *testing.T) {
 	sqltest.WantError(t, d.TryWrite(appending), fault.TrustPath)
 }
 
-func TestAnotherWriterMakesTheSinkBusy(t *testing.T) {
+func TestAnotherWriterIsAConflict(t *testing.T) {
 	d := newDatabase(t)
 	if _, err := driver(d).Exec("create table t (id int); begin immediate"); err != nil {
 		t.Fatal(err)
 	}
-	sqltest.WantError(t, d.TryWrite(appending, d.Batch("id:int", []any{1})), fault.SinkBusy)
+	sqltest.WantError(t, d.TryWrite(appending, d.Batch("id:int", []any{1})), fault.SinkConflict)
 }
 
 // hook is an Output that calls a function for each batch.

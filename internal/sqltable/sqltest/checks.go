@@ -15,9 +15,11 @@ import (
 // Run runs connectortest's suite and the SQL checks, each on a new database.
 func Run(t *testing.T, open func(testing.TB) *Database) {
 	first := open(t)
+	var last *Database
 	connectortest.Suite{Source: first.Source, Sink: first.Sink, Keyed: true, Target: func(t *testing.T, _ *connector.Env) string {
-		return open(t).Address + `,"table":"t"`
-	}}.Run(t)
+		last = open(t)
+		return last.Address + `,"table":"t"`
+	}, Sabotage: func(*testing.T) connectortest.Sabotage { return last.Sabotage }}.Run(t)
 	for name, check := range map[string]func(*Database){
 		"tables are chosen by name and glob":                checkSelection,
 		"a refused table seems not to exist":                checkHiddenTables,
@@ -43,6 +45,16 @@ func Run(t *testing.T, open func(testing.TB) *Database) {
 		"a sink's checks say what to mend":                  checkSinkChecks,
 		"a blind rehearsal confirms no guess":               checkBlindRehearsal,
 		"linked tables that are not offered stay unnamed":   checkUnnamedNeighbours,
+		"a table that was dropped or replaced is refused":   checkReplaced,
+		"a fenced run does not get back in":                 checkFencedForGood,
+		"the table of positions is kept apart":              checkOwnTable,
+		"rows are added to a pipeline's own":                checkAdding,
+		"drift between commits follows on_drift":            checkDriftWhileRunning,
+		"random changes end as if applied one by one":       checkRandomHistory,
+		"changes keep absent cells, and invent none":        checkChanges,
+		"soft deletes mark rows":                            checkSoftDeletes,
+		"changes to linked tables may come in any order":    checkLinkedChanges,
+		"a tolerant run rejects what the table refuses":     checkTolerance,
 		"linked tables may come in any order":               checkLinkedTables,
 		"only the tables that are offered are written":      checkAdmission,
 	} {

@@ -30,6 +30,8 @@ type Database struct {
 	Definitions func() string
 	// State is text that differs after any write.
 	State func() string
+	// Sabotage breaks the sink's next commit. Only Run needs it.
+	Sabotage connectortest.Sabotage
 }
 
 // Member spells a text setting as a member of a JSON object.

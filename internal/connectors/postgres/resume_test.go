@@ -1,0 +1,66 @@
+package postgres
+
+import (
+	"testing"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/sqltable/sqltest"
+)
+
+func TestAFrozenRunIsEndedAndStaysOut(t *testing.T) {
+	d := newDatabase(t, "")
+	sink := d.NewSink(tableT)
+	frozen, err := d.TryStart(sink, connector.OpenRequest{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := frozen.Put(d.Changes("*id:int | i,1")[0]); err != nil {
+		t.Fatal(err)
+	}
+	winner := d.Start(tableT, connector.OpenRequest{})
+	if err := winner.Put(d.Changes("*id:int | i,2")[0]); err != nil {
+		t.Fatal(err)
+	}
+	sqltest.WantError(t, frozen.Try(), fault.SinkUnreachable)
+	_, err = d.TryStart(sink, connector.OpenRequest{})
+	sqltest.WantError(t, err, fault.SinkFenced)
+	winner.Do()
+	d.Want("select id from t", "2")
+}
+
+func TestCommitsLeaveTheCatalogAlone(t *testing.T) {
+	const catalog = "select oid, xmin, relfilenode, (select count(*) from pg_statistic where starelid = c.oid) from pg_class c where relpersistence = 't' order by 1"
+	for _, tolerant := range []bool{false, true} {
+		d := newDatabase(t, "")
+		changes := d.Changes("*id:int v:int | i,1,1 | u,1,2", "*id:int v:int | d,1,-")
+		r := d.Start(tableT, connector.OpenRequest{Tolerant: tolerant}).Do(changes...)
+		before := d.Query(catalog)
+		r.Do(changes...).Do(changes...)
+		if d.Want(catalog, before); before == "" {
+			t.Error("there is no stage")
+		}
+	}
+}
+
+func TestAMoveKeepsChildrenOutsideTheRun(t *testing.T) {
+	d := newDatabase(t, `create table t (id int primary key); create table c (parent int references t on delete cascade on update cascade);
+		insert into t values (1); insert into c values (1)`)
+	d.Start(tableT, connector.OpenRequest{}).Do(d.Changes("*id:int | f,1 | t,2 | f,2 | t,3")...)
+	d.Want("select parent from c", "3")
+}
+
+func TestAResyncDoesNotCascadeToAnotherStream(t *testing.T) {
+	d := newDatabase(t, `create table p (id int primary key); create table c (id int primary key, parent int references p on delete cascade);
+		insert into p values (1); insert into c values (10, 1)`)
+	r := d.Start(`"write":"upsert"`, connector.OpenRequest{Resync: []string{"p"}})
+	sqltest.WantError(t, r.Try(d.Changes("c: *id:int", "p: *id:int | s,1")...), fault.SinkFailed, "foreign key")
+	d.Want("select id from c", "10")
+}
+
+func TestATriggerRejectsItsRow(t *testing.T) {
+	d := newDatabase(t, `create table t (id int); create function no() returns trigger language plpgsql as $$ begin raise 'no'; end $$;
+		create trigger no before insert on t for each row when (new.id = 2) execute function no()`)
+	d.Start(appending, connector.OpenRequest{Tolerant: true}).Do(d.Rows("id:int | 1 | 2 | 3")...).WantRejected(2)
+	d.Want("select id from t order by 1", "1", "3")
+}
