@@ -38,6 +38,21 @@ func (s *stage) followSpelling(spelling *format.Spelling) (err error) {
 	return err
 }
 
+// untype lets the first values decide the types of these columns.
+func (s *stage) untype(columns []string) (err error) {
+	if len(columns) == 0 || s.request.Layout == nil {
+		return nil
+	}
+	fields := slices.Clone(s.request.Layout.Fields)
+	for i, field := range fields {
+		if slices.Contains(columns, field.Name) {
+			fields[i] = record.Field{Name: field.Name, Untyped: true}
+		}
+	}
+	s.request.Layout, err = record.NewSchema(fields)
+	return err
+}
+
 func (s *stage) followText(existing *input) error {
 	text, err := existing.Open()
 	if err != nil {

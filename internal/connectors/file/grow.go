@@ -139,6 +139,12 @@ func (g *growing) prepare() error {
 	}
 	if g.format.Continue != nil {
 		next.Spelling = new(written.Spelling())
+	} else if written.Layout != nil {
+		for _, field := range written.Layout.Fields {
+			if field.Untyped {
+				next.Untyped = append(next.Untyped, field.Name)
+			}
+		}
 	}
 	if g.resync {
 		next.Positions = connector.Positions{}

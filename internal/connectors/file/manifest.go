@@ -32,6 +32,8 @@ type committed struct {
 	// Appended says that it did so by adding bytes, not by replacing them all.
 	Appended bool             `json:"appended,omitempty"`
 	Spelling *format.Spelling `json:"spelling,omitempty"`
+	// Untyped names the columns that have had only NULLs, whose type in the file is no commitment.
+	Untyped []string `json:"untyped,omitempty"`
 }
 
 // readManifest returns nothing if there is none.

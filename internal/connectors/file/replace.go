@@ -94,7 +94,10 @@ func (r *replacement) meetExisting() (followed *input, _ error) {
 		if r.own = r.ours(); r.entry.Spelling != nil {
 			return followed, r.followSpelling(r.entry.Spelling)
 		}
-		return followed, r.follow(followed)
+		if err := r.follow(followed); err != nil {
+			return nil, err
+		}
+		return followed, r.untype(r.entry.Untyped)
 	case r.ours() || r.writer.sink.Write != "":
 		return nil, nil
 	}

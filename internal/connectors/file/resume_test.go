@@ -58,6 +58,14 @@ func TestColumnsWidenBetweenCommits(t *testing.T) {
 	}
 }
 
+func TestAParquetColumnOfNullsTakesALaterRunsType(t *testing.T) {
+	w := newWorkspace(t, map[string]string{"in.csv": "v,id\n,1\n"})
+	nulls := w.reads(`"path":"in.csv"`, `{"v":null,"id":1}`).Batches[0]
+	w.must(errors.Join(w.commits(`"path":"t.parquet"`, incremental(), nulls), w.commits(`"path":"t.parquet"`, incremental(), nulls)))
+	w.must(w.commits(`"path":"t.parquet"`, incremental(), connectortest.Batch(t, "v:int id:int", []any{5, 2})))
+	w.reads(`"path":"t.parquet"`, `{"v":null,"id":1}`, `{"v":null,"id":1}`, `{"v":5,"id":2}`)
+}
+
 func TestACommitAppendsInPlaceAndInTheFilesManner(t *testing.T) {
 	w := newWorkspace(t, map[string]string{"t.csv": "id;v\r\n0;a"})
 	const settings = `"path":"t.csv","write":"append"`
