@@ -266,3 +266,18 @@ func TestVerifyOfManyDifferencesIsSmallAndLeavesNoFile(t *testing.T) {
 	w.must(err)
 	w.equal(len(left), 0)
 }
+
+func TestVerifyOfManyStreamsShowsThoseThatDifferFirst(t *testing.T) {
+	w := newWorkspace(t)
+	var tables strings.Builder
+	for i := range 150 {
+		fmt.Fprintf(&tables, "create table t%03[1]d (id integer primary key); insert into t%03[1]d values (1);", i)
+	}
+	w.alterSQLite("in.db", "begin;"+tables.String()+"commit")
+	w.put("out.db", w.get("in.db"))
+	w.alterSQLite("out.db", "delete from t149")
+	a := w.ask(pipeline("type: sqlite, path: in.db, tables: ['*']", "type: sqlite, path: out.db"), "verify", "-")
+	w.equal(w.refused(a, fault.VerifyMismatch).Stream, "t149")
+	w.equal(fmt.Sprint(w.verified(a)[0].lists(), a.Result.Truncated), `[{"id":1}] [] []true`)
+	w.contains(a.text, `"streams":150,"mismatched":1`)
+}

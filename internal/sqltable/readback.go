@@ -111,5 +111,28 @@ func (s *stored) Read(ctx context.Context, out connector.Output) error {
 	if !s.table.Exists {
 		return nil
 	}
+	if mark, found := s.columnFor(DeletedAt); found && s.settings.Deletes == Soft {
+		out = living{out, mark.Name}
+	}
 	return s.Reader.Read(ctx, out)
+}
+
+// living passes on the rows that have NULL in the column of soft deletes.
+type living struct {
+	connector.Output
+	mark string
+}
+
+func (l living) Emit(batch *record.Batch) error {
+	i := batch.Schema.Index(l.mark)
+	if i < 0 {
+		return l.Output.Emit(batch) // it has been dropped since the table was described
+	}
+	rows := make([]int, 0, batch.Rows)
+	for row := range batch.Rows {
+		if batch.Columns[i].IsNull(row) {
+			rows = append(rows, row)
+		}
+	}
+	return l.Output.Emit(batch.Take(rows))
 }

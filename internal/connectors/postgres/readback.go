@@ -56,6 +56,13 @@ func (*storedTable) TypeFor(_ *sqltable.Table, field record.Field) string { retu
 
 func (s *storedTable) Read(ctx context.Context, out connector.Output) error {
 	return s.looking(ctx, "read "+s.table.Name, func(c *conn) error {
+		filtered, err := c.row(ctx, "SELECT pg_catalog.row_security_active($1::pg_catalog.regclass)", s.table.SQL)
+		if err != nil {
+			return err
+		}
+		if filtered.bool(0) {
+			out.Warn(hiddenRows(s.table.Name))
+		}
 		return (&reader{conn: c, out: out}).read(ctx, stream{
 			Object: record.Object{Name: s.table.Name}, table: s.table.SQL, query: sqltable.Query{SQL: "SELECT * FROM " + s.table.SQL},
 		})
