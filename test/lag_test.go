@@ -68,7 +68,7 @@ func TestVerifyTellsAChangeLogsLagFromDamage(t *testing.T) {
 	sink.Exec("update t set n = 0 where id = 9")
 	got := w.copied(config)
 	w.equal(fmt.Sprint(got.SinkRows, got.Counts.Lagging, got.IgnoredColumns), "300 0 [_deleted_at]")
-	w.equal(sink.Query("select count(*) from t"), "302")
+	w.equal(sink.Query("select count(_deleted_at) from t where id = 2"), "1")
 	db.Exec("truncate t")
 	w.equal(w.matching(config).Counts.Lagging, 300)
 	w.refused(w.ask(pipeline(tableOf(db, "t, read: cdc"), "type: file, path: log.jsonl"), "verify", "-"), fault.VerifyUnsupported)
