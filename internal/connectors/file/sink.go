@@ -165,7 +165,7 @@ func (s *sink) locate(name string) (destination, error) {
 	}
 	switch info, err := path.Stat(); {
 	case err != nil || info.Mode().IsRegular():
-		return destination{path: path}, nil
+		return destination{path: path}, nil //nolint:nilerr // a missing file is made, and any other fault shows when it is
 	case info.IsDir():
 		return destination{}, fault.New(fault.FieldInvalid, "%s is a folder", name).At("path").Suggest("End the path with / to write a file for each stream into it.")
 	case s.env.Stdout == nil && name != os.DevNull:

@@ -55,10 +55,10 @@ func (s *syncing) gets(want ...string) {
 	}
 }
 
-func (s *syncing) fails(code fault.Code) *fault.Error {
+func (s *syncing) fails(code fault.Code) (line int64) {
 	s.Helper()
 	_, err := s.run("")
-	return connectortest.WantCode(s, err, code)
+	return connectortest.WantCode(s, err, code).Line
 }
 
 func (w workspace) add(name, text string) {
@@ -118,8 +118,8 @@ func TestALastRowWithoutItsLineEnd(t *testing.T) {
 	w.must(os.Chtimes(w.path("t.csv"), time.Time{}, time.Now().Add(-time.Hour)))
 	s.gets(`{"id":2}`)
 	w.add("t.csv", "\r\n3\n4,5\n")
-	if err := s.fails(fault.DataMalformed); err.Line != 5 {
-		t.Errorf("got line %d, want 5", err.Line)
+	if line := s.fails(fault.DataMalformed); line != 5 {
+		t.Errorf("got line %d, want 5", line)
 	}
 	w.put("t.csv", "id\n1\n2\r\n3\n")
 	s.gets(`{"id":3}`)
