@@ -122,7 +122,7 @@ func (k *Keeper) touch(l *Letter) {
 }
 
 func (k *Keeper) add(l *Letter) error {
-	// The same row from the same place keeps its id, and is not copied again.
+	// The same row from the same file keeps its id, and is not copied again.
 	if same := k.repeats[l.content()]; len(same) > 0 && k.replaying == nil {
 		earlier := same[0]
 		if k.repeats[l.content()] = same[1:]; !earlier.gone || earlier.changed {
@@ -196,7 +196,8 @@ func (k *Keeper) startOver(stream, target string) {
 
 // Prepare stages what the commit does to the letters. If that is nothing, it leaves the store alone.
 func (k *Keeper) Prepare(ctx context.Context, positions connector.Positions) error {
-	k.staged = &outline{Version: version, Before: connector.Positions{}, After: positions, Replay: len(k.answered) > 0, Repeatable: k.keyed()}
+	k.staged = &outline{Version: version, Before: connector.Positions{}, After: positions, Replay: len(k.answered) > 0,
+		Repeatable: !slices.ContainsFunc(k.touched, func(l *Letter) bool { return !k.repeatable(l) })}
 	for stream := range positions {
 		k.staged.Before[stream] = k.held[stream]
 	}

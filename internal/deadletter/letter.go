@@ -82,9 +82,9 @@ func (l *Letter) batch() (*record.Batch, *fault.Error) {
 	return batchOf(l.Stream, record.Origin{Object: l.Origin.Object, File: l.Origin.File, Lines: l.Origin.Lines, First: l.Origin.Position}, l.Rows)
 }
 
-// content is the same for two letters that hold the same row from the same place.
+// content is the same for two letters that hold the same row from the same file, wherever it stands there.
 func (l *Letter) content() string {
-	text, _ := json.Marshal([]any{l.Stream, l.Target, l.Origin.File, l.Origin.Position, l.Rows, l.Text}) // nothing in them fails to marshal
+	text, _ := json.Marshal([]any{l.Stream, l.Target, l.Origin.File, l.Rows, l.Text}) // nothing in them fails to marshal
 	return string(text)
 }
 

@@ -216,7 +216,7 @@ func (r *rig) failSometimes(seed uint64) {
 }
 
 const (
-	checked = "transforms: [{type: check, where: n != 13}]\n"
+	checked = "transforms: [{type: check, that: n != 13}]\n"
 	roomy   = "dlq: {max: 1000}\n"
 )
 
@@ -262,10 +262,13 @@ func TestAfterAReplayTheSinkIsTheSourceWhateverWasRefusedOrFailed(t *testing.T) 
 				}
 				must(t, r.run(checked+round.dlq, nil))
 				if dice.IntN(3) == 0 {
+					r.sink.fail = func(string) error { return nil }
 					must(t, r.replay(checked))
+					r.failSometimes(seed)
 				}
 			}
 			r.sink.picky = false
+			r.sink.fail = func(string) error { return nil }
 			positions := maps.Clone(r.sink.positions)
 			must(t, r.replay(""))
 			r.equal(r.sink.positions, positions)

@@ -126,7 +126,7 @@ func (k *Keeper) prepare(ctx context.Context, e *entrant) (refusal *fault.Error)
 	switch {
 	case !k.Tolerant():
 		return held("Stop that run, and replay again.", "the run that is under way has no dlq, so it could not keep a row that failed again")
-	case k.asked != nil && k.asked.passesOver(l, k.keyed()):
+	case k.passesOver(l):
 		return inDoubt()
 	case l.Outdated:
 		return held(rereadIt, "the sink has a later change to its row, which could not be merged into it")

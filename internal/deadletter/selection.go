@@ -49,9 +49,14 @@ func (s *Selection) has(l *Letter) bool {
 	return found
 }
 
-// passesOver holds for a letter that might be appended twice, until someone has looked and asks for it by name.
-func (s *Selection) passesOver(l *Letter, keyed bool) bool {
-	return l.unconfirmed && !keyed && !s.Named
+// passesOver holds for a letter that might do harm twice, until someone has looked and asks for it by name.
+func (k *Keeper) passesOver(l *Letter) bool {
+	return l.unconfirmed && !k.repeatable(l) && k.asked != nil && !k.asked.Named
+}
+
+// repeatable reports whether writing the letter twice is as good as once. A second move finds no row to take its absent cells from.
+func (k *Keeper) repeatable(l *Letter) bool {
+	return k.keyed() && (len(l.Rows) < 2 || !l.last().partial())
 }
 
 func inDoubt() *fault.Error {
@@ -66,7 +71,7 @@ func (k *Keeper) Delegate(ctx context.Context, claimed func() (bool, error)) (do
 	err = Each(ctx, k.stored, 0, func(l *Letter) bool {
 		switch {
 		case !k.asked.has(l):
-		case k.asked.passesOver(l, k.keyed()):
+		case k.passesOver(l):
 			k.meter.Warn(inDoubt())
 			k.meter.Credit(l.Stream, engine.Counts{Read: 1, DeadLettered: 1})
 		default:
