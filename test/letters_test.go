@@ -86,7 +86,7 @@ func TestARunWithoutDLQSupersedesALetterEvenFromAnotherFile(t *testing.T) {
 	w.put("tuesday.csv", "id,n\n1,10\n")
 	w.good(w.ask(config("monday.csv")+renamed+", {type: check, that: n > 0}]\ndlq: {}", "run", "-"))
 	w.good(w.ask(config("tuesday.csv")+renamed+"]", "run", "-"))
-	w.equal(w.good(w.ask(config("monday.csv")+renamed+"]", "dlq", "replay", "p", "-")).Summary, "{1 1 0}")
+	w.contains(w.good(w.ask(config("monday.csv")+renamed+"]", "dlq", "replay", "p", "-")).text, `"read":1,"written":1`)
 	w.equal(w.rowsOf("type: sqlite, path: out.db, query: select * from t order by 1"), `[{"key":1,"n":10},{"key":2,"n":-2},{"key":3,"n":3}]`)
 }
 

@@ -1,0 +1,147 @@
+package deadletter
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/engine"
+	"github.com/penstock-io/penstock/record"
+)
+
+// Written keeps the batch's rejected rows, and brings the letters of its keys up to date.
+func (k *Keeper) Written(_ context.Context, trail *engine.Trail) error {
+	if k.replaying != nil {
+		return k.replayed(trail)
+	}
+	source := trail.At(0)
+	target := k.targetOf(source.Stream, source.Origin.Object)
+	k.startOver(source.Stream, target)
+	truncates := slices.ContainsFunc(source.Changes, func(c record.Change) bool { return c.Op == record.Truncate })
+	watched := slices.ContainsFunc(k.probes, func(p *probe) bool { return p.watches(source.Stream, target) })
+	if len(trail.Rejected) == 0 && !watched && (!truncates || len(k.letters) == 0) {
+		return nil
+	}
+	return eachPassage(trail, target, func(p *passage) error {
+		if opAt(source, p.span(0).start) == record.Truncate {
+			return k.truncate(p)
+		}
+		k.supersedeAll(k.hits(p), p)
+		for _, r := range p.rejected {
+			if l := k.compose(p, r, nil); !p.merged && !k.overtaken(p, r) {
+				if err := k.add(l); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// truncate cannot wait as a letter: replayed, it would remove the rows that came after it.
+func (k *Keeper) truncate(p *passage) error {
+	if len(p.rejected) > 0 {
+		return p.rejected[0].Cause
+	}
+	if k.keyed() {
+		k.removeAll(func(l *Letter) bool { return l.Stream == p.Out.Stream })
+	}
+	return nil
+}
+
+// overtaken reports whether a row that the sink refused is followed by one of the same key from the same source row.
+func (k *Keeper) overtaken(p *passage, r engine.Rejection) bool {
+	places := placesOf(p.Out.Schema, k.sinkKey(p.Out.Schema))
+	if r.Stage != p.sink() || !k.keyed() || p.Out.Changes != nil {
+		return false
+	}
+	value := keyValue(nil, p.Out, places, r.Row)
+	for row := r.Row + 1; row < p.span(r.Stage).end && len(value) > 0; row++ {
+		if bytes.Equal(value, keyValue(nil, p.Out, places, row)) {
+			return true
+		}
+	}
+	return false
+}
+
+// compose makes the letter for a rejected row. earlier is the letter that it continues, if any.
+func (k *Keeper) compose(p *passage, r engine.Rejection, earlier *Letter) *Letter {
+	batch := p.At(r.Stage)
+	unit := unitAt(batch, r.Row)
+	l := k.blank(batch.Stream, p.target, r.Stage)
+	l.Origin = origin{batch.Origin.Object, batch.Origin.File, batch.Origin.Lines, batch.Origin.Position(r.Row)}
+	for row := unit.start; row < unit.end; row++ {
+		l.Rows = append(l.Rows, rowOf(batch, row))
+	}
+	if k.keyed() {
+		k.identify(l, p, unit)
+	}
+	if p.First > 0 {
+		// A replayed row does not pass the source again.
+		for _, by := range earlier.Keys {
+			if !by.AtSink {
+				l.Keys = append(l.Keys, by)
+			}
+		}
+	}
+	k.conceal(l, r.Cause, earlier)
+	return l
+}
+
+func (k *Keeper) blank(stream, target string, stage int) *Letter {
+	return &Letter{Version: version, At: time.Now().UTC().Truncate(time.Microsecond), Stream: stream, Target: target, View: k.pipeline.View, Stages: k.pipeline.Stages, Stage: stage}
+}
+
+// identify gives the letter the source's key, and the sink's or, before the sink, the source's columns that make it.
+func (k *Keeper) identify(l *Letter, p *passage, unit span) {
+	source := p.At(p.First)
+	note := func(by key, stage int) (known bool) {
+		for row := unit.start; row < unit.end; row++ {
+			batch, at := p.Out, row
+			if !by.AtSink {
+				batch, at = source, p.origins[stage-p.First][row]
+			}
+			by.Value, by.Old = keyValue(nil, batch, placesOf(batch.Schema, by.Columns), at), opAt(p.At(stage), row) == record.MoveFrom
+			if known = len(by.Value) > 0; known {
+				l.Keys = append(l.Keys, by)
+			}
+		}
+		return known
+	}
+	bySource := p.First == 0 && note(key{Columns: source.Schema.Key}, l.Stage)
+	if l.Stage == p.sink() {
+		l.Unsure = !note(key{AtSink: true, Columns: k.sinkKey(p.Out.Schema), Shared: true}, l.Stage)
+	} else if p.First == 0 {
+		columns, exact := k.keyFeeders(source)
+		l.Unsure = !note(key{Columns: columns, Shared: true}, l.Stage) || !exact
+	}
+	l.Unsure = l.Unsure && !bySource
+}
+
+// keyed reports whether a row replaces earlier ones of its key. In a log every version counts.
+func (k *Keeper) keyed() bool {
+	write := k.pipeline.Plan.Write()
+	return write == connector.Upsert || write == connector.Delete
+}
+
+// Unreadable keeps a row that the source could not read.
+func (k *Keeper) Unreadable(_ context.Context, row connector.Unreadable) error {
+	target := k.targetOf(row.Stream, nil)
+	k.startOver(row.Stream, target)
+	l := k.blank(row.Stream, target, atSource)
+	l.Text, l.Context, l.Unsure = bytes.Clone(row.Text), bytes.Clone(row.Context), true
+	if row.Cause.File != "" {
+		l.Origin = origin{File: row.Cause.File, Lines: true, Position: row.Cause.Line}
+	}
+	k.conceal(l, row.Cause, nil)
+	return k.add(l)
+}
+
+func (k *Keeper) full(last *Letter) error {
+	err := fault.New(fault.DLQFull, "more than %d dead letters would be waiting; the latest: %s [%s]", k.pipeline.DLQ.Max, last.Cause.Message, last.Cause.Code).At("dlq", "max")
+	err.Stream = last.Stream
+	return err
+}
