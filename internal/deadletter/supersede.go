@@ -117,7 +117,8 @@ func (k *Keeper) supersede(h *hit, p *passage) {
 		return
 	}
 	merged, took := rowOf(p.At(stage), at.end-1).over(l.last())
-	if merged.op().Removes() || (!took && !moves) {
+	// An Outdated letter is the only word that the sink's row lacks a value.
+	if merged.op().Removes() || (!took && !moves && !l.Outdated) {
 		k.vacate(l, h)
 		return
 	}
