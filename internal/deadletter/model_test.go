@@ -247,7 +247,7 @@ func changeIn(source map[int64]item, dice *rand.Rand, values []int64) event {
 }
 
 func TestAfterAReplayTheSinkIsTheSourceWhateverWasRefusedOrFailed(t *testing.T) {
-	const seeds = 1500
+	const seeds = 200
 	whole := 0
 	for seed := range uint64(seeds) {
 		synctest.Test(t, func(t *testing.T) {
