@@ -99,6 +99,33 @@ func withDeletedAt(batch *record.Batch) (*record.Batch, error) {
 	return batch.With(schema, append(slices.Clip(batch.Columns), times)), nil
 }
 
+// withBlanks gives NULL for all that the new rows of an open schema lack. One may
+// take the place of a softly deleted row, whose values would otherwise show through.
+func (t *target) withBlanks(batch *record.Batch) (*record.Batch, error) {
+	if !batch.Schema.Open || batch.Changes == nil || slices.ContainsFunc(batch.Changes, func(c record.Change) bool { return c.Op.Updates() }) {
+		return batch, nil
+	}
+	fields, columns, given := slices.Clone(batch.Schema.Fields), slices.Clone(batch.Columns), map[string]bool{}
+	for _, field := range fields {
+		given[t.dialect.Fold(field.Name)], given[t.dialect.Fold(t.settings.renamed(field.Name))] = true, true
+	}
+	for _, column := range t.table.Columns {
+		own := column.Default != "" || column.Generated || column.Fixed
+		if !own && !given[t.dialect.Fold(column.Name)] && !given[t.dialect.Fold(t.settings.renamed(column.Name))] {
+			fields, columns = append(fields, record.Field{Name: column.Name, Untyped: true}), append(columns, record.AbsentColumn(record.String, batch.Rows))
+		}
+	}
+	for i := range columns {
+		columns[i].Absent = nil
+	}
+	schema, err := record.NewSchema(fields, batch.Schema.Key...)
+	if err != nil {
+		return nil, err
+	}
+	schema.Open = true
+	return batch.With(schema, columns), nil
+}
+
 // writeAround writes the rows between a batch's truncates, and those in their turn.
 func (w *writer) writeAround(ctx context.Context, t *target, batch *record.Batch, reject connector.Reject) error {
 	start := 0
@@ -135,7 +162,7 @@ func (w *writer) truncate(ctx context.Context, t *target, row *record.Batch) err
 		return w.session.Clear(ctx, t.table)
 	}
 	place, _ := t.place(DeletedAt) // planning has made sure of it
-	last := len(row.Columns) - 1
+	last := row.Schema.Index(DeletedAt)
 	at, misfits := t.table.Columns[place].Type.Fit(row.Schema.Fields[last], &row.Columns[last])
 	if len(misfits) > 0 {
 		return t.misfit(fault.SinkDrift, t.table.Columns[place], &row.Columns[last], misfits[0])

@@ -46,7 +46,10 @@ func (w *writer) write(ctx context.Context, given *record.Batch, reject connecto
 	}
 	batch := given
 	if w.run.soft() && len(given.Columns) > 0 {
-		if batch, err = withDeletedAt(given); err != nil {
+		if batch, err = withDeletedAt(given); err == nil {
+			batch, err = t.withBlanks(batch)
+		}
+		if err != nil {
 			return err
 		}
 	}
