@@ -53,6 +53,12 @@ type Checker interface {
 	Check(ctx context.Context, streams []record.Object) []Check
 }
 
+// RunChecker is a Sink whose checks depend on the pipeline and its read mode.
+type RunChecker interface {
+	// CheckerFor does no I/O.
+	CheckerFor(pipeline string, read ReadMode) Checker
+}
+
 // Check is the outcome of one test.
 type Check struct {
 	// Name is a word or two, such as reachable, login or "select orders".

@@ -33,7 +33,12 @@ func (p *Plan) CheckSource(ctx context.Context, selected bool) []connector.Check
 
 // CheckSink tests the sink for these streams, which may be unknown. It changes nothing.
 func (p *Plan) CheckSink(ctx context.Context, streams []record.Object) []connector.Check {
-	return check(ctx, p.Sink, streams, p.SinkVeil.HideText, p.SinkError)
+	var sink any = p.Sink
+	if checker, able := sink.(connector.RunChecker); able {
+		request := p.openRequest(nil, nil)
+		sink = checker.CheckerFor(request.Pipeline, request.Read)
+	}
+	return check(ctx, sink, streams, p.SinkVeil.HideText, p.SinkError)
 }
 
 func check(ctx context.Context, end any, streams []record.Object, hide func(string) string, explain func(error) *fault.Error) (checks []connector.Check) {

@@ -1,6 +1,7 @@
 package sqltable
 
 import (
+	"context"
 	"slices"
 
 	"github.com/penstock-io/penstock/connector"
@@ -11,6 +12,21 @@ import (
 func Advice(name string, problem *fault.Error) connector.Check {
 	problem.Severity = fault.SeverityWarning
 	return connector.Check{Name: name, Problem: problem}
+}
+
+// CheckLedger tests that the positions can be read. If there are some, the rows that the run finds are its own.
+func (r Run) CheckLedger(ctx context.Context, books Books) []connector.Check {
+	if !r.Read.Resumes() {
+		return nil
+	}
+	l, err := readLedger(ctx, books, r)
+	if err != nil {
+		return []connector.Check{{Name: "positions", Problem: fault.From(err, fault.SinkFailed)}}
+	}
+	if len(l.entries) > 0 && r.Write == "" {
+		r.Write = connector.Append
+	}
+	return []connector.Check{{Name: "positions", Passed: "are kept in " + LedgerName}}
 }
 
 // CheckTable tests what the settings ask of a table in any database.

@@ -138,7 +138,20 @@ func (s *sink) writer(session Session, run Run) *writer {
 }
 
 func (s *sink) Check(ctx context.Context, streams []record.Object) []connector.Check {
-	run := s.run(connector.OpenRequest{Warn: func(*fault.Error) {}})
+	return s.CheckerFor("", connector.Full).Check(ctx, streams)
+}
+
+func (s *sink) CheckerFor(pipeline string, read connector.ReadMode) connector.Checker {
+	return checker{s, connector.OpenRequest{Pipeline: pipeline, Read: read, Warn: func(*fault.Error) {}}}
+}
+
+type checker struct {
+	*sink
+	request connector.OpenRequest
+}
+
+func (s checker) Check(ctx context.Context, streams []record.Object) []connector.Check {
+	run := s.run(s.request)
 	if !s.settings.Table.PerStream() {
 		streams = make([]record.Object, 1)
 	}

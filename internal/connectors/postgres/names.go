@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/penstock-io/penstock/fault"
@@ -51,6 +52,10 @@ func checkName(kind, name string) *fault.Error {
 	if name == "" || len(name) > longestName || strings.Contains(name, "\x00") {
 		return fault.New(fault.DataUnsupported, "%s cannot name a %s: PostgreSQL's names have 1 to %d bytes and no NUL", fault.Quote(name), kind, longestName).
 			Suggest("Give the %s another name.", kind)
+	}
+	if kind == "column" && slices.Contains([]string{"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}, name) {
+		return fault.New(fault.DataUnsupported, "%s cannot name a column: every table of PostgreSQL has a system column of that name", fault.Quote(name)).
+			Suggest("Give the column another name, with renames on the sink or a transform.")
 	}
 	return nil
 }

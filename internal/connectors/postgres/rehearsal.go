@@ -25,7 +25,7 @@ func (d sinkDatabase) Rehearse(ctx context.Context, run sqltable.Run) (sqltable.
 	}
 	r, err := d.newRehearsal(ctx, c, run)
 	if err == nil {
-		err = firstProblem(r.rights.writable())
+		err = firstProblem(append([]connector.Check{r.rights.writable()}, r.ledgerRights(ctx)...)...)
 	}
 	if err != nil {
 		c.close()
@@ -152,7 +152,7 @@ func (r *rehearsal) QueryLedger(ctx context.Context, sql string, arguments ...st
 	return rows, err
 }
 
-func (r *rehearsal) Load(_ context.Context, load *sqltable.Load) error {
+func (r *rehearsal) Load(ctx context.Context, load *sqltable.Load) error {
 	t := r.targetOf(load.Table)
 	d := r.drafts[t]
 	if err := firstProblem(r.toLoad(t, load)...); err != nil {
@@ -166,10 +166,13 @@ func (r *rehearsal) Load(_ context.Context, load *sqltable.Load) error {
 		return nil
 	}
 	if len(d.samples) == 0 || !d.samples[len(d.samples)-1].takes(load) {
-		d.samples = append(d.samples, &sample{stage: newStage(tableName{}, load)})
+		d.samples = append(d.samples, &sample{stage: newStage(tableName{}, load), longest: map[int]int{}})
 	}
-	d.samples[len(d.samples)-1].keep(t, load)
-	return nil
+	s := d.samples[len(d.samples)-1]
+	if s.keep(t, load); !r.run.Tolerant {
+		return nil
+	}
+	return writing.explain(ctx, "test the rows for "+t.title, r.trial(t, s).reject(ctx, load))
 }
 
 func (r *rehearsal) toLoad(t *target, load *sqltable.Load) []connector.Check {

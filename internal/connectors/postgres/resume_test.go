@@ -1,11 +1,13 @@
 package postgres
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/sqltable/sqltest"
+	"github.com/penstock-io/penstock/record"
 )
 
 func TestAFrozenRunIsEndedAndStaysOut(t *testing.T) {
@@ -63,4 +65,35 @@ func TestATriggerRejectsItsRow(t *testing.T) {
 		create trigger no before insert on t for each row when (new.id = 2) execute function no()`)
 	d.Start(appending, connector.OpenRequest{Tolerant: true}).Do(d.Rows("id:int | 1 | 2 | 3")...).WantRejected(2)
 	d.Want("select id from t order by 1", "1", "3")
+}
+
+func TestChecksKnowOfPositions(t *testing.T) {
+	d := newDatabase(t, "")
+	const settings = `"table":"newsch.${stream}"`
+	d.Start(settings, connector.OpenRequest{Read: connector.Incremental}).Do(d.Rows("id:int | 1")...)
+	user := d.as("keeper")
+	d.Query("grant usage on schema newsch to keeper; grant all on newsch.rows to keeper; grant select, insert on newsch._penstock_positions to keeper")
+	var failed []string
+	for _, check := range user.NewSink(settings).(connector.RunChecker).CheckerFor("p", connector.Incremental).Check(t.Context(), []record.Object{{Name: "rows"}}) {
+		if check.Failed() {
+			failed = append(failed, check.Name)
+		}
+	}
+	if len(failed) != 1 || failed[0] != "update _penstock_positions" {
+		t.Errorf("%q failed, want only the right to update the positions", failed)
+	}
+}
+
+func TestARehearsalOwnsUpToWhatItCannotTell(t *testing.T) {
+	d := newDatabase(t, "")
+	for _, c := range []struct{ columns, settings, rows, phrase string }{
+		{"id int primary key, up int references t", appending, "id:int up:int | 1,9", "to itself"},
+		{"id serial primary key, v int", appending, "v:int | 1", "fills in"},
+		{"id int primary key, v int unique", upserting, "id:int v:int | 1,2 | 2,1", "to each other"},
+		{"id text primary key", appending, "id:string | " + strings.Repeat("x", 8000), "longest"},
+	} {
+		d.Query("drop table if exists t; create table t (" + c.columns + ")")
+		sqltest.WantError(t, d.Rehearse(c.settings, connector.OpenRequest{}, d.Rows(c.rows)...).Warnings.Err(), fault.SinkUntested, c.phrase)
+	}
+	d.Agree(appending, fault.DataUnsupported, d.Rows("id:string xmin:int | a,1")...)
 }

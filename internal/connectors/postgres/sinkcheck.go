@@ -31,6 +31,8 @@ func (d sinkDatabase) Check(ctx context.Context, run sqltable.Run, tables []stri
 	if add(r.rights.writable()); run.Keyed() {
 		add(r.rights.temporary())
 	}
+	add(r.ledgerRights(ctx)...)
+	add(run.CheckLedger(ctx, r)...)
 	if len(tables) == 0 {
 		add(r.checkSchema(ctx, parseTableName(d.TableFor(run.Table, "stream", false)).schema)...)
 	}
@@ -38,6 +40,31 @@ func (d sinkDatabase) Check(ctx context.Context, run sqltable.Run, tables []stri
 		if err := r.checkTable(ctx, name, add); err != nil {
 			checks = append(checks, connector.Check{Name: "table " + name, Problem: fault.From(err, fault.SinkFailed)})
 		}
+	}
+	return checks
+}
+
+// ledgerRights tests what it takes to make or to use the table of positions.
+func (r *rehearsal) ledgerRights(ctx context.Context) (checks []connector.Check) {
+	if !r.run.Read.Resumes() {
+		return nil
+	}
+	err := r.look(ctx, "look for the table "+sqltable.LedgerName, func() error {
+		name, exists, err := r.ledgerName(ctx)
+		if err != nil || name.schema == "" {
+			return err
+		}
+		if checks, err = r.rights.schema(ctx, name.schema, !exists); err != nil || !exists {
+			return err
+		}
+		may, err := r.rights.on(ctx, &target{tableName: name, title: name.table})
+		if err == nil {
+			checks = append(checks, may.to("SELECT"), may.to("INSERT"), may.to("UPDATE"))
+		}
+		return err
+	})
+	if err != nil {
+		return []connector.Check{{Name: "positions", Problem: fault.From(err, fault.SinkFailed)}}
 	}
 	return checks
 }
@@ -122,6 +149,9 @@ func (r *rehearsal) checkRights(table *sqltable.Table, may *tableRights) (checks
 	default:
 	}
 	checks = append(checks, may.toLoad(mode, r.run.Keyed() || r.waits(may.target))...)
+	if r.run.Read == connector.CDC && mode == connector.Upsert && r.run.Deletes != sqltable.Soft {
+		checks = append(checks, may.to("DELETE"))
+	}
 	if mode == connector.Delete {
 		return checks
 	}

@@ -18,8 +18,10 @@ import (
 // sample is a stage whose rows are kept here, since a read-only transaction has no temporary tables.
 type sample struct {
 	*stage
-	// cells holds a JSON object for each row, with the text of its cells by their names in the stage.
+	// cells holds a JSON object for each row, with the text of its cells by their names in the stage. A rejected row's is empty.
 	cells []string
+	// longest holds the length of each column's longest text.
+	longest map[int]int
 }
 
 func (s *sample) keep(t *target, load *sqltable.Load) {
@@ -36,6 +38,9 @@ func (s *sample) keep(t *target, load *sqltable.Load) {
 		for i := range rows.Columns {
 			if !rows.Columns[i].IsNull(row) {
 				text = types[i].appendText(text[:0], &rows.Columns[i], row)
+				if own := i - (len(names) - len(load.Places)); own >= 0 {
+					s.longest[load.Places[own]] = max(s.longest[load.Places[own]], len(text))
+				}
 				object, opener = record.AppendJSONString(append(object, opener+names[i]+`":`...), text), `,"`
 			}
 		}
@@ -86,7 +91,7 @@ func (t *trial) ask(ctx context.Context, question, query string, from, to int) (
 		stored, final = append(stored, old+" AS "+name), append(final, t.finalValue(place)+" AS "+name)
 	}
 	// The series tells the planner how many rows there are.
-	steps := fmt.Sprintf("WITH sample AS MATERIALIZED (SELECT %s FROM ROWS FROM (json_to_recordset($1) AS (%s), generate_series(1, %d))), latest AS MATERIALIZED (%s)",
+	steps := fmt.Sprintf("WITH sample AS MATERIALIZED (SELECT %s FROM ROWS FROM (json_to_recordset($1) AS (%s), generate_series(1, %d)) WHERE n IS NOT NULL), latest AS MATERIALIZED (%s)",
 		strings.Join(cells, ", "), strings.Join(texts, ", "), to-from, t.sample.latest("sample"))
 	source := "latest s"
 	if t.compares {
@@ -153,6 +158,44 @@ type offence struct {
 
 // judge returns the refusal of the first row that the server would not store, or nil.
 func (t *trial) judge(ctx context.Context) error {
+	t.warnOfGuesses()
+	found, err := t.verdicts(ctx)
+	if err != nil || len(found) == 0 {
+		return err
+	}
+	return t.sample.blame(found[0].row, found[0].cause)
+}
+
+// reject takes the offending rows of the sample's last load out of it.
+func (t *trial) reject(ctx context.Context, load *sqltable.Load) error {
+	for first := t.sample.rows - load.Rows.Rows; ; {
+		found, err := t.verdicts(ctx)
+		found = slices.DeleteFunc(found, func(v verdict) bool { return v.row < first })
+		if err != nil || len(found) == 0 {
+			return err
+		}
+		// A row repeats another's value only if that one stays.
+		if slices.ContainsFunc(found, func(v verdict) bool { return !v.repeats }) {
+			found = slices.DeleteFunc(found, func(v verdict) bool { return v.repeats })
+		}
+		for _, v := range slices.CompactFunc(found, func(a, b verdict) bool { return a.row == b.row }) {
+			t.sample.cells[v.row] = "{}"
+			if err := load.Reject(v.row-first, v.cause); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// verdict is why the server would refuse a row. Repeats says that it is for an earlier row of the sample.
+type verdict struct {
+	row     int
+	cause   *fault.Error
+	repeats bool
+}
+
+// verdicts lists them in the order of the rows.
+func (t *trial) verdicts(ctx context.Context) (all []verdict, err error) {
 	// What needs no stored row is asked in one go. The rest may be slow or forbidden, each by itself.
 	groups := [][]offence{t.ownOffences()}
 	if t.compares || t.target.clearing && !t.run.Blind {
@@ -160,8 +203,6 @@ func (t *trial) judge(ctx context.Context) error {
 			groups = append(groups, []offence{o})
 		}
 	}
-	var first *fault.Error
-	firstRow := t.sample.rows
 	for i, group := range groups {
 		question, queries := "whether "+t.target.title+" would take the rows", make([]string, len(group))
 		if i > 0 {
@@ -170,23 +211,50 @@ func (t *trial) judge(ctx context.Context) error {
 		for n, o := range group {
 			queries[n] = fmt.Sprintf("SELECT n, %d FROM (%s) offenders (n)", n, o.rows)
 		}
-		var found []row
-		try := func(from, to int) (err error) {
-			found, err = t.ask(ctx, question, strings.Join(queries, " UNION ALL ")+" ORDER BY 1, 2 LIMIT 1", from, to)
+		err := bisect(0, t.sample.rows, func(from, to int) error {
+			found, err := t.ask(ctx, question, strings.Join(queries, " UNION ALL ")+" ORDER BY 1, 2", from, to)
+			for _, r := range found {
+				o := group[r.int(1)]
+				cause := refusedRow(t.target.title, &pgconn.PgError{Code: o.state, Message: o.reason, ColumnName: o.field})
+				all = append(all, verdict{r.int(0), cause, i == 0 && o.state == stateUnique})
+			}
 			return err
-		}
-		if err := try(0, t.sample.rows); err != nil {
-			return cmp.Or(bisect(0, t.sample.rows, try, func(row int, err error) error { return t.sample.blame(row, t.causeOf(t.target, err)) }), err)
-		}
-		if len(found) > 0 && found[0].int(0) < firstRow {
-			o := group[found[0].int(1)]
-			firstRow, first = found[0].int(0), refusedRow(t.target.title, &pgconn.PgError{Code: o.state, Message: o.reason, ColumnName: o.field})
+		}, func(row int, err error) error {
+			all = append(all, verdict{row: row, cause: t.causeOf(t.target, err)})
+			return nil
+		})
+		if err != nil {
+			return nil, err
 		}
 	}
-	if first == nil {
-		return nil
+	slices.SortStableFunc(all, func(a, b verdict) int { return cmp.Compare(a.row, b.row) })
+	return all, nil
+}
+
+// warnOfGuesses tells of what only the run can find out about the table's unique indexes and its links to itself.
+func (t *trial) warnOfGuesses() {
+	if t.target.refersToItself() {
+		t.run.Warn(sqltable.Untested("whether the foreign key from %s to itself would hold", t.target.title))
 	}
-	return t.sample.blame(firstRow, first)
+	// An index's entry holds some 2,700 bytes, after compression.
+	const longestEntry = 2700
+	for _, u := range t.rules.unique {
+		var places []int
+		for place, column := range t.target.columns {
+			if slices.Contains(u.columns, column.number) || (u.columns == nil && slices.Contains(t.target.key, column.Name)) {
+				places = append(places, place)
+			}
+		}
+		switch {
+		case t.sample.mode == connector.Delete:
+		case !t.allKnown(u.columns):
+			t.run.Warn(sqltable.Untested("whether the values that %s fills in would break %s", t.target.title, u.name))
+		case slices.ContainsFunc(places, func(place int) bool { return t.sample.longest[place] > longestEntry }):
+			t.run.Warn(sqltable.Untested("whether the longest values would fit in %s of %s", u.name, t.target.title))
+		case t.updates() && slices.ContainsFunc(places, func(place int) bool { return slices.Contains(t.sample.updated(t.target), place) }):
+			t.run.Warn(sqltable.Untested("whether rows of %s pass values of %s to each other, which works only in the right order", t.target.title, u.name))
+		}
+	}
 }
 
 func finalWhere(condition string) string {

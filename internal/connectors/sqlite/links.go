@@ -73,6 +73,8 @@ func (r *rehearsal) foreseeOrphans() error {
 		for _, l := range e.links {
 			var err error
 			switch {
+			case fold(l.child) == fold(l.parent):
+				r.run.Warn(sqltable.Untested("whether the foreign key from %s to itself would hold", e.table.Name))
 			case written[fold(l.child)] && written[fold(l.parent)]:
 			case !r.offers(l.child) || !r.offers(l.parent):
 				r.run.Warn(sqltable.Untested("whether a foreign key between %s and %s would hold", e.table.Name, sqltable.Unnamed))

@@ -35,7 +35,7 @@ func (d database) Check(ctx context.Context, run sqltable.Run, tables []string) 
 		return append(checks, connector.Check{Name: isDatabase.Name, Problem: fault.From(writing.explain(ctx, "open "+d.Path, err), fault.SinkFailed)})
 	}
 	defer s.close()
-	checks = append(checks, isDatabase)
+	checks = append(append(checks, isDatabase), run.CheckLedger(ctx, s)...)
 	for _, name := range tables {
 		ofTable, err := s.checkTable(ctx, run, name)
 		if checks = append(checks, ofTable...); err != nil {

@@ -1,6 +1,7 @@
 package sqltest
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -154,6 +155,19 @@ func checkTolerance(d *Database) {
 	const columns = "*id:int mail:string age:int parent:int | "
 	d.Query(`create table p (id int primary key); insert into p values (1);
 		create table t (id int primary key, mail text unique, age int not null check (age >= 0), parent int references p deferrable initially deferred)`)
+	rehearser, err := d.NewSink(appending).(connector.Rehearser).Rehearse(d.Context(), connector.OpenRequest{Tolerant: true, Warn: func(*fault.Error) {}}, func(connector.Effect) {})
+	if err != nil {
+		d.Fatal(err)
+	}
+	foreseen, batch := &Running{d: d}, d.Rows(columns + "1,a,1,1 | 2,a,1, | 3,c,,1 | 4,d,-1, | 5,d,1,")[0]
+	err = rehearser.Write(d.Context(), batch, func(row int, _ *fault.Error) error {
+		foreseen.Rejected = append(foreseen.Rejected, batch.Origin.Position(row))
+		return nil
+	})
+	if err := errors.Join(err, rehearser.Commit(d.Context()), rehearser.Close()); err != nil {
+		d.Fatal(err)
+	}
+	foreseen.WantRejected(2, 3, 4)
 	r := d.Start(appending, connector.OpenRequest{Read: connector.Incremental, Tolerant: true})
 	r.Do(d.Rows(columns+"1,a,1,1 | 2,a,1, | 3,c,,1 | 4,d,-1, | 5,e,1,9 | 6,f,1,", columns+"7,g,1,1", columns+"1,h,1,")...).WantRejected(2, 3, 4, 5, 8)
 	r = d.Start(plain, connector.OpenRequest{Tolerant: true})
