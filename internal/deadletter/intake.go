@@ -76,6 +76,10 @@ func (k *Keeper) compose(p *passage, r engine.Rejection, earlier *Letter) *Lette
 	for row := unit.start; row < unit.end; row++ {
 		l.Rows = append(l.Rows, rowOf(batch, row))
 	}
+	if earlier != nil {
+		// Its values came through that view, whatever the config names now.
+		l.View = earlier.View
+	}
 	if k.keyed() {
 		k.identify(l, p, unit)
 	}

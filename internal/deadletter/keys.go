@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -100,22 +101,19 @@ func (k *Keeper) unindex(l *Letter) {
 	}
 }
 
-// earlierThan returns a letter that is older than this one, and shares a key with it.
+// earlierThan returns a letter that holds an earlier change to the same row.
 func (k *Keeper) earlierThan(l *Letter) *Letter {
+	if len(l.Rows) == 0 || l.last().Change == nil {
+		return nil
+	}
+	// The rows that one row was exploded into share its key, and have no order.
+	exploded := slices.ContainsFunc(l.Stages[:l.Stage], func(stage spec.Stage) bool { return stage.Type == "explode" })
 	for _, by := range l.Keys {
 		for _, other := range k.probeFor(l, by).letters[string(by.Value)] {
-			// The rows that one row was exploded into share its key, and have no order.
-			if other.order < l.order && other.Rows[0].Change != nil && *other.last().Change != *l.last().changeOrNone() {
+			if change := other.last().Change; other.order < l.order && change != nil && (!exploded || *change != *l.last().Change) {
 				return other
 			}
 		}
 	}
 	return nil
-}
-
-func (r row) changeOrNone() *change {
-	if r.Change == nil {
-		return &change{}
-	}
-	return r.Change
 }
