@@ -16,9 +16,10 @@ import (
 const (
 	// OwnPrefix starts the name of whatever a sink keeps for itself in a database.
 	OwnPrefix = "_penstock_"
-	// LedgerName names the table of positions, and LedgerColumns follows that name in its CREATE TABLE.
+	// LedgerName names the table of positions.
 	// A pipeline has a row for each stream, and one whose stream is "" for its epoch.
-	LedgerName    = OwnPrefix + "positions"
+	LedgerName = OwnPrefix + "positions"
+	// LedgerColumns follows that name in its CREATE TABLE.
 	LedgerColumns = ` (pipeline text NOT NULL, tables text NOT NULL, stream text NOT NULL, version integer NOT NULL,
 	epoch bigint NOT NULL, position text NOT NULL, target text NOT NULL, PRIMARY KEY (pipeline, tables, stream))`
 	ledgerVersion = 1

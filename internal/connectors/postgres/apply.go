@@ -206,7 +206,7 @@ func (s *session) sift(ctx context.Context, t *target, load *sqltable.Load) erro
 	err := bisect(first, st.rows, func(from, to int) error {
 		_, err := s.try(ctx, sql, from, to)
 		if serverError(err, stateForeignKey) != nil || (serverError(err, stateUnique) != nil && (t.clearing || st.mode != connector.Append)) {
-			return nil
+			return nil //nolint:nilerr // rows that are still to come may mend it, so the commit judges
 		}
 		return err
 	}, func(n int, err error) error {

@@ -97,9 +97,9 @@ const plain = `"table":"t"`
 var incremental = connector.OpenRequest{Read: connector.Incremental}
 
 func checkReplaced(d *Database) {
-	r := d.Start(plain, incremental).Do(d.Rows("*id:int v:int | 1,1")...).Do(d.Rows("*id:int v:string | 2,wide")...)
+	d.Start(plain, incremental).Do(d.Rows("*id:int v:int | 1,1")...).Do(d.Rows("*id:int v:string | 2,wide")...)
 	d.Query("vacuum")
-	r = d.Start(plain, incremental).Do(d.Rows("*id:int | 3")...)
+	r := d.Start(plain, incremental).Do(d.Rows("*id:int | 3")...)
 	d.Query("drop table t; create table t (id bigint primary key)")
 	err := r.Try(d.Rows("*id:int | 4")...)
 	if WantError(d, err, fault.SinkReplaced, "replaced", "resync"); fault.From(err, "").Stream != "rows" {
