@@ -97,6 +97,7 @@ func TestAnOverwriteReplacesItsLettersAndAReplayAddsToIt(t *testing.T) {
 		w.put("in.csv", rows)
 		w.good(w.ask(csvToJSONL+checked, "run", "-"))
 	}
+	w.contains(w.good(w.ask(csvToJSONL+checked, "pipelines", "dry-run", "-")).text, "would become dead letters")
 	w.equal(strings.Count(w.get("dead.jsonl"), "\n"), 2)
 	for range 2 {
 		w.good(w.ask(csvToJSONL, "dlq", "replay", "p", "-"))

@@ -15,6 +15,8 @@ type Plan struct {
 	Source         connector.Source
 	Steps          []Step
 	Sink           connector.Sink
+	// HasDLQ tells a rehearsal that a refused row would not fail the run.
+	HasDLQ bool
 	// SourceVeil and SinkVeil are set for an end that is reached through a connection.
 	SourceVeil, SinkVeil *trust.Veil
 }

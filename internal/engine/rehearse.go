@@ -74,7 +74,11 @@ func (p *Plan) Rehearse(ctx context.Context, request RehearsalRequest) (*Rehears
 		return nil, errors.Join(ctx.Err(), err)
 	}
 	for _, group := range r.rejected.groups {
-		r.Effects, r.Problems = append(r.Effects, group.effect()), append(r.Problems, group.first)
+		fate := "fail the run"
+		if r.HasDLQ {
+			fate, group.first.Severity = "become dead letters, up to dlq.max", fault.SeverityWarning
+		}
+		r.Effects, r.Problems = append(r.Effects, group.effect(fate)), append(r.Problems, group.first)
 	}
 	r.Problems = append(r.Problems, r.meter.Reading().Warnings...)
 	return &r.Rehearsal, nil

@@ -50,7 +50,7 @@ func (r *rejections) add(row rejection) {
 	}
 }
 
-func (g *rejectionGroup) effect() connector.Effect {
+func (g *rejectionGroup) effect(fate string) connector.Effect {
 	return connector.Effect{Action: connector.RejectRows, Stream: g.first.Stream, Column: g.first.Field, Rows: &g.rows, Values: g.values,
-		Message: fmt.Sprintf("refuses rows of the sample, which would fail the run; the first: %s", g.first.Message)}
+		Message: fmt.Sprintf("refuses rows of the sample, which would %s; the first: %s", fate, g.first.Message)}
 }

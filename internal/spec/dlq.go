@@ -43,7 +43,7 @@ func (l *loader) loadDLQ(p *Pipeline, keys *dlqKeys) {
 	if keys == nil {
 		return
 	}
-	if p.DLQ.Max = keys.Max; keys.Sink == nil {
+	if p.DLQ.Max, p.Plan.HasDLQ = keys.Max, true; keys.Sink == nil {
 		return
 	}
 	p.DLQ.End, p.DLQ.Sink, p.DLQ.Veil = buildEndAt(l, "sink", l.pathOf("dlq")+"/sink", l.Catalog.Sinks, keys.Sink, trust.Write)
