@@ -16,8 +16,8 @@ type Described struct {
 }
 
 // Objects names what the source offers or, if selected, the streams that a run would read. It describes none of them.
-func (p *Plan) Objects(ctx context.Context, selected bool) (objects []record.Object, _ error) {
-	err := p.discover(ctx, connector.DiscoverRequest{Selected: selected, Wanted: func(object record.Object) bool {
+func (p *Plan) Objects(ctx context.Context, selected bool, skip ...string) (objects []record.Object, _ error) {
+	err := p.discover(ctx, connector.DiscoverRequest{Selected: selected, Skip: skip, Wanted: func(object record.Object) bool {
 		objects = append(objects, object)
 		return false
 	}}, func(connector.Stream) bool { return false })

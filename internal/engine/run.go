@@ -163,6 +163,14 @@ func (r *run) findTargets(ctx context.Context) error {
 		return nil
 	}
 	objects, err := r.Objects(ctx, true)
+	// A table that has been dropped must not stop the others' copies. A full read with a wrong name writes nothing.
+	for gone := []string(nil); err != nil && r.Read().Resumes(); objects, err = r.Objects(ctx, true, gone...) {
+		stream := fault.From(err, fault.SourceFailed).Stream
+		if stream == "" || slices.Contains(gone, stream) {
+			break
+		}
+		gone = append(gone, stream)
+	}
 	if err != nil {
 		return err
 	}

@@ -56,9 +56,9 @@ func (s *Selection) Among(relations []Relation, fold func(string) string) *Catal
 // Resolve returns the relations to read, in the order of the settings. If only is set, it is the one stream wanted.
 // Skip names streams to leave out.
 func (c *Catalog) Resolve(only string, skip ...string) ([]int, error) {
-	chosen, problems := c.choose()
-	if len(problems) > 0 {
-		return nil, problems[0]
+	chosen, err := c.Chosen(skip)
+	if err != nil {
+		return nil, err
 	}
 	chosen = slices.DeleteFunc(chosen, func(i int) bool { return slices.Contains(skip, c.relations[i].Name) })
 	if only == "" {
@@ -68,6 +68,15 @@ func (c *Catalog) Resolve(only string, skip ...string) ([]int, error) {
 		return []int{i}, nil
 	}
 	return nil, unknownStream(only, c.namesAt(chosen))
+}
+
+// Chosen returns all that the settings pick. A listed table that is missing is an error, unless its stream has failed already.
+func (c *Catalog) Chosen(failed []string) ([]int, error) {
+	chosen, problems := c.choose()
+	if i := slices.IndexFunc(problems, func(problem *fault.Error) bool { return !slices.Contains(failed, problem.Stream) }); i >= 0 {
+		return nil, problems[i]
+	}
+	return chosen, nil
 }
 
 // choose returns what the settings pick, and an error for each name that picks nothing.
@@ -162,6 +171,9 @@ func (c *Catalog) missing(name string) *fault.Error {
 	// The name is open to the config, so it may learn that the kind of object is not.
 	if i, found := c.named[c.fold(name)]; found && c.relations[i].Derived {
 		return c.env.Admit(c.relations[i].Object)
+	}
+	if c.globs {
+		err.Stream = name
 	}
 	return err
 }

@@ -13,7 +13,7 @@ import (
 // Wanted returns the relations that Discover is to describe.
 func (c *Catalog) Wanted(request connector.DiscoverRequest) (wanted []int, err error) {
 	if wanted = c.offered(); request.Selected {
-		wanted, err = c.Resolve("")
+		wanted, err = c.Resolve("", request.Skip...)
 	}
 	return slices.DeleteFunc(wanted, func(i int) bool { return !Wants(request, c.relations[i].Object) }), err
 }

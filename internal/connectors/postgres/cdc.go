@@ -88,7 +88,7 @@ func (k *capture) peek(ctx context.Context, fresh []*capturedTable, end pglogrep
 
 func (k *capture) choose(ctx context.Context) (err error) {
 	var catalog *sqltable.Catalog
-	if k.selected, catalog, err = k.capturedTables(ctx, k.conn, k.slot.name); err != nil {
+	if k.selected, catalog, err = k.capturedTables(ctx, k.conn, k.slot.name, k.Skip...); err != nil {
 		return err
 	}
 	wanted, err := catalog.Resolve(k.Stream, k.Skip...)

@@ -76,7 +76,7 @@ FROM pg_class c LEFT JOIN pg_constraint p ON p.conrelid = c.oid AND p.contype = 
 WHERE c.oid = ANY ($1::oid[])`
 
 // capturedTables describes the tables that the settings choose, as they are at one moment.
-func (s *source) capturedTables(ctx context.Context, c *conn, publication string) (tables []*capturedTable, catalog *sqltable.Catalog, err error) {
+func (s *source) capturedTables(ctx context.Context, c *conn, publication string, failed ...string) (tables []*capturedTable, catalog *sqltable.Catalog, err error) {
 	if err := c.begin(ctx, "READ ONLY, ISOLATION LEVEL REPEATABLE READ"); err != nil {
 		return nil, nil, err
 	}
@@ -84,7 +84,7 @@ func (s *source) capturedTables(ctx context.Context, c *conn, publication string
 	if err != nil {
 		return nil, nil, err
 	}
-	chosen, err := catalog.Resolve("")
+	chosen, err := catalog.Chosen(failed)
 	if err != nil {
 		return nil, nil, err
 	}
