@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/penstock-io/penstock/fault"
@@ -164,11 +165,11 @@ func (l *letterList) Show(screen *op.Screen) {
 			}
 		}
 	}
-	summary := plural(l.total(), "dead letter")
+	summary := []string{plural(l.total(), "dead letter")}
 	for _, code := range slices.Sorted(maps.Keys(l.Counts)) {
-		summary += fmt.Sprintf("; %s: %s", code, op.Number(l.Counts[code]))
+		summary = append(summary, fmt.Sprintf("%s: %s", code, op.Number(l.Counts[code])))
 	}
-	if screen.Line("%s", summary); l.Cursor != "" {
+	if screen.Line("%s", strings.Join(summary, "; ")); l.Cursor != "" {
 		screen.Line("More: add --cursor %s", l.Cursor)
 	}
 }
