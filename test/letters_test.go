@@ -178,14 +178,15 @@ func TestAReplayGoesThroughARunThatFollowsInAnotherProcess(t *testing.T) {
 	const rows = "select string_agg(concat_ws(':', id, n, md5(big)), ' ' order by id) from t"
 	follow := w.start(config, "run", "-", "--follow")
 	w.until("the snapshot is there", func() bool { return sink.Query(rows) == source.Query(rows) })
-	for _, change := range []string{
+	for i, change := range []string{
 		"insert into t values (3, 13, repeat('c', 9000))", "update t set n = 3 where id = 3", // the letter has the only copy of big
 		"update t set n = 13, id = 4 where id = 1", "update t set n = 4 where id = 4", // and this one the only word that 1 is gone
 		"update t set n = 13 where id = 2", "update t set n = 5 where id = 2", "insert into t values (9, 9, 'last')",
 	} {
-		source.Exec(change)
+		// Changes that share a batch are collapsed, and the sink would never see the 13.
+		source.Exec(change + fmt.Sprintf("; insert into t values (%d, 0, '')", 100+i))
+		w.until("the change is there", func() bool { return sink.Query(fmt.Sprint("select count(*) from t where id = ", 100+i)) == "1" })
 	}
-	w.until("the changes are there", func() bool { return sink.Query("select count(*) from t where id = 9") == "1" })
 	w.must(follow.Process.Kill())
 	follow.exit()
 

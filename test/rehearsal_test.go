@@ -172,7 +172,7 @@ func TestNoReadOperationChangesAnything(t *testing.T) {
 			w.must(err)
 			calls := map[string][]arguments{
 				"list_connectors": {nil}, "list_runs": {nil}, "get_run": {{"run_id": run}}, "get_connector_schema": {{"kind": "sink", "name": "file"}},
-				"scaffold_config": {{"source": "shop", "sink": "sqlite"}},
+				"scaffold_config": {{"source": "shop", "sink": "sqlite"}}, "list_dead_letters": {{"pipeline": "p"}},
 			}[tool.Name]
 			if !tool.Annotations.ReadOnlyHint && tool.Name != "run_pipeline" {
 				continue

@@ -148,8 +148,8 @@ func (c *Connection) check(catalog *connector.Catalog) fault.List {
 	}
 	for _, entry := range c.block.Entries {
 		// Every call must know which places are reserved, also while Vault is down.
-		if isPlace(settings, entry.Key) && usesVault(entry.Value) {
-			invalid(entry.Key, entry.Key+" cannot come from Vault").Suggest("Write the path out, or take it from a variable.")
+		if c.Narrowed() && isPlace(settings, entry.Key) && usesVault(entry.Value) {
+			invalid(entry.Key, entry.Key+" cannot come from Vault on a connection with streams or masks").Suggest("Write the path out, or take it from a variable.")
 		}
 	}
 	takesPath := false

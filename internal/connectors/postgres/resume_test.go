@@ -71,8 +71,8 @@ func TestChecksKnowOfPositions(t *testing.T) {
 	d := newDatabase(t, "")
 	const settings = `"table":"newsch.${stream}"`
 	d.Start(settings, connector.OpenRequest{Read: connector.Incremental}).Do(d.Rows("id:int | 1")...)
-	user := d.as("keeper")
-	d.Query("grant usage on schema newsch to keeper; grant all on newsch.rows to keeper; grant select, insert on newsch._penstock_positions to keeper")
+	user := d.as("bookkeeper")
+	d.Query("grant usage on schema newsch to bookkeeper; grant all on newsch.rows to bookkeeper; grant select, insert on newsch._penstock_positions to bookkeeper")
 	var failed []string
 	for _, check := range user.NewSink(settings).(connector.RunChecker).CheckerFor("p", connector.Incremental).Check(t.Context(), []record.Object{{Name: "rows"}}) {
 		if check.Failed() {
