@@ -29,6 +29,14 @@ type link struct {
 	hidden, filtered bool
 }
 
+// far returns the table at the other end from the target.
+func (l link) far() tableName {
+	if l.outgoing {
+		return l.parent
+	}
+	return l.child
+}
+
 // linksQuery leaves out the copies of a constraint that the server makes for partitions.
 const linksQuery = `
 WITH own AS (SELECT $1::regclass relid UNION SELECT relid FROM pg_catalog.pg_partition_tree($1::regclass)),
@@ -53,9 +61,9 @@ func (s *session) findLinks(ctx context.Context, t *target) error {
 			oid: r[0], name: r[1], child: tableName{r[2], r[3]}, parent: tableName{r[4], r[5]}, from: r[6], to: r[7], numbers: r[8],
 			outgoing: r.bool(9), incoming: r.bool(10), cascades: r.bool(11), deferred: r.bool(12), filtered: r.bool(14), acts: r.bool(11) || r.bool(15),
 		}
-		far := l.child
+		far := l.far()
 		if l.outgoing {
-			far, s.ends[linkEnd{l.oid, true}] = l.parent, t
+			s.ends[linkEnd{l.oid, true}] = t
 		}
 		if l.incoming {
 			s.ends[linkEnd{l.oid, false}] = t
@@ -76,15 +84,11 @@ func (t *target) refersToItself() bool {
 func (s *session) waits(t *target) bool {
 	removing := s.emptying() || s.run.Write == connector.Delete || (s.run.Read == connector.CDC && s.run.Keyed())
 	return slices.ContainsFunc(t.links, func(l link) bool {
-		far := l.child
-		switch {
-		case l.outgoing && l.incoming:
+		if l.outgoing && l.incoming {
 			// Its rows need wait only where each batch would otherwise be a statement of its own.
 			return s.run.Tolerant
-		case l.outgoing:
-			far = l.parent
 		}
-		return !s.run.OneTable() && (l.outgoing || removing) && (!s.run.Tolerant || s.run.MayWrite(far.table))
+		return !s.run.OneTable() && (l.outgoing || removing) && (!s.run.Tolerant || s.run.MayWrite(l.far().table))
 	})
 }
 

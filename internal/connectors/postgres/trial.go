@@ -62,6 +62,8 @@ type trial struct {
 	target *target
 	// compares says that stored rows may be looked at, and would still be there.
 	compares bool
+	// early says that more tables may still join the run.
+	early bool
 }
 
 func (r *rehearsal) trial(t *target, s *sample) *trial {
@@ -71,7 +73,7 @@ func (r *rehearsal) trial(t *target, s *sample) *trial {
 		before.columns[place].Name = column.Name
 	}
 	s.follow(t)
-	return &trial{r, d, s, &before, d.may != nil && !t.clearing && !r.run.Blind}
+	return &trial{rehearsal: r, draft: d, sample: s, target: &before, compares: d.may != nil && !t.clearing && !r.run.Blind}
 }
 
 const rowNumber = `"penstock n"`
@@ -168,6 +170,7 @@ func (t *trial) judge(ctx context.Context) error {
 
 // reject takes the offending rows of the sample's last load out of it.
 func (t *trial) reject(ctx context.Context, load *sqltable.Load) error {
+	t.early = true
 	for first := t.sample.rows - load.Rows.Rows; ; {
 		found, err := t.verdicts(ctx)
 		found = slices.DeleteFunc(found, func(v verdict) bool { return v.row < first })
@@ -307,11 +310,13 @@ func (t *trial) clashes() (offences []offence) {
 }
 
 // orphans passes over a foreign key whose other table is in the run too, since the rows after the sample may mend it.
+// One whose other table may still come waits for the commit, as it does in a run.
 func (t *trial) orphans() (offences []offence) {
 	deleting := t.sample.mode == connector.Delete
 	for _, l := range t.target.links {
 		switch {
 		case t.farEnd(l) != nil || l.incoming != deleting:
+		case t.early && !t.run.OneTable() && t.run.MayWrite(l.far().table):
 		case l.hidden || l.filtered:
 			// The answer would give the hidden table's keys away, or miss the rows that are filtered out.
 			t.run.Warn(sqltable.Untested("whether a foreign key between %s and %s would hold", t.target.title, l.other))
