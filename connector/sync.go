@@ -66,12 +66,14 @@ type Sync struct {
 	Needs func(stream *record.Object, schema *record.Schema) (Needs, error)
 }
 
-// Needs names columns of a stream of changes.
+// Needs is what a pipeline asks of a stream of changes. Its lists name columns.
 type Needs struct {
 	// Key lists those from which the sink's key is made. Every Delete must have them, and an update of one is a move.
 	Key []string
 	// Whole lists those that no Update may leave absent.
 	Whole []string
+	// Target, unless it is "", names where the stream goes. Streams with the same one must be emitted in the log's order.
+	Target string
 }
 
 // Resumer is a Sink that shows nothing before a commit, and can keep positions with its rows. Its methods do no I/O.

@@ -24,6 +24,7 @@ type modeSink struct {
 
 func (s modeSink) Mode(connector.ReadMode) connector.WriteMode { return s.mode }
 func (s modeSink) Key() []string                               { return s.key }
+func (modeSink) Target(stream record.Object) string            { return stream.Name }
 
 // planOf reads a sink as its mode and key, and a transform from each line: its type, its settings, and perhaps " when " and a condition.
 func planOf(t *testing.T, sink, steps string) *Plan {
@@ -192,7 +193,7 @@ func TestNeeds(t *testing.T) {
 			plan.SourceVeil = trust.NewVeil(&trust.Connection{Terms: trust.Terms{Mask: setting.Pairs[string]{{Key: "public.rows.id", Value: c.mask}}}}, nil, nil, nil)
 		}
 		needs, err := plan.newChain(false).needs(&record.Object{Name: "rows", Aliases: []string{"public.rows"}}, connectortest.Batch(t, keyed+" j:json").Schema)
-		got := fmt.Sprint(needs)
+		got := fmt.Sprintf("{%v %v}", needs.Key, needs.Whole)
 		if err != nil {
 			refusal := fault.From(err, fault.Internal)
 			if got = string(refusal.Code); refusal.Stream != "rows" || refusal.Suggestion == "" {

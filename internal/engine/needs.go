@@ -30,6 +30,9 @@ func (c *chain) needs(stream *record.Object, schema *record.Schema) (connector.N
 		needs.Whole = append(needs.Whole, route.feeding(route.whole(i), i, 0)...)
 	}
 	needs.Whole = among(schema, needs.Whole)
+	if sink := c.plan.resumer(); sink != nil {
+		needs.Target = sink.Target(*stream)
+	}
 	return needs, nil
 }
 

@@ -136,6 +136,9 @@ func (k *capture) admitTable(t *capturedTable) (err error) {
 	if problem := t.unmet(t.needs); problem != nil {
 		return problem
 	}
+	if t.loose(t.needs.Key) {
+		k.warn(t, t.looseness())
+	}
 	if warning := t.leftOut(); warning != nil {
 		k.warn(t, warning)
 	}

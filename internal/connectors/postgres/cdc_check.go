@@ -136,9 +136,9 @@ func (t *capturedTable) mend(action string, lacking func(storage) bool) string {
 
 // unmet says which need of the pipeline the log would not meet.
 func (t *capturedTable) unmet(needs connector.Needs) *fault.Error {
-	if t.DeferrableKey && len(needs.Key) > 0 && !slices.ContainsFunc(t.PrimaryKey, func(column string) bool { return !slices.Contains(needs.Key, column) }) {
-		return fault.New(fault.SourceUnprepared, "the primary key of %s is deferrable, so two rows may share it for a moment, and one would replace the other in the copy", t.Name).
-			Suggest("Make the key NOT DEFERRABLE, or set key on the sink to other columns.")
+	if t.loose(needs.Key) && t.uniqueBy(needs.Key, true) {
+		return fault.New(fault.SourceUnprepared, "the constraint that makes %s unique in %s is deferrable, so two rows may share that key for a moment, and one would replace the other in the copy",
+			sqltable.List(needs.Key, ", ", fault.Quote), t.Name).Suggest("Make the constraint NOT DEFERRABLE, or set key on the sink to other columns.")
 	}
 	for _, column := range needs.Key {
 		if sql := t.mend("REPLICA IDENTITY FULL", func(part storage) bool { return !part.identifies(column) }); sql != "" {

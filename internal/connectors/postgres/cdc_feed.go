@@ -26,6 +26,21 @@ type feed struct {
 	// emitted is the last batch's schema, and ahead says that there has been one since the last checkpoint.
 	emitted *record.Schema
 	ahead   bool
+	lane    *lane
+}
+
+// lane is shared by the feeds of one target, whose changes must stay in order. Only the last to have had one holds a batch.
+type lane struct{ last *feed }
+
+func newFeeds(tables []*capturedTable) map[uint32]*feed {
+	feeds, lanes := map[uint32]*feed{}, map[string]*lane{}
+	for _, t := range tables {
+		if target := t.needs.Target; target == "" || lanes[target] == nil {
+			lanes[target] = &lane{}
+		}
+		feeds[t.ID] = &feed{capturedTable: t, lane: lanes[t.needs.Target]}
+	}
+	return feeds
 }
 
 // define keeps a table's description, which comes before its first change and after it has been altered.
@@ -45,6 +60,13 @@ func (f *follower) feedFor(ctx context.Context, table uint32) (*feed, error) {
 	t := f.feeds[table]
 	if t == nil || f.commit < t.at.LSN {
 		return nil, nil
+	}
+	if last := t.lane.last; last != t {
+		if t.lane.last = t; last != nil {
+			if err := f.emit(last); err != nil {
+				return nil, err
+			}
+		}
 	}
 	if t.rows == nil {
 		var err error
@@ -107,6 +129,9 @@ func (f *follower) readerFor(ctx context.Context, t *feed) (*rowReader, error) {
 			return nil, notInLog(column)
 		}
 		r.key = append(r.key, r.schema.Index(column))
+	}
+	if t.loose(needs.Key) && len(r.schema.Key) > 0 {
+		r.arrivals = newArrivals(r.schema, r.key)
 	}
 	for _, column := range needs.Whole {
 		if i := r.schema.Index(column); i >= 0 {

@@ -18,6 +18,8 @@ type rowReader struct {
 	full bool
 	// key and whole are the pipeline's Needs, by position.
 	key, whole []int
+	// arrivals is nil if the table itself keeps the key unique.
+	arrivals *arrivals
 
 	before, after []logCell
 }
@@ -47,26 +49,30 @@ func (r *rowReader) read(batch *record.Batch, kind pglogrepl.MessageType, data [
 			return malformedLog()
 		}
 	}
-	switch kind {
-	case pglogrepl.MessageTypeInsert:
-		return r.add(batch, r.after, change, record.Insert)
-	case pglogrepl.MessageTypeDelete:
-		return r.addOld(batch, change, record.Delete)
-	}
-	op := record.Update
-	// Without an old tuple, no column of the replica identity has changed.
-	if len(r.before) == len(r.after) {
+	// An update has no old tuple if no column of the replica identity has changed.
+	moved := false
+	if len(r.before) > 0 && len(r.after) > 0 {
 		for i, old := range r.before {
 			if r.after[i].kind == cellUnchanged && old.kind == cellText {
 				r.after[i] = old
 			}
 		}
-		if r.moved() {
-			if err := r.addOld(batch, change, record.MoveFrom); err != nil {
-				return err
-			}
-			op = record.MoveTo
+		moved = r.moved()
+	}
+	if r.arrivals != nil && r.arrivals.collide(change.Position, r.before, r.after) {
+		return collision(batch.Stream, change.Position)
+	}
+	op := record.Update
+	switch {
+	case kind == pglogrepl.MessageTypeInsert:
+		return r.add(batch, r.after, change, record.Insert)
+	case kind == pglogrepl.MessageTypeDelete:
+		return r.addOld(batch, change, record.Delete)
+	case moved:
+		if err := r.addOld(batch, change, record.MoveFrom); err != nil {
+			return err
 		}
+		op = record.MoveTo
 	}
 	if err := r.require(r.after, r.whole); err != nil {
 		return err

@@ -60,12 +60,9 @@ func (k *capture) stream(ctx context.Context, end pglogrepl.LSN) error {
 		return err
 	}
 	defer k.hangUp(ctx, pg)
-	f := &follower{capture: k, feeds: map[uint32]*feed{}, reached: from, end: end, advanced: from, advancedAt: time.Now(), pause: shortestPause}
+	f := &follower{capture: k, feeds: newFeeds(k.wanted), reached: from, end: end, advanced: from, advancedAt: time.Now(), pause: shortestPause}
 	if f.wire, err = startWire(ctx, pg, k.slot.name, from); err != nil {
 		return err
-	}
-	for _, t := range k.wanted {
-		f.feeds[t.ID] = &feed{capturedTable: t}
 	}
 	f.reporter = &reporter{pg: pg, sync: k.Sync, floor: k.slot.confirmed, parsed: map[string]parsedPosition{}}
 	for _, t := range k.selected {

@@ -39,6 +39,7 @@ type storage struct {
 	Identity         []string
 	PrimaryKey       []string
 	DeferrableKey    bool
+	Uniques          []unique
 	Columns          []attribute
 	Owned            bool
 	Owner            string
@@ -62,6 +63,10 @@ SELECT json_build_object('ID', c.oid::int8, 'SQLName', c.oid::regclass::text, 'F
 	'PrimaryKey', (SELECT json_agg(a.attname ORDER BY k.place) FROM unnest(p.conkey) WITH ORDINALITY k (number, place), pg_attribute a
 		WHERE a.attrelid = c.oid AND a.attnum = k.number),
 	'DeferrableKey', p.condeferrable,
+	'Uniques', (SELECT json_agg(json_build_object('Deferrable', NOT i.indimmediate, 'Columns', ARRAY(SELECT a.attname
+			FROM unnest(i.indkey) WITH ORDINALITY k (number, place), pg_attribute a
+			WHERE k.place <= i.indnkeyatts AND a.attrelid = c.oid AND a.attnum = k.number ORDER BY k.place)) ORDER BY i.indexrelid)
+		FROM pg_index i WHERE i.indrelid = c.oid AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL),
 	'Columns', (SELECT json_agg(json_build_object('number', a.attnum, 'name', a.attname, 'type', a.atttypid::int8, 'modifier', a.atttypmod,
 			'version', a.xmin::text, 'filled', a.atthasmissing, 'Generated', a.attgenerated <> '', 'Varying', a.attlen = -1,
 			'Defaulted', a.atthasdef OR a.attnotnull OR t.typdefault IS NOT NULL) ORDER BY a.attnum)
