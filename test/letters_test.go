@@ -199,3 +199,42 @@ func TestAReplayGoesThroughARunThatFollowsInAnotherProcess(t *testing.T) {
 	w.must(follow.Process.Kill())
 	follow.exit()
 }
+
+func TestALetterWhoseKeyCameAgainInAnotherSpellingIsReplayedOnlyByID(t *testing.T) {
+	db := pgtest.New(t)
+	const uuid = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"
+	for _, c := range []struct{ name, column, first, later, transforms string }{
+		{"cast", "int", "01", "1", "transforms: [{type: check, that: n != 13}, {type: cast, columns: {id: int}}]\n"},
+		{"uuid", "uuid", strings.ToUpper(uuid), uuid, ""},
+		{"zone", "timestamptz", "2020-01-01T00:00:00Z", "2020-01-01T01:00:00+01:00", ""},
+		{"scale", "numeric", "1.50", "15e-1", ""},
+		{"nocase", "", "Ann@x", "ann@x", "transforms: [{type: check, that: n != 13}]\n"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			w := newWorkspace(t)
+			end := "type: postgres, url: '" + db.URL + "'"
+			if c.column == "" {
+				end = "type: sqlite, path: out.db"
+				w.alterSQLite("out.db", "create table nocase (id text collate nocase primary key, n int)")
+			} else {
+				db.Exec(`create table "` + c.name + `" (id ` + c.column + " primary key, n int constraint unlucky check (n <> 13))")
+			}
+			config := pipeline("type: file, path: in.jsonl, read: incremental", end+", table: "+c.name+", write: upsert, key: [id]") + c.transforms + "dlq: {}"
+			lines := ""
+			for i, id := range []string{c.first, c.later} {
+				lines += fmt.Sprintf("{\"id\":%q,\"n\":%d}\n", id, 13+i)
+				w.put("in.jsonl", lines)
+				w.good(w.ask(config, "run", "-"))
+			}
+			w.contains(w.letters()[0].NotReplayed, "another spelling")
+			if config = strings.Replace(config, "!= 13", "!= 0", 1); c.column != "" {
+				db.Exec(`alter table "` + c.name + `" drop constraint unlucky`)
+			}
+			stored := end + `, query: 'select n from "` + c.name + `"'`
+			w.contains(w.good(w.ask(config, "dlq", "replay", "p", "-")).text, `"written":0`, "another spelling")
+			w.equal(w.rowsOf(stored), `[{"n":14}]`)
+			w.good(w.ask(config, "dlq", "replay", "p", "-", "--ids", w.letters()[0].ID))
+			w.equal(w.rowsOf(stored), `[{"n":13}]`)
+		})
+	}
+}

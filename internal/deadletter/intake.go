@@ -31,7 +31,7 @@ func (k *Keeper) Written(_ context.Context, trail *engine.Trail) error {
 		}
 		k.supersedeAll(k.hits(p), p)
 		for _, r := range p.rejected {
-			if l := k.compose(p, r, nil); !p.merged && !k.overtaken(p, r) {
+			if l := k.compose(p, r, nil); !p.merged && !k.overtaken(l, p, r) {
 				if err := k.add(l); err != nil {
 					return err
 				}
@@ -53,15 +53,19 @@ func (k *Keeper) truncate(p *passage) error {
 }
 
 // overtaken reports whether a row that the sink refused is followed by one of the same key from the same source row.
-func (k *Keeper) overtaken(p *passage, r engine.Rejection) bool {
+// One that is only alike puts its letter in doubt.
+func (k *Keeper) overtaken(l *Letter, p *passage, r engine.Rejection) bool {
 	places := placesOf(p.Out.Schema, k.sinkKey(p.Out.Schema))
 	if r.Stage != p.sink() || !k.keyed() || p.Out.Changes != nil {
 		return false
 	}
 	value := keyValue(nil, p.Out, places, r.Row)
 	for row := r.Row + 1; row < p.span(r.Stage).end && len(value) > 0; row++ {
-		if bytes.Equal(value, keyValue(nil, p.Out, places, row)) {
+		switch later := keyValue(nil, p.Out, places, row); {
+		case bytes.Equal(value, later):
 			return true
+		case bytes.Equal(looseKey(nil, value), looseKey(nil, later)):
+			l.doubt()
 		}
 	}
 	return false
@@ -78,7 +82,9 @@ func (k *Keeper) compose(p *passage, r engine.Rejection, earlier *Letter) *Lette
 	}
 	if earlier != nil {
 		// Its values came through that view, whatever the config names now.
-		l.View = earlier.View
+		if l.View = earlier.View; earlier.Doubtful {
+			l.doubt()
+		}
 	}
 	if k.keyed() {
 		k.identify(l, p, unit)

@@ -39,16 +39,19 @@ type Keeper struct {
 	answered []int64
 	staged   *outline
 
-	replaying *Letter
-	uncopied  bool
-	scratch   []byte
+	// newDoubts holds the letters that became Doubtful since the last Replay, which whoever asked for them cannot have seen.
+	newDoubts map[int64]bool
+
+	replaying      *Letter
+	uncopied       bool
+	scratch, loose []byte
 }
 
 var _ engine.DeadLetters = (*Keeper)(nil)
 
 // New returns the keeper for a run, which only replays if there is a selection.
 func New(pipeline *spec.Pipeline, records *store.Store, meter *engine.Meter, replay *Selection) *Keeper {
-	return &Keeper{pipeline: pipeline, records: records, stored: records.Letters(pipeline.Name), meter: meter, asked: replay}
+	return &Keeper{pipeline: pipeline, records: records, stored: records.Letters(pipeline.Name), meter: meter, asked: replay, newDoubts: map[int64]bool{}}
 }
 
 // Tolerant reports whether a refused row becomes a letter. If not, the keeper only follows the letters of earlier runs.

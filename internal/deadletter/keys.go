@@ -66,12 +66,14 @@ type probe struct {
 	atSink         bool
 	columns        []string
 	letters        map[string][]*Letter
+	// spellings holds the keys of letters by their looseKey.
+	spellings map[string][]string
 	// lost says that its letters have been marked Unsure.
 	lost bool
 }
 
 func (k *Keeper) probeFor(l *Letter, by key) *probe {
-	want := probe{stream: l.Stream, atSink: by.AtSink, columns: by.Columns, letters: map[string][]*Letter{}}
+	want := probe{stream: l.Stream, atSink: by.AtSink, columns: by.Columns, letters: map[string][]*Letter{}, spellings: map[string][]string{}}
 	if by.Shared {
 		want.target = l.Target
 	}
@@ -87,6 +89,9 @@ func (k *Keeper) probeFor(l *Letter, by key) *probe {
 func (k *Keeper) index(l *Letter) {
 	for _, by := range l.Keys {
 		if p := k.probeFor(l, by); !slices.Contains(p.letters[string(by.Value)], l) {
+			if loose := string(looseKey(nil, by.Value)); len(p.letters[string(by.Value)]) == 0 {
+				p.spellings[loose] = append(p.spellings[loose], string(by.Value))
+			}
 			p.letters[string(by.Value)], p.lost = append(p.letters[string(by.Value)], l), false
 		}
 	}
@@ -97,6 +102,10 @@ func (k *Keeper) unindex(l *Letter) {
 		p, value := k.probeFor(l, by), string(by.Value)
 		if p.letters[value] = slices.DeleteFunc(p.letters[value], func(other *Letter) bool { return other == l }); len(p.letters[value]) == 0 {
 			delete(p.letters, value)
+			loose := string(looseKey(nil, by.Value))
+			if p.spellings[loose] = slices.DeleteFunc(p.spellings[loose], func(other string) bool { return other == value }); len(p.spellings[loose]) == 0 {
+				delete(p.spellings, loose)
+			}
 		}
 	}
 }

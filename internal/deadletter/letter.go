@@ -44,6 +44,8 @@ type Letter struct {
 	// Unsure says that its Keys may miss a later version of the row, and Outdated that one came which it could not take in.
 	Unsure   bool `json:"unsure,omitempty"`
 	Outdated bool `json:"outdated,omitempty"`
+	// Doubtful says that a row came whose key is only loosely the same.
+	Doubtful bool `json:"doubtful,omitempty"`
 
 	// Veiled says that a mask comes later, so that only the Visible columns may be shown.
 	Veiled  bool     `json:"veiled,omitempty"`

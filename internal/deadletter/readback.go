@@ -39,7 +39,7 @@ func (k *Keeper) lookUp(ctx context.Context, group []*entrant) error {
 		return err
 	}
 	defer stored.Close()
-	search := &search{wanted: map[string][]*entrant{}}
+	search := &search{wanted: map[string][]sought{}}
 	for _, e := range group {
 		expected, err := stored.Expect(ctx, e.out)
 		if err != nil {
@@ -48,7 +48,8 @@ func (k *Keeper) lookUp(ctx context.Context, group []*entrant) error {
 		search.key = expected.Schema.Key
 		for row := range expected.Rows {
 			if value := keyValue(nil, expected.Batch, placesOf(expected.Schema, search.key), row); len(value) > 0 {
-				search.wanted[string(value)] = append(search.wanted[string(value)], e)
+				loose := string(looseKey(nil, value))
+				search.wanted[loose] = append(search.wanted[loose], sought{e, string(value)})
 			}
 		}
 	}
@@ -57,17 +58,29 @@ func (k *Keeper) lookUp(ctx context.Context, group []*entrant) error {
 
 // search is the connector.Output that refuses the entrants whose keys it is given.
 type search struct {
-	key    []string
-	wanted map[string][]*entrant
+	key []string
+	// wanted is by looseKey.
+	wanted map[string][]sought
+}
+
+type sought struct {
+	*entrant
+	value string
 }
 
 func (s *search) Emit(batch *record.Batch) error {
-	var value []byte
+	var value, loose []byte
 	places := placesOf(batch.Schema, s.key)
 	for row := range batch.Rows {
 		value = keyValue(value[:0], batch, places, row)
-		for _, e := range s.wanted[string(value)] {
-			e.refusal = held(rereadIt, keyWasUnknown+"the sink has a row of that key, which may be newer")
+		loose = looseKey(loose[:0], value)
+		for _, e := range s.wanted[string(loose)] {
+			if e.value == string(value) {
+				e.refusal = held(rereadIt, keyWasUnknown+"the sink has a row of that key, which may be newer")
+			} else if e.refusal == nil && !e.letter.Doubtful {
+				e.letter.doubt()
+				e.refusal = lookAlike()
+			}
 		}
 	}
 	return nil

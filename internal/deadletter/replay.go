@@ -13,6 +13,7 @@ import (
 
 // Replay writes the letters that are due, oldest first. One that cannot be tried stays, with the reason.
 func (k *Keeper) Replay(ctx context.Context, write func(batch *record.Batch, stage int) error) error {
+	defer clear(k.newDoubts)
 	if len(k.letters) == 0 {
 		return nil
 	}
@@ -82,7 +83,9 @@ func (k *Keeper) hold(l *Letter, why *fault.Error) {
 	if why.Code != fault.DLQHeld {
 		// It failed again, before the engine could be given it.
 		next := *l
-		next.Stages, next.Held = k.pipeline.Stages, nil
+		if next.Stages, next.Held = k.pipeline.Stages, nil; l.Doubtful {
+			next.doubt()
+		}
 		if l.Stage != atSource {
 			next.Stage, _ = k.entryOf(l)
 		}
@@ -126,8 +129,8 @@ func (k *Keeper) prepare(ctx context.Context, e *entrant) (refusal *fault.Error)
 	switch {
 	case !k.Tolerant():
 		return held("Stop that run, and replay again.", "the run that is under way has no dlq, so it could not keep a row that failed again")
-	case k.passesOver(l):
-		return inDoubt()
+	case k.passesOver(l) != nil:
+		return k.passesOver(l)
 	case l.Outdated:
 		return held(rereadIt, "the sink has a later change to its row, which could not be merged into it")
 	case l.View.Connection != k.pipeline.View.Connection && l.View.Connection != "":

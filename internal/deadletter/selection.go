@@ -49,9 +49,16 @@ func (s *Selection) has(l *Letter) bool {
 	return found
 }
 
-// passesOver holds for a letter that might do harm twice, until someone has looked and asks for it by name.
-func (k *Keeper) passesOver(l *Letter) bool {
-	return l.unconfirmed && !k.repeatable(l) && k.asked != nil && !k.asked.Named
+// passesOver says why a letter might do harm, until someone has looked and asks for it by name.
+func (k *Keeper) passesOver(l *Letter) *fault.Error {
+	unnamed := k.asked != nil && !k.asked.Named
+	switch {
+	case l.Doubtful && (unnamed || k.newDoubts[l.id]):
+		return lookAlike()
+	case l.unconfirmed && !k.repeatable(l) && unnamed:
+		return inDoubt()
+	}
+	return nil
 }
 
 // repeatable reports whether writing the letter twice is as good as once. A second move finds no row to take its absent cells from.
@@ -71,8 +78,8 @@ func (k *Keeper) Delegate(ctx context.Context, claimed func() (bool, error)) (do
 	err = Each(ctx, k.stored, 0, func(l *Letter) bool {
 		switch {
 		case !k.asked.has(l):
-		case k.passesOver(l):
-			k.meter.Warn(inDoubt())
+		case k.passesOver(l) != nil:
+			k.meter.Warn(k.passesOver(l))
 			k.meter.Credit(l.Stream, engine.Counts{Read: 1, DeadLettered: 1})
 		default:
 			waiting[l.id], ids = l.Stream, append(ids, l.id)

@@ -20,10 +20,19 @@ type hit struct {
 	current, old bool
 	// continues says that the passage updates that row, and does not put another in its place.
 	continues bool
+	// alike says that it has one of the letter's keys in another spelling.
+	alike bool
 }
 
 // hits is in the letters' order.
 func (k *Keeper) hits(p *passage) (hits []*hit) {
+	hitOf := func(l *Letter) *hit {
+		i := slices.IndexFunc(hits, func(h *hit) bool { return h.letter == l })
+		if i < 0 {
+			i, hits = len(hits), append(hits, &hit{letter: l})
+		}
+		return hits[i]
+	}
 	for _, probe := range k.probes {
 		stage := 0
 		if probe.atSink {
@@ -39,16 +48,21 @@ func (k *Keeper) hits(p *passage) (hits []*hit) {
 		}
 		for row := p.span(stage).start; row < p.span(stage).end && places != nil; row++ {
 			k.scratch = keyValue(k.scratch[:0], batch, places, row)
-			for _, l := range probe.letters[string(k.scratch)] {
-				i := slices.IndexFunc(hits, func(h *hit) bool { return h.letter == l })
-				if i < 0 {
-					i, hits = len(hits), append(hits, &hit{letter: l})
+			k.loose = looseKey(k.loose[:0], k.scratch)
+			for _, spelling := range probe.spellings[string(k.loose)] {
+				if spelling != string(k.scratch) {
+					for _, l := range probe.letters[spelling] {
+						hitOf(l).alike = true
+					}
 				}
+			}
+			for _, l := range probe.letters[string(k.scratch)] {
+				h := hitOf(l)
 				if slices.ContainsFunc(l.Keys, func(by key) bool { return !by.Old && by.AtSink == probe.atSink && bytes.Equal(by.Value, k.scratch) }) {
 					op := opAt(batch, row)
-					hits[i].current, hits[i].continues = true, hits[i].continues || op == record.Update || op == record.MoveFrom
+					h.current, h.continues = true, h.continues || op == record.Update || op == record.MoveFrom
 				} else {
-					hits[i].old = true
+					h.old = true
 				}
 			}
 		}
@@ -76,7 +90,7 @@ func (k *Keeper) loseTrack(p *probe) {
 func (k *Keeper) supersedeAll(hits []*hit, p *passage) {
 	for i, h := range hits {
 		// A later letter may move this one's row away, and count on its values. Then the passage is about another row.
-		needed := h.current && slices.ContainsFunc(hits[i+1:], func(later *hit) bool { return !later.current && later.letter.last().partial() })
+		needed := h.current && slices.ContainsFunc(hits[i+1:], func(later *hit) bool { return later.old && !later.current && later.letter.last().partial() })
 		if !needed {
 			k.supersede(h, p)
 		} else if len(p.rejected) == 0 {
@@ -92,8 +106,11 @@ func (k *Keeper) supersede(h *hit, p *passage) {
 	l, refused := h.letter, len(p.rejected) > 0
 	moves := len(l.Rows) > 1
 	if !h.current {
+		if h.alike {
+			k.doubt(l)
+		}
 		// Another row has the old key now. If it was refused, the two wait in order.
-		if !refused {
+		if h.old && !refused {
 			l.Outdated = l.Outdated || l.last().partial()
 			k.reshape(l, l.last().as(record.Update), false)
 		}
