@@ -60,6 +60,18 @@ func TestTablesThatShareATargetKeepTheLogsOrder(t *testing.T) {
 		db.Exec("delete from a; insert into b values (2, 'back'); delete from b where id = 1; insert into a values (1, 'back')")
 		w.good(w.ask(config, "run", "-"))
 		w.equal(rows(), "1,back 2,back")
+
+		// A new table's snapshot is later than the delete.
+		db.Exec("create table c (like a including all); delete from a; insert into c values (1, 'to-c')")
+		w.good(w.ask(config, "run", "-"))
+		w.equal(rows(), "1,to-c 2,back")
+
+		// The insert must wait for the delete, whose table fails.
+		db.Exec("delete from b; insert into a values (2, 'late'); alter table b replica identity nothing")
+		w.contains(w.ask(config, "run", "-").text, string(fault.SourceUnprepared))
+		db.Exec("alter table b replica identity default")
+		w.good(w.ask(config, "run", "-"))
+		w.equal(rows(), "1,to-c 2,late")
 	})
 }
 

@@ -136,7 +136,8 @@ func (r *run) giveUpOn(ctx context.Context, cause *fault.Error) bool {
 		return false
 	}
 	// A target that is replaced, or filled by one read, must not get only a part of its rows.
-	if replacing {
+	// Nor may changes to it get ahead of those that they follow.
+	if replacing || (r.Read() == connector.CDC && r.Write() == connector.Upsert) {
 		for _, other := range r.sharing(cause.Stream) {
 			r.fail(ofStream(fault.New(cause.Code, "%s was not written, because it shares its target with %s, which failed", other, cause.Stream), other))
 		}

@@ -22,6 +22,8 @@ type capture struct {
 	slot   slot
 	// selected has every table that the settings choose, and wanted those that are read.
 	selected, wanted []*capturedTable
+	// leading says that a snapshot comes next, so the log is neither read nor acknowledged past it.
+	leading bool
 }
 
 // errRedefined ends a capture whose positions are all durable, so that another starts from the catalog as it is now.

@@ -31,10 +31,25 @@ func (k *capture) start(ctx context.Context, tables []*capturedTable) (pglogrepl
 		return 0, reading.explain(ctx, "create a replication slot", err)
 	}
 	defer exported.release()
+	if err := k.leadUpTo(ctx, tables, exported.lsn); err != nil {
+		return 0, err
+	}
 	if err := k.snapshot(ctx, tables, exported); err != nil {
 		return 0, err
 	}
 	return exported.lsn, k.Sync.Settle()
+}
+
+// leadUpTo brings the tables that share a target with fresh ones up to the snapshot, whose rows their older changes would undo.
+func (k *capture) leadUpTo(ctx context.Context, fresh []*capturedTable, snapshot pglogrepl.LSN) error {
+	lead := *k
+	lead.leading, lead.wanted = true, slices.DeleteFunc(slices.Clone(k.wanted), func(t *capturedTable) bool {
+		return !t.placed || t.needs.Target == "" || !slices.ContainsFunc(fresh, func(other *capturedTable) bool { return other.needs.Target == t.needs.Target })
+	})
+	if len(lead.wanted) == 0 {
+		return nil
+	}
+	return lead.stream(ctx, snapshot)
 }
 
 // export makes a slot, as only that yields a snapshot: the pipeline's own, or else one that ends with its connection.

@@ -158,6 +158,9 @@ func (f *follower) receive(ctx context.Context) error {
 }
 
 func (f *follower) reach(lsn pglogrepl.LSN) {
+	if f.leading {
+		lsn = min(lsn, f.end)
+	}
 	f.reached = max(f.reached, lsn)
 	f.reporter.received.Store(uint64(f.reached))
 }
@@ -232,7 +235,7 @@ func (f *follower) arrive() error {
 			return err
 		}
 	}
-	if f.Sync != nil && f.Sync.Follow {
+	if f.Sync != nil && f.Sync.Follow && !f.leading {
 		f.fresh = true
 		return f.checkpoint(true)
 	}
