@@ -238,3 +238,48 @@ func TestALetterWhoseKeyCameAgainInAnotherSpellingIsReplayedOnlyByID(t *testing.
 		})
 	}
 }
+
+func TestALetterKeepsWhatALaterRowLeavesOut(t *testing.T) {
+	const (
+		first   = `{"id":1,"n":13,"email":"a@x"}` + "\n"
+		later   = `{"id":1,"n":14}` + "\n"
+		unlucky = "{type: check, id: c, that: n != 13}"
+		whole   = `[{"n":14,"email":"a@x"}]`
+	)
+	for _, c := range []struct {
+		name, transforms string
+		runs             []string
+		letters          int
+		want             string
+	}{
+		{"in one run", unlucky, []string{first + later}, 1, whole},
+		{"in the next run", unlucky, []string{first, later}, 1, whole},
+		{"refused by the sink", "", []string{first, later}, 1, whole},
+		{"refused too", unlucky, []string{first + `{"id":1,"n":13}` + "\n" + later}, 1, whole},
+		{"refused earlier", "{type: check, id: b, that: n != 14}, " + unlucky, []string{first, later}, 2, whole},
+		{"filtered", unlucky + ", {type: filter, where: n != 14 || id > 1}", []string{first, later}, 1, `[{"n":13,"email":"a@x"}]`},
+		{"but not a null", unlucky, []string{first, `{"id":1,"n":14,"email":null}` + "\n"}, 0, `[{"n":14,"email":null}]`},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			w := newWorkspace(t)
+			w.alterSQLite("out.db", "create table t (id int primary key, n int, email text)")
+			if c.transforms == "" {
+				w.alterSQLite("out.db", "create trigger unlucky before insert on t when new.n = 13 begin select raise(abort, 'unlucky'); end")
+			}
+			config := pipeline("type: file, path: in.jsonl, read: incremental", "type: sqlite, path: out.db, table: t, write: upsert, key: [id]") +
+				"transforms: [" + c.transforms + "]\ndlq: {}"
+			for i := range c.runs {
+				w.put("in.jsonl", strings.Join(c.runs[:i+1], ""))
+				w.good(w.ask(config, "run", "-"))
+			}
+			letters := w.letters()
+			w.equal(len(letters), c.letters)
+			config = strings.NewReplacer("!= 13}", "!= 0}", "!= 14}", "!= 1}").Replace(config)
+			if len(letters) > 1 {
+				w.contains(w.good(w.ask(config, "dlq", "replay", "p", "-", "--ids", letters[1].ID)).text, "it follows "+letters[0].ID)
+			}
+			w.good(w.ask(config, "dlq", "replay", "p", "-"))
+			w.equal([]any{w.rowsOf("type: sqlite, path: out.db, query: 'select n, email from t'"), len(w.letters())}, []any{c.want, 0})
+		})
+	}
+}

@@ -53,17 +53,22 @@ func (k *Keeper) truncate(p *passage) error {
 }
 
 // overtaken reports whether a row that the sink refused is followed by one of the same key from the same source row.
-// One that is only alike puts its letter in doubt.
+// One that lacks some of its values is merged into its letter instead, and one that is only alike puts that in doubt.
 func (k *Keeper) overtaken(l *Letter, p *passage, r engine.Rejection) bool {
 	places := placesOf(p.Out.Schema, k.sinkKey(p.Out.Schema))
 	if r.Stage != p.sink() || !k.keyed() || p.Out.Changes != nil {
 		return false
 	}
 	value := keyValue(nil, p.Out, places, r.Row)
-	for row := r.Row + 1; row < p.span(r.Stage).end && len(value) > 0; row++ {
-		switch later := keyValue(nil, p.Out, places, row); {
+	for at := r.Row + 1; at < p.span(r.Stage).end && len(value) > 0; at++ {
+		switch later := keyValue(nil, p.Out, places, at); {
 		case bytes.Equal(value, later):
-			return true
+			merged, took := rowOf(p.Out, at).upserted(l.last())
+			if !took || !k.upserts() {
+				return true
+			}
+			l.Rows = []row{merged}
+			k.conceal(l, r.Cause, nil)
 		case bytes.Equal(looseKey(nil, value), looseKey(nil, later)):
 			l.doubt()
 		}
@@ -88,6 +93,12 @@ func (k *Keeper) compose(p *passage, r engine.Rejection, earlier *Letter) *Lette
 	}
 	if k.keyed() {
 		k.identify(l, p, unit)
+		if p.First == 0 {
+			l.Given = rowOf(p.At(0), p.span(0).end-1).given()
+		}
+		if earlier != nil {
+			l.Given = slices.Compact(slices.Sorted(slices.Values(slices.Concat(l.Given, earlier.Given))))
+		}
 	}
 	if p.First > 0 {
 		// A replayed row does not pass the source again.
@@ -136,6 +147,8 @@ func (k *Keeper) keyed() bool {
 	write := k.pipeline.Plan.Write()
 	return write == connector.Upsert || write == connector.Delete
 }
+
+func (k *Keeper) upserts() bool { return k.pipeline.Plan.Write() == connector.Upsert }
 
 // Unreadable keeps a row that the source could not read.
 func (k *Keeper) Unreadable(_ context.Context, row connector.Unreadable) error {

@@ -110,19 +110,26 @@ func (k *Keeper) unindex(l *Letter) {
 	}
 }
 
-// earlierThan returns a letter that holds an earlier change to the same row.
+// earlierThan returns a letter that holds an earlier version of the same row.
 func (k *Keeper) earlierThan(l *Letter) *Letter {
-	if len(l.Rows) == 0 || l.last().Change == nil {
+	if len(l.Rows) == 0 {
 		return nil
 	}
 	// The rows that one row was exploded into share its key, and have no order.
 	exploded := slices.ContainsFunc(l.Stages[:l.Stage], func(stage spec.Stage) bool { return stage.Type == "explode" })
 	for _, by := range l.Keys {
 		for _, other := range k.probeFor(l, by).letters[string(by.Value)] {
-			if change := other.last().Change; other.order < l.order && change != nil && (!exploded || *change != *l.last().Change) {
+			if other.order < l.order && (!exploded || !l.sameSourceRow(other)) {
 				return other
 			}
 		}
 	}
 	return nil
+}
+
+func (l *Letter) sameSourceRow(other *Letter) bool {
+	if mine, theirs := l.last().Change, other.last().Change; mine != nil && theirs != nil {
+		return *mine == *theirs
+	}
+	return l.Origin.File == other.Origin.File && l.Origin.Position == other.Origin.Position
 }

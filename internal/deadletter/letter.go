@@ -41,6 +41,8 @@ type Letter struct {
 	Origin  origin `json:"origin,omitzero"`
 
 	Keys []key `json:"keys,omitempty"`
+	// Given names the source's columns that its row had a value for, or a NULL.
+	Given []string `json:"given,omitempty"`
 	// Unsure says that its Keys may miss a later version of the row, and Outdated that one came which it could not take in.
 	Unsure   bool `json:"unsure,omitempty"`
 	Outdated bool `json:"outdated,omitempty"`

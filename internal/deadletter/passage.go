@@ -26,6 +26,17 @@ func (p *passage) sink() int { return p.First + len(p.Stages) - 1 }
 
 func (p *passage) span(stage int) span { return p.spans[stage-p.First] }
 
+// delivers reports whether the sink took any of its rows.
+func (p *passage) delivers() bool {
+	out := p.span(p.sink())
+	for _, r := range p.rejected {
+		if r.Stage == p.sink() {
+			out.end--
+		}
+	}
+	return out.end > out.start
+}
+
 func opAt(batch *record.Batch, row int) record.Op {
 	if batch.Changes == nil {
 		return record.Snapshot

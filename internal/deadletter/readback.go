@@ -14,7 +14,7 @@ const keyWasUnknown = "its key was not known while later rows went by, and "
 func (k *Keeper) refuseOverwrites(ctx context.Context, entrants []*entrant) {
 	unsure := map[string][]*entrant{}
 	for _, e := range entrants {
-		if e.refusal == nil && e.letter.Unsure && e.out.Rows > 0 && k.pipeline.Plan.Write() == connector.Upsert {
+		if e.refusal == nil && e.letter.Unsure && e.out.Rows > 0 && k.upserts() {
 			unsure[e.letter.Stream] = append(unsure[e.letter.Stream], e)
 		}
 	}

@@ -117,15 +117,6 @@ type entrant struct {
 func (k *Keeper) prepare(ctx context.Context, e *entrant) (refusal *fault.Error) {
 	l := e.letter
 	stage, sure := k.entryOf(l)
-	masks := func(stages []spec.Stage) (hashes []string) {
-		for _, stage := range stages {
-			if isMask(stage) {
-				hashes = append(hashes, stage.Hash)
-			}
-		}
-		return hashes
-	}
-	passed := masks(l.Stages[:max(l.Stage, 0)])
 	switch {
 	case !k.Tolerant():
 		return held("Stop that run, and replay again.", "the run that is under way has no dlq, so it could not keep a row that failed again")
@@ -139,7 +130,7 @@ func (k *Keeper) prepare(ctx context.Context, e *entrant) (refusal *fault.Error)
 		return held(rereadIt, "the connection's masks have changed since it was read")
 	case !sure:
 		return held("Replay with the transforms in their old order, changing one at a time.", "the transforms have changed too much to tell which of them it has passed")
-	case slices.ContainsFunc(masks(k.pipeline.Stages[:stage]), func(hash string) bool { return !slices.Contains(passed, hash) }):
+	case k.skipsMask(l, stage):
 		return held("Move that mask to the end of the transforms for the replay.", "it would skip a mask that was added or changed before the stage that refused it")
 	}
 	if e.batch, refusal = k.rowsOf(ctx, l); refusal == nil {
@@ -147,6 +138,13 @@ func (k *Keeper) prepare(ctx context.Context, e *entrant) (refusal *fault.Error)
 		e.out, refusal = k.pipeline.Plan.Try(e.batch, stage)
 	}
 	return refusal
+}
+
+// skipsMask reports whether a mask that the letter has not passed comes before the stage.
+func (k *Keeper) skipsMask(l *Letter, stage int) bool {
+	return slices.ContainsFunc(k.pipeline.Stages[:stage], func(now spec.Stage) bool {
+		return isMask(now) && !slices.ContainsFunc(l.Stages[:max(l.Stage, 0)], func(passed spec.Stage) bool { return passed.Hash == now.Hash })
+	})
 }
 
 func (k *Keeper) rowsOf(ctx context.Context, l *Letter) (*record.Batch, *fault.Error) {

@@ -133,6 +133,35 @@ func (r row) over(earlier row) (merged row, took bool) {
 	return r, took
 }
 
+// given names the columns that the row says something of.
+func (r row) given() (names []string) {
+	for _, c := range r.Cells {
+		if !c.Absent {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
+func (r row) lacks(names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return r.find(name) == nil })
+}
+
+// upserted is over for a row that is no update. It also takes the columns that its schema lacks.
+func (r row) upserted(earlier row) (merged row, took bool) {
+	r.Cells = slices.Clone(r.Cells)
+	for _, kept := range earlier.Cells {
+		switch i := slices.IndexFunc(r.Cells, func(c cell) bool { return c.Name == kept.Name }); {
+		case kept.Absent:
+		case i < 0:
+			r.Cells, took = append(r.Cells, kept), true
+		case r.Cells[i].Absent:
+			r.Cells[i], took = kept, true
+		}
+	}
+	return r, took
+}
+
 // batchOf takes one row, or the two of a move. They get the columns of the last.
 func batchOf(stream string, origin record.Origin, rows []row) (*record.Batch, *fault.Error) {
 	last := rows[len(rows)-1]

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/record"
 )
@@ -22,6 +23,8 @@ type hit struct {
 	continues bool
 	// alike says that it has one of the letter's keys in another spelling.
 	alike bool
+	// sinkRows holds those of the passage's rows at the sink that have the letter's key.
+	sinkRows []int
 }
 
 // hits is in the letters' order.
@@ -61,6 +64,9 @@ func (k *Keeper) hits(p *passage) (hits []*hit) {
 				if slices.ContainsFunc(l.Keys, func(by key) bool { return !by.Old && by.AtSink == probe.atSink && bytes.Equal(by.Value, k.scratch) }) {
 					op := opAt(batch, row)
 					h.current, h.continues = true, h.continues || op == record.Update || op == record.MoveFrom
+					if probe.atSink {
+						h.sinkRows = append(h.sinkRows, row)
+					}
 				} else {
 					h.old = true
 				}
@@ -117,15 +123,15 @@ func (k *Keeper) supersede(h *hit, p *passage) {
 		return
 	}
 	first := p.At(p.First)
+	if k.upserts() && !moves && !l.last().op().Removes() && !opAt(first, p.span(p.First).start).Partial() {
+		k.upsertOver(h, p)
+		return
+	}
 	if !h.continues || (!moves && !rowOf(first, p.span(p.First).end-1).partial()) {
 		k.vacate(l, h)
 		return
 	}
-	stage, sure := k.entryOf(l)
-	var at span
-	if sure && stage >= p.First {
-		at = p.span(stage)
-	}
+	stage, at := k.meeting(l, p)
 	if at.start == at.end || unitAt(p.At(stage), at.start) != at || len(p.rejected) > 1 {
 		if !refused {
 			l.Outdated = true
@@ -143,20 +149,63 @@ func (k *Keeper) supersede(h *hit, p *passage) {
 		// A move keeps its place in the order, after any letter about its new key.
 		return
 	}
-	cause := l.Cause
-	if refused {
-		cause, p.merged = p.rejected[0].Cause, true
-	}
-	next := k.compose(p, engine.Rejection{Stage: stage, Row: at.start, Cause: cause}, l)
+	next, cause := k.sequel(l, p, stage, at.start)
 	oldKeys := slices.DeleteFunc(slices.Clone(l.Keys), func(by key) bool { return !by.Old })
 	if moves && !h.old {
 		next.Rows, next.Keys = []row{l.Rows[0], merged.as(record.MoveTo)}, append(withoutOld(next.Keys), oldKeys...)
 	} else {
 		next.Rows, next.Keys = []row{merged.as(record.Update)}, withoutOld(next.Keys)
 	}
-	next.Outdated = l.Outdated
 	k.conceal(next, cause, l)
 	k.replace(l, next)
+}
+
+// upsertOver is supersede for a row that is no update or delete. The sink keeps what such a row leaves out, too.
+func (k *Keeper) upsertOver(h *hit, p *passage) {
+	l, refused := h.letter, len(p.rejected) > 0
+	stage, at := k.meeting(l, p)
+	if at.end > at.start && stage == p.sink() && len(h.sinkRows) == 1 {
+		at = span{h.sinkRows[0], h.sinkRows[0] + 1}
+	}
+	lacking := rowOf(p.At(p.First), p.span(p.First).start).lacks(l.Given)
+	if at.end-at.start == 1 {
+		var merged row
+		merged, lacking = rowOf(p.At(stage), at.start).upserted(l.last())
+		// The letter can stand for the later row only if nothing else of that was refused.
+		if alone := p.span(stage) == at && len(p.rejected) == 1 && !p.delivers(); lacking && (alone || !refused && p.delivers()) {
+			next, cause := k.sequel(l, p, stage, at.start)
+			next.Rows = []row{merged}
+			k.conceal(next, cause, l)
+			k.replace(l, next)
+			return
+		}
+	}
+	switch {
+	case !lacking:
+		k.remove(l)
+	case p.delivers():
+		l.Outdated = true
+		k.touch(l)
+	}
+}
+
+// meeting returns the letter's stage and the passage's rows there. It returns none if the two must not be merged.
+func (k *Keeper) meeting(l *Letter, p *passage) (stage int, at span) {
+	stage, sure := k.entryOf(l)
+	if !sure || stage < p.First || k.skipsMask(l, stage) || l.View.Connection != k.pipeline.View.Connection || l.View.Masks != k.pipeline.View.Masks {
+		return stage, span{}
+	}
+	return stage, p.span(stage)
+}
+
+// sequel starts the letter that merges l with a row of the passage. If that was refused, it gets no letter of its own.
+func (k *Keeper) sequel(l *Letter, p *passage, stage, row int) (next *Letter, cause *fault.Error) {
+	if cause = l.Cause; len(p.rejected) > 0 {
+		cause, p.merged = p.rejected[0].Cause, true
+	}
+	next = k.compose(p, engine.Rejection{Stage: stage, Row: row, Cause: cause}, l)
+	next.Outdated = l.Outdated
+	return next, cause
 }
 
 func withoutOld(keys []key) []key {
