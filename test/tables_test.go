@@ -1,6 +1,7 @@
 package test
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -74,5 +75,67 @@ func TestLinkedTablesAreCopiedWhateverTheirOrder(t *testing.T) {
 		w.good(w.ask(config, "run", "-"))
 		w.equal(to.Query(dump), from.Query(dump))
 		from.Exec("insert into orders select max(id) + 1, 2 from orders; update lines set of = of + 1")
+	}
+}
+
+// sqlSinks returns the settings of a sink in each database, with a way to run statements there.
+func (w *workspace) sqlSinks(t *testing.T) map[string]func(statements string) {
+	db := pgtest.New(t)
+	return map[string]func(string){
+		"type: postgres, url: '" + db.URL + "'": db.Exec,
+		"type: sqlite, path: out.db":            func(statements string) { w.alterSQLite("out.db", statements) },
+	}
+}
+
+func TestAnIncrementalAppendKeepsVersionsAndCanBecomeAnUpsert(t *testing.T) {
+	w := newWorkspace(t)
+	for sink := range w.sqlSinks(t) {
+		db := pgtest.New(t)
+		db.Exec("create table t (id int primary key, at int); insert into t values (1, 1), (2, 2)")
+		from := tableOf(db, "t, read: incremental, cursor: at")
+		appended, upserted := pipeline(from, sink), pipeline(from, sink+", write: upsert")
+		w.copied(appended)
+		w.good(w.ask(appended, "doctor", "-"))
+		db.Exec("update t set at = 3 where id = 1")
+		w.equal(w.copied(appended).Counts.OldVersions, 1)
+
+		advice := w.refused(w.ask(strings.Replace(appended, "name: p", "name: other", 1), "run", "-"), fault.SinkNotEmpty).Suggestion
+		w.contains(advice, "append", "upsert", "resync")
+		w.equal(strings.Contains(advice, "overwrite"), false)
+
+		db.Exec("update t set at = 4 where id = 2")
+		w.good(w.ask(upserted, "run", "-"))
+		w.equal(w.mismatching(upserted).SinkRows, 3)
+		w.good(w.ask(upserted, "run", "-", "--resync"))
+		w.equal(w.matching(upserted).SinkRows, 2)
+
+		keyed := pipeline(from, sink+", table: keyed, key: [id]")
+		w.copied(keyed)
+		db.Exec("update t set at = 5 where id = 1")
+		w.refused(w.ask(keyed, "run", "-"), fault.SinkRejected)
+	}
+}
+
+func TestAResyncOnAnOutdatedTableGivesTheStatementThatMendsIt(t *testing.T) {
+	w := newWorkspace(t)
+	drop := regexp.MustCompile(`DROP TABLE [^;]+`)
+	for sink, exec := range w.sqlSinks(t) {
+		db := pgtest.New(t)
+		db.Exec("create table t (id int primary key, n int, at timestamp); insert into t values (1, 1, '2020-01-01')")
+		config := pipeline(tableOf(db, "t, read: incremental, cursor: n"), sink+", write: upsert")
+		w.copied(config)
+		changes := []string{"alter table t drop constraint t_pkey, add primary key (id, n); insert into t values (1, 2, null)"}
+		if strings.HasPrefix(sink, "type: postgres") {
+			// SQLite widens the column to text instead.
+			changes = append(changes, "alter table t alter at type timestamptz")
+		}
+		for _, change := range changes {
+			db.Exec(change)
+			advice := w.refused(w.ask(config, "run", "-", "--resync"), fault.SinkRejected).Suggestion
+			w.contains(advice, "DROP TABLE", "resync")
+			exec(drop.FindString(advice))
+			w.good(w.ask(config, "run", "-", "--resync"))
+			w.equal(w.matching(config).SinkRows, 2)
+		}
 	}
 }

@@ -39,7 +39,7 @@ func (r Run) CheckTable(dialect Dialect, table *Table, hasRows bool, indexed fun
 	case !table.Exists:
 		return []connector.Check{{Name: name, Passed: "does not exist, and will be created"}}
 	case hasRows && r.Write == "":
-		return []connector.Check{{Name: name, Problem: NotEmpty(table.Name)}}
+		return []connector.Check{{Name: name, Problem: r.NotEmpty(table.Name)}}
 	case !r.Keyed():
 		return []connector.Check{{Name: name, Passed: "exists"}}
 	}

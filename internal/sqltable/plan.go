@@ -16,6 +16,8 @@ type target struct {
 	// stream is the first that reached the table.
 	stream string
 	places map[string]int // by folded name
+	// resumes says that the run keeps positions, so the table outlives changes to its source.
+	resumes bool
 
 	// entered says that the table was described in this transaction, and created that it was made in it.
 	entered, created bool
@@ -128,7 +130,8 @@ func (t *target) fieldsOf(schema *record.Schema) ([]record.Field, map[string]int
 // keyOf returns the positions in the batch of the key's columns, where a key matters.
 func (t *target) keyOf(batch *record.Batch, positions map[string]int) ([]int, error) {
 	names := t.settings.Key
-	if len(names) == 0 {
+	// An append that resumes adds each version of a row, so the source's key does not tell its rows apart.
+	if len(names) == 0 && (t.settings.Keyed() || !t.resumes) {
 		names = batch.Schema.Key
 	}
 	switch {
@@ -241,8 +244,12 @@ func (t *target) misfit(code fault.Code, column Column, values *record.Column, m
 		return fault.New(code, "the value %s for the column %q of %s %s", value, column.Name, t.table.Name, misfit.Flaw).
 			InField(column.Name).Suggest("Mend the value with a transform, or filter out the row.")
 	}
+	advice := misfitAdvice(column, values)
+	if t.resumes && !t.created && values.Type != column.Type.Keeps() {
+		advice += " If the source's column has a new type, " + t.recreation()
+	}
 	return fault.New(code, "the %s %s does not fit the column %q of %s, whose type is %s", values.Type, value, column.Name, t.table.Name, column.Type).
-		InField(column.Name).Suggest("%s", misfitAdvice(column, values))
+		InField(column.Name).Suggest("%s", advice)
 }
 
 func (p *plan) warn(field record.Field, format string, args ...any) {

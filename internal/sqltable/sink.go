@@ -134,7 +134,8 @@ func (s *sink) Open(ctx context.Context, request connector.OpenRequest) (connect
 }
 
 func (s *sink) writer(session Session, run Run) *writer {
-	return &writer{database: s.database, run: run, session: session, ledger: &ledger{}, byStream: map[string]*target{}, schemas: map[string]*record.Schema{}}
+	return &writer{database: s.database, run: run, session: session, ledger: &ledger{},
+		byStream: map[string]*target{}, schemas: map[string]*record.Schema{}, sourceKeys: map[string][]string{}}
 }
 
 func (s *sink) Check(ctx context.Context, streams []record.Object) []connector.Check {

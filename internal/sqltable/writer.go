@@ -24,16 +24,21 @@ type writer struct {
 	byStream map[string]*target
 	// schemas holds that of each stream's last batch.
 	schemas map[string]*record.Schema
+	// sourceKeys holds the key of each stream's current batch.
+	sourceKeys map[string][]string
 	// report is set in a rehearsal, where it takes the place of the warnings about changes.
 	report func(connector.Effect)
 }
 
 func (w *writer) Write(ctx context.Context, batch *record.Batch, reject connector.Reject) error {
-	err := w.write(ctx, batch, reject)
+	err := w.write(ctx, batch, func(row int, cause *fault.Error) error {
+		w.adviseOnKey(batch.Stream, cause)
+		return reject(row, cause)
+	})
 	if coded, ok := errors.AsType[*fault.Error](err); ok && coded.Stream == "" {
 		coded.Stream = batch.Stream
 	}
-	return err
+	return w.advised(err)
 }
 
 func (w *writer) write(ctx context.Context, given *record.Batch, reject connector.Reject) error {
@@ -57,6 +62,7 @@ func (w *writer) write(ctx context.Context, given *record.Batch, reject connecto
 		batch = batch.With(batch.Schema, batch.Columns)
 		batch.Changes = nil
 	}
+	w.sourceKeys[batch.Stream] = given.Schema.Key
 	err = w.writeAround(ctx, t, batch, reject)
 	w.schemas[batch.Stream] = given.Schema
 	return err
@@ -109,7 +115,7 @@ func (w *writer) targetOf(ctx context.Context, batch *record.Batch) (*target, er
 		w.byStream[stream] = t
 		return t, w.checkTarget(t, stream)
 	}
-	t := &target{settings: w.run.SinkSettings, dialect: w.session, table: table, stream: stream, fresh: map[string]bool{}}
+	t := &target{settings: w.run.SinkSettings, dialect: w.session, table: table, stream: stream, resumes: w.run.Read.Resumes(), fresh: map[string]bool{}}
 	if err := w.prepare(ctx, t); err != nil {
 		return nil, err
 	}
@@ -175,7 +181,7 @@ func (w *writer) makeRoom(ctx context.Context, t *target) error {
 		return err
 	}
 	if w.run.Write == "" {
-		return NotEmpty(t.table.Name)
+		return w.run.NotEmpty(t.table.Name)
 	}
 	t.replacing = true
 	return w.session.Clear(ctx, t.table)
@@ -296,7 +302,7 @@ func (w *writer) Commit(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return w.session.Commit(ctx)
+	return w.advised(w.session.Commit(ctx))
 }
 
 func (w *writer) Close() error { return w.session.Close() }

@@ -147,7 +147,7 @@ func checkOwnTable(d *Database) {
 }
 
 func checkAdding(d *Database) {
-	d.Start(plain, incremental).Do(d.Rows("a: *id:int | 1")...)
+	d.Start(plain+`,"key":["id"]`, incremental).Do(d.Rows("a: *id:int | 1")...)
 	// The rows that a new stream finds are the pipeline's own.
 	r := d.Start(plain, incremental).Do(d.Rows("b: *id:int | 2")...)
 	WantError(d, r.Try(d.Rows("b: *id:int | 1")...), fault.SinkRejected, "upsert")
