@@ -283,3 +283,17 @@ func TestALetterKeepsWhatALaterRowLeavesOut(t *testing.T) {
 		})
 	}
 }
+
+func TestALetterWithMembersThatALaterObjectLacksStays(t *testing.T) {
+	w := newWorkspace(t)
+	w.put("in.jsonl", `{"id":1,"n":13,"home":{"city":"Oslo"}}
+{"id":1,"n":14,"home":{"zip":"N1"}}
+{"id":2,"n":13,"home":{"city":"Rome"}}
+{"id":2,"n":14,"home":{"city":"Bern"}}
+`)
+	config := pipeline("type: file, path: in.jsonl", "type: sqlite, path: out.db, table: t, write: upsert, key: [id]") +
+		"transforms: [{type: check, that: n != 13}, {type: flatten}]\ndlq: {}"
+	w.good(w.ask(config, "run", "-"))
+	w.contains(w.good(w.ask(strings.Replace(config, "13", "0", 1), "dlq", "replay", "p", "-")).text, `"read":1,"written":0`, "could not be merged")
+	w.contains(string(w.letters()[0].Row), "Oslo")
+}

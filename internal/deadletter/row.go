@@ -2,6 +2,7 @@ package deadletter
 
 import (
 	"bytes"
+	"encoding/json"
 	"math"
 	"slices"
 
@@ -145,6 +146,26 @@ func (r row) given() (names []string) {
 
 func (r row) lacks(names []string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return r.find(name) == nil })
+}
+
+// lacksMembers reports whether an object in the earlier row has a member, at any depth, that this row's lacks.
+func (r row) lacksMembers(earlier row) bool {
+	return slices.ContainsFunc(earlier.Cells, func(kept cell) bool {
+		c := r.find(kept.Name)
+		return c != nil && kept.field().Type == record.JSON && lacksMembers(c.Bytes, kept.Bytes)
+	})
+}
+
+func lacksMembers(later, earlier []byte) bool {
+	var have, had map[string]json.RawMessage
+	// What is no object has no members.
+	_, _ = json.Unmarshal(later, &have), json.Unmarshal(earlier, &had)
+	for name, value := range had {
+		if now, kept := have[name]; !kept || lacksMembers(now, value) {
+			return true
+		}
+	}
+	return false
 }
 
 // upserted is over for a row that is no update. It also takes the columns that its schema lacks.

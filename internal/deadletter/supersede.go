@@ -7,6 +7,7 @@ import (
 
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/engine"
+	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -169,10 +170,13 @@ func (k *Keeper) upsertOver(h *hit, p *passage) {
 	}
 	lacking := rowOf(p.At(p.First), p.span(p.First).start).lacks(l.Given)
 	if at.end-at.start == 1 {
-		var merged row
-		merged, lacking = rowOf(p.At(stage), at.start).upserted(l.last())
+		later := rowOf(p.At(stage), at.start)
+		merged, took := later.upserted(l.last())
+		// Members that are yet to become columns are not merged, and must not be lost either.
+		nested := slices.ContainsFunc(k.pipeline.Stages[stage:], isFlatten) && later.lacksMembers(l.last())
+		lacking = took || nested
 		// The letter can stand for the later row only if nothing else of that was refused.
-		if alone := p.span(stage) == at && len(p.rejected) == 1 && !p.delivers(); lacking && (alone || !refused && p.delivers()) {
+		if alone := p.span(stage) == at && len(p.rejected) == 1 && !p.delivers(); took && !nested && (alone || !refused && p.delivers()) {
 			next, cause := k.sequel(l, p, stage, at.start)
 			next.Rows = []row{merged}
 			k.conceal(next, cause, l)
@@ -188,6 +192,8 @@ func (k *Keeper) upsertOver(h *hit, p *passage) {
 		k.touch(l)
 	}
 }
+
+func isFlatten(stage spec.Stage) bool { return stage.Type == "flatten" }
 
 // meeting returns the letter's stage and the passage's rows there. It returns none if the two must not be merged.
 func (k *Keeper) meeting(l *Letter, p *passage) (stage int, at span) {
