@@ -76,11 +76,21 @@ type Binding struct {
 	Reads []string
 	// Drops says that it may leave a row out without rejecting it, and Multiplies that it may make several of one.
 	Drops, Multiplies bool
+	// Opens lists the input columns whose members become columns.
+	Opens []Opened
+	// Carries, if set, says where the members of a column that was opened earlier come out. Otherwise they keep their names.
+	Carries func(record.Members) []record.Members
 	// Missing has an error for each column that the settings name and an Open
 	// input lacks. Another batch may have it, so the verdict waits: see Unmatched.
 	Missing fault.List
 	// Apply transforms a batch, which may be empty, without changing it. Several goroutines call it at once.
 	Apply func(batch *record.Batch, reject Reject) (Applied, error)
+}
+
+// Opened is a JSON column, and the columns that are made of it.
+type Opened struct {
+	Column  string
+	Members record.Members
 }
 
 // Kept is Keeps, or false without it.

@@ -25,6 +25,8 @@ type Batch struct {
 	Origin  Origin
 	// Changes has an entry for each row of a change log, and is otherwise nil.
 	Changes []Change
+	// Wholes has an entry for each JSON column that a transform has opened.
+	Wholes []Whole
 }
 
 // Origin says where a batch's rows came from.
@@ -64,7 +66,7 @@ func NewBatch(stream string, schema *Schema, room int) *Batch {
 
 // With returns the same rows with other columns.
 func (b *Batch) With(schema *Schema, columns []Column) *Batch {
-	return &Batch{Stream: b.Stream, Schema: schema, Columns: columns, Rows: b.Rows, Origin: b.Origin, Changes: b.Changes}
+	return &Batch{Stream: b.Stream, Schema: schema, Columns: columns, Rows: b.Rows, Origin: b.Origin, Changes: b.Changes, Wholes: b.Wholes}
 }
 
 // Take returns the listed rows, in that order. A row may be listed more than once.
@@ -73,6 +75,10 @@ func (b *Batch) Take(rows []int) *Batch {
 	taken.Rows, taken.Changes = len(rows), take(b.Changes, rows)
 	for i := range b.Columns {
 		taken.Columns[i] = b.Columns[i].Take(rows)
+	}
+	taken.Wholes = nil
+	for _, whole := range b.Wholes {
+		taken.Wholes = append(taken.Wholes, whole.Take(rows))
 	}
 	taken.Origin.Steps = make([]int32, len(rows))
 	for i, row := range rows {

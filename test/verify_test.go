@@ -281,3 +281,14 @@ func TestVerifyOfManyStreamsShowsThoseThatDifferFirst(t *testing.T) {
 	w.equal(fmt.Sprint(w.verified(a)[0].lists(), a.Result.Truncated), `[{"id":1}] [] []true`)
 	w.contains(a.text, `"streams":150,"mismatched":1`)
 }
+
+func TestVerifyTellsBytesFromTextInABlobColumn(t *testing.T) {
+	w := newWorkspace(t)
+	db := pgtest.New(t)
+	db.Exec(`create table t (id int primary key, b bytea, s text); insert into t values (1, 'hi', 'aGk='), (2, 'hi', null), (3, 'hi', null)`)
+	w.alterSQLite("out.db", "create table t (id integer primary key, b blob, s blob)")
+	config := pipeline(tableOf(db, "t"), "type: sqlite, path: out.db, write: upsert")
+	w.copied(config)
+	w.alterSQLite("out.db", "update t set b = 'aGk=' where id = 1; update t set b = 'hi' where id = 2")
+	w.equal(w.mismatching(config).lists(), `[] [] [{"key":{"id":1},"columns":["b"]},{"key":{"id":2},"columns":["b"]}]`)
+}

@@ -15,6 +15,8 @@ type row struct {
 	Cells []cell   `json:"cells"`
 	Key   []string `json:"key,omitempty"`
 	Open  bool     `json:"open,omitempty"`
+	// Whole has the Members of each record.Whole that speaks of the row.
+	Whole []record.Members `json:"whole,omitempty"`
 	// Change is nil unless the row is from a change log.
 	Change *change `json:"change,omitempty"`
 }
@@ -48,6 +50,11 @@ func rowOf(batch *record.Batch, at int) row {
 	r := row{Key: batch.Schema.Key, Open: batch.Schema.Open}
 	if batch.Changes != nil {
 		r.Change = &change{batch.Changes[at].Op, batch.Changes[at].Position, batch.Changes[at].Time}
+	}
+	for _, whole := range batch.Wholes {
+		if !whole.Unsaid.Has(at) {
+			r.Whole = append(r.Whole, whole.Members)
+		}
 	}
 	for i, f := range batch.Schema.Fields {
 		column := &batch.Columns[i]
@@ -215,5 +222,8 @@ func batchOf(stream string, origin record.Origin, rows []row) (*record.Batch, *f
 		return nil, fault.From(err, fault.StoreFailed)
 	}
 	batch.Schema.Open = last.Open
+	for _, members := range last.Whole {
+		batch.Wholes = append(batch.Wholes, record.Whole{Members: members})
+	}
 	return batch, nil
 }

@@ -153,6 +153,7 @@ func (r *runner) apply(batch *record.Batch, course *transform.Course, reject con
 	if err != nil {
 		return applied, 0, r.blame(batch.Stream, err)
 	}
+	applied.Batch = transform.WithWholes(binding, batch, applied)
 	if applied.From != nil || applied.Batch.Rows == 0 {
 		dropped = batch.Rows
 		for i, row := range applied.From {

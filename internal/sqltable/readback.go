@@ -29,9 +29,10 @@ type Reader interface {
 type stored struct {
 	Reader
 	target
+	upserted bool
 }
 
-func (s *sink) ReadBack(ctx context.Context, _ connector.OpenRequest, stream record.Object) (connector.Stored, error) {
+func (s *sink) ReadBack(ctx context.Context, request connector.OpenRequest, stream record.Object) (connector.Stored, error) {
 	database, able := s.database.(Readable)
 	if !able {
 		return nil, fault.New(fault.VerifyUnsupported, "this database cannot be read back")
@@ -40,7 +41,7 @@ func (s *sink) ReadBack(ctx context.Context, _ connector.OpenRequest, stream rec
 	if err != nil {
 		return nil, err
 	}
-	found := &stored{reader, target{settings: &s.settings, dialect: reader}}
+	found := &stored{reader, target{settings: &s.settings, dialect: reader}, s.Mode(request.Read) == connector.Upsert}
 	found.setTable(table)
 	return found, nil
 }
@@ -64,7 +65,13 @@ func (s *stored) columnFor(name string) (_ Column, found bool) {
 	return s.table.Columns[place], true
 }
 
-func (s *stored) Expect(ctx context.Context, given *record.Batch) (expected connector.Expected, err error) {
+func (s *stored) Expect(ctx context.Context, read *record.Batch) (expected connector.Expected, err error) {
+	given := read
+	if s.upserted {
+		if given, err = s.withGoneMembers(read); err != nil {
+			return expected, err
+		}
+	}
 	var fields []record.Field
 	var columns []record.Column
 	unmixed := given.Unmix()
@@ -79,9 +86,17 @@ func (s *stored) Expect(ctx context.Context, given *record.Batch) (expected conn
 			if kept.Type = column.Type.Keeps(); kept.Type == record.JSON {
 				values = given.Columns[i] // JSON can tell 4 from "4"
 			}
+			if kept.Type == record.Bytes && values.Type != record.Bytes {
+				if fitted, misfits := column.Type.Fit(field, &values); len(misfits) == 0 {
+					values = fitted
+				}
+			}
 			if values, err = s.Respell(ctx, column, field, &values); err != nil {
 				return expected, err
 			}
+		}
+		if kept.Defaulted && i < len(read.Columns) {
+			values.Absent = read.Columns[i].Absent // a batch without this member leaves it to the default
 		}
 		field.Name, field.Type = column.Name, values.Type
 		fields, columns, expected.Kept = append(fields, field), append(columns, values), append(expected.Kept, kept)

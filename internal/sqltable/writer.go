@@ -50,8 +50,13 @@ func (w *writer) write(ctx context.Context, given *record.Batch, reject connecto
 		return err
 	}
 	batch := given
+	if w.run.Write == connector.Upsert {
+		if batch, err = t.withGoneMembers(given); err != nil {
+			return err
+		}
+	}
 	if w.run.soft() && len(given.Columns) > 0 {
-		if batch, err = withDeletedAt(given); err == nil {
+		if batch, err = withDeletedAt(batch); err == nil {
 			batch, err = t.withBlanks(batch)
 		}
 		if err != nil {

@@ -68,7 +68,14 @@ func (f *flatten) Bind(stream string, input *record.Schema) (*connector.Binding,
 		return nil, err
 	}
 	reads := slices.DeleteFunc(input.Names(), func(name string) bool { return !opened(name) })
-	return &connector.Binding{Schema: empty.Batch.Schema, Keeps: allBut(input, reads...), Reads: reads, Missing: missing, Apply: apply, Inputs: func(column string) []string {
+	var opens []connector.Opened
+	for i, field := range input.Fields {
+		// A listed column may have only NULLs here, and so no type.
+		if opened(field.Name) || slices.Contains(positions, i) {
+			opens = append(opens, connector.Opened{Column: field.Name, Members: f.membersOf(field.Name, input, opened)})
+		}
+	}
+	return &connector.Binding{Schema: empty.Batch.Schema, Opens: opens, Keeps: allBut(input, reads...), Reads: reads, Missing: missing, Apply: apply, Inputs: func(column string) []string {
 		if input.Index(column) >= 0 && !opened(column) {
 			return []string{column}
 		}

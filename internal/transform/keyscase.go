@@ -12,7 +12,7 @@ type keysCaseSettings struct {
 }
 
 func newKeysCase(settings keysCaseSettings) (connector.Transform, error) {
-	return &rename{newName: func(old string) string { return inCase(settings.Case, old) }}, nil
+	return &rename{style: settings.Case, newName: func(old string) string { return inCase(settings.Case, old) }}, nil
 }
 
 func inCase(style, name string) string {

@@ -16,7 +16,7 @@ type pick struct {
 	from int
 }
 
-func project(input *record.Schema, picks []pick, missing fault.List) (*connector.Binding, error) {
+func project(input *record.Schema, picks []pick, missing fault.List, carry func(record.Members) record.Members) (*connector.Binding, error) {
 	if len(picks) == 0 && len(input.Fields) > 0 && !input.Open {
 		return nil, fault.New(fault.FieldInvalid, "no column would be left").At("columns").Suggest("Keep one of them. %s", fault.Choose("", input.Names()))
 	}
@@ -37,7 +37,8 @@ func project(input *record.Schema, picks []pick, missing fault.List) (*connector
 	}
 	return &connector.Binding{
 		Schema: schema, Missing: missing,
-		Keeps: func(column string) bool { return input.Index(column) >= 0 && newNames[column] == column },
+		Carries: func(members record.Members) []record.Members { return []record.Members{carry(members)} },
+		Keeps:   func(column string) bool { return input.Index(column) >= 0 && newNames[column] == column },
 		Inputs: func(column string) []string {
 			if i := schema.Index(column); i >= 0 && picks[i].from >= 0 {
 				return []string{input.Fields[picks[i].from].Name}
@@ -82,7 +83,7 @@ func (s selection) Bind(_ string, input *record.Schema) (*connector.Binding, err
 			picks = append(picks, pick{s.list[i].name, position})
 		}
 	}
-	return project(input, picks, missing)
+	return project(input, picks, missing, s.carry)
 }
 
 type dropSettings struct {
@@ -108,7 +109,7 @@ func (d drop) Bind(_ string, input *record.Schema) (*connector.Binding, error) {
 			picks = append(picks, pick{field.Name, i})
 		}
 	}
-	return project(input, picks, missing)
+	return project(input, picks, missing, d.carry)
 }
 
 type renameSettings struct {
@@ -121,6 +122,8 @@ type rename struct {
 	references
 	newName func(old string) string
 	claims  claims
+	// style is that of keys_case.
+	style string
 }
 
 func newRename(settings renameSettings) (connector.Transform, error) {
@@ -156,5 +159,5 @@ func (r *rename) Bind(stream string, input *record.Schema) (*connector.Binding, 
 	if len(findings) > 0 {
 		return nil, findings
 	}
-	return project(input, picks, missing)
+	return project(input, picks, missing, r.carry)
 }

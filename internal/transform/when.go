@@ -44,7 +44,13 @@ func (w when) Bind(stream string, input *record.Schema) (*connector.Binding, err
 	}
 	return &connector.Binding{
 		Schema: schema, Missing: slices.Concat(below(program.Missing.Err(), "when"), inner.Missing),
-		Keeps: inner.Keeps, Reads: reads, Drops: inner.Drops, Multiplies: inner.Multiplies,
+		Keeps: inner.Keeps, Reads: reads, Drops: inner.Drops, Multiplies: inner.Multiplies, Opens: inner.Opens,
+		Carries: func(members record.Members) []record.Members {
+			if inner.Carries == nil {
+				return []record.Members{members}
+			}
+			return append(inner.Carries(members), members)
+		},
 		Inputs: func(column string) []string {
 			from := slices.Concat(inner.Inputs(column), namesakes(input, input)(column))
 			if !inner.Kept(column) {

@@ -65,6 +65,8 @@ func (c *columns) learn(expected connector.Expected) {
 // meaningFor lets the sink's type decide, unless that is text, which may spell the source's.
 func (c *columns) meaningFor(given, kept record.Type) meaning {
 	switch {
+	case kept == record.Bytes:
+		return asBytes
 	case kept != record.String:
 		return meaningOf(kept)
 	case c.target.Objects && meaningOf(given) != asMoment:

@@ -21,6 +21,8 @@ const (
 	asTruth
 	asMoment
 	asUUID
+	// asBytes is for a sink that keeps bytes, where text that spells them is another value.
+	asBytes
 	// asDocument is JSON, and text that spells it.
 	asDocument
 	// asMember is a value in a JSON object, where text is a string whatever it spells, and null is NULL.
@@ -54,6 +56,7 @@ type kind uint8
 
 const (
 	textKind kind = iota
+	bytesKind
 	wholeKind
 	fractionKind
 	truthKind
@@ -117,6 +120,8 @@ func (d *digester) cell(c *record.Column, row int, as meaning) uint64 {
 	switch t := c.Type; {
 	case t == record.String && as == asMember:
 		return d.bytes(textKind, c.Bytes(row))
+	case t == record.Bytes && as == asBytes:
+		return d.bytes(bytesKind, c.Bytes(row))
 	case t == record.String:
 		return d.spelt(c.Bytes(row), as)
 	case (t == record.Int && (number || inJSON)) || (t == record.Bool && number):
