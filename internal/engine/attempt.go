@@ -135,9 +135,13 @@ func (a *attempt) move(ctx context.Context) error {
 
 // A checkpoint is committed when nothing follows it for a moment, and in any case after a while.
 // Both are short once the source has caught up, for latency, and long before that, for throughput.
+// A change log's server goes on sending meanwhile, so there an idle sink commits at once and the two work side by side.
 func (a *attempt) patience() (silence, delay time.Duration) {
-	if a.caughtUp {
+	switch {
+	case a.caughtUp:
 		return 2 * time.Millisecond, 50 * time.Millisecond
+	case a.Read() == connector.CDC:
+		return 2 * time.Millisecond, time.Second
 	}
 	return 200 * time.Millisecond, time.Second
 }

@@ -217,7 +217,7 @@ func (f *follower) truncate(ctx context.Context, message []byte) error {
 func (f *follower) grown(t *feed, bytes int) error {
 	bytes += 8 * len(t.batch.Columns)
 	switch t.bytes, f.gathered = t.bytes+bytes, f.gathered+bytes; {
-	case t.bytes >= record.BatchBytes:
+	case t.bytes >= changeBatchBytes:
 		return f.emit(t)
 	case f.gathered >= mostGathered:
 		return f.emitAll()

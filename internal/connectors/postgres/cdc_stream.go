@@ -18,8 +18,10 @@ import (
 
 const (
 	// Changes are gathered for so long, so that small transactions share a batch: briefly once they are fresh.
-	lingerFresh, lingerBehind = 20 * time.Millisecond, 250 * time.Millisecond
+	lingerFresh, lingerBehind = 20 * time.Millisecond, 100 * time.Millisecond
 	freshWithin               = time.Second
+	// changeBatchBytes is large, since a sink skips the changes that a later one in their batch undoes.
+	changeBatchBytes = 4 * record.BatchBytes
 	// mostGathered bounds the bytes that wait in all tables' batches together.
 	mostGathered = 8 << 20
 	// A stream without changes advances after a pause. Storing that writes to the log if the sink is in the same

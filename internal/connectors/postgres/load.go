@@ -42,6 +42,10 @@ func (s *session) load(ctx context.Context, t *target, load *sqltable.Load) erro
 		}
 		t.crowded = true
 	}
+	// Where a change may be rejected, the one before it must be there to stand.
+	if !s.run.Tolerant {
+		load = load.Thinned()
+	}
 	if err := s.stageRows(ctx, t, load); err != nil {
 		return err
 	}

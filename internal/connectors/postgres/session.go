@@ -78,8 +78,9 @@ func (s *session) start(ctx context.Context) error {
 	if err := s.begin(ctx, "ISOLATION LEVEL READ COMMITTED"); err != nil {
 		return err
 	}
-	// Compiling a merge takes longer than it saves.
-	script := `SET LOCAL jit = off; SELECT pg_catalog.set_config('synchronous_commit', 'local', true) WHERE pg_catalog.current_setting('synchronous_commit') = 'off'`
+	// Compiling a merge takes longer than it saves, and so does a large sample of a stage.
+	script := `SET LOCAL jit = off; SET LOCAL default_statistics_target = 10;
+		SELECT pg_catalog.set_config('synchronous_commit', 'local', true) WHERE pg_catalog.current_setting('synchronous_commit') = 'off'`
 	if s.run.Tolerant && !s.emptying() {
 		// A row can be rejected only while it is in hand.
 		script += "; SET CONSTRAINTS ALL IMMEDIATE"
