@@ -20,7 +20,7 @@ const (
 	// Changes are gathered for so long, so that small transactions share a batch: briefly once they are fresh.
 	lingerFresh, lingerBehind = 20 * time.Millisecond, 100 * time.Millisecond
 	freshWithin               = time.Second
-	// changeBatchBytes is large, since a sink skips the changes that a later one in their batch undoes.
+	// changeBatchBytes is large, since a sink writes a row that is inserted and changed in one batch only once.
 	changeBatchBytes = 4 * record.BatchBytes
 	// mostGathered bounds the bytes that wait in all tables' batches together.
 	mostGathered = 8 << 20
@@ -131,6 +131,7 @@ func (f *follower) receive(ctx context.Context) error {
 	if !f.since.IsZero() {
 		wait = lingerFresh / 4
 	}
+	f.wire.behind = !f.caughtUp()
 	message, err := f.wire.next(ctx, wait)
 	switch {
 	case err != nil:

@@ -51,6 +51,8 @@ type wire struct {
 	// flowing says that the last read brought something, and heard when one last did.
 	flowing bool
 	heard   time.Time
+	// behind says that delay matters less than rate, and drained that the last read emptied the socket.
+	narrow, behind, drained bool
 }
 
 func malformedLog() error {
@@ -68,7 +70,7 @@ func startWire(ctx context.Context, pg *pgconn.PgConn, slot string, from pglogre
 	if err == nil {
 		_, err = pg.Conn().Write(encoded)
 	}
-	return &wire{socket: pg.Conn(), buffer: make([]byte, record.BatchBytes), heard: time.Now()}, err
+	return &wire{socket: pg.Conn(), buffer: make([]byte, record.BatchBytes), heard: time.Now(), narrow: narrowIfLocal(pg.Conn())}, err
 }
 
 // next returns the body of a CopyData message, valid until the next call, or nil if none is whole within about so long.
@@ -108,11 +110,11 @@ func (w *wire) fill(ctx context.Context, size int, wait time.Duration) (bool, er
 		return false, err
 	}
 	if room := max(size, record.BatchBytes); w.start > 0 || room != len(w.buffer) {
-		rest := w.buffer[w.start:w.end]
+		unread := w.buffer[w.start:w.end]
 		if room != len(w.buffer) {
 			w.buffer = make([]byte, room)
 		}
-		w.start, w.end = 0, copy(w.buffer, rest)
+		w.start, w.end = 0, copy(w.buffer, unread)
 	}
 	// The server sends each change by itself, and waking for every one would cost both sides more than the changes do.
 	// So while they flow, a read waits a moment for many.
@@ -120,11 +122,17 @@ func (w *wire) fill(ctx context.Context, size int, wait time.Duration) (bool, er
 	if w.flowing {
 		wait = moment
 	}
+	// Through a narrow window a backlog is read in gulps, with a rest between in which the window fills.
+	const gulp, rest = 16 << 10, 40 * time.Millisecond
+	if w.narrow && w.behind && w.drained {
+		time.Sleep(rest)
+	}
 	if err := w.socket.SetReadDeadline(time.Now().Add(wait)); err != nil {
 		return false, err
 	}
 	n, err := w.socket.Read(w.buffer[w.end:])
-	switch w.end += n; {
+	w.end += n
+	switch w.drained = n > 0 && n < gulp && w.end < len(w.buffer); {
 	case n > 0:
 		if w.heard = time.Now(); !w.flowing {
 			wakeAt(w.socket, many)

@@ -20,32 +20,57 @@ func (s *session) Load(ctx context.Context, load *sqltable.Load) error {
 }
 
 func (s *session) load(ctx context.Context, t *target, load *sqltable.Load) error {
-	direct := func() error {
-		return s.copyRows(ctx, destination{t, t.tableName, sqltable.List(load.Places, ", ", load.Table.Quoted)}, t.typesAt(load.Places), load.Rows)
-	}
 	switch plain := t.stage == nil && !s.needsStage(t, load); {
 	case plain && !s.run.Tolerant:
-		return direct()
-	case plain || s.likelyNew(t, load):
-		if err := s.endCopy(); err != nil {
+		return s.copyDirectly(ctx, t, load)
+	case plain || (t.stage == nil && s.refusesKnown(t, load) && onlyInserts(load)):
+		return s.loadAsNew(ctx, t, load)
+	case load.Steps == nil || !s.mayMergeEarly(t):
+		return s.loadByStage(ctx, t, load)
+	}
+	// COPY takes new rows several times faster than a merge, which for many is worth merging the other changes first.
+	const many = 500
+	born, others := load.Born()
+	fresh := load.Take(born)
+	if len(born) < many || !s.refusesKnown(t, fresh) {
+		return s.loadByStage(ctx, t, load)
+	}
+	if len(others) > 0 {
+		if err := s.stageRows(ctx, t, load.Take(others)); err != nil {
 			return err
 		}
-		err := s.attempt(ctx, func() error {
-			if err := direct(); err != nil {
-				return err
-			}
-			return s.endCopy()
-		})
-		// The stage sorts out whatever the server had against the rows.
-		if err == nil || s.pg.IsClosed() {
+	}
+	if t.stage != nil {
+		if err := s.merge(ctx, t); err != nil {
 			return err
 		}
-		t.crowded = true
 	}
-	// Where a change may be rejected, the one before it must be there to stand.
-	if !s.run.Tolerant {
-		load = load.Thinned()
+	return s.loadAsNew(ctx, t, fresh)
+}
+
+func (s *session) copyDirectly(ctx context.Context, t *target, load *sqltable.Load) error {
+	return s.copyRows(ctx, destination{t, t.tableName, sqltable.List(load.Places, ", ", load.Table.Quoted)}, t.typesAt(load.Places), load.Rows)
+}
+
+// loadAsNew tries a plain COPY. The stage sorts out whatever the server has against the rows.
+func (s *session) loadAsNew(ctx context.Context, t *target, load *sqltable.Load) error {
+	if err := s.endCopy(); err != nil {
+		return err
 	}
+	err := s.attempt(ctx, func() error {
+		if err := s.copyDirectly(ctx, t, load); err != nil {
+			return err
+		}
+		return s.endCopy()
+	})
+	if err == nil || s.pg.IsClosed() {
+		return err
+	}
+	t.crowded = true
+	return s.loadByStage(ctx, t, load)
+}
+
+func (s *session) loadByStage(ctx context.Context, t *target, load *sqltable.Load) error {
 	if err := s.stageRows(ctx, t, load); err != nil {
 		return err
 	}
@@ -61,10 +86,19 @@ func (s *session) load(ctx context.Context, t *target, load *sqltable.Load) erro
 // immediate reports whether a table's rows are put in place, or rejected, as they come.
 func (s *session) immediate(t *target) bool { return s.run.Tolerant && !s.waits(t) }
 
-// likelyNew reports whether an upsert is worth trying as a plain COPY, which the primary key stops if a row is not new.
-func (s *session) likelyNew(t *target, load *sqltable.Load) bool {
-	return load.Steps != nil && t.stage == nil && !t.crowded && t.keyedBy(load.Key) && !s.waits(t) && !t.needsDefaults(load) &&
-		!slices.ContainsFunc(load.Rows.Changes, func(c record.Change) bool { return c.Op != record.Snapshot && c.Op != record.Insert })
+// refusesKnown reports whether a change log's new rows are worth trying as a plain COPY, which the primary key stops if one is not new.
+func (s *session) refusesKnown(t *target, load *sqltable.Load) bool {
+	return load.Steps != nil && !t.crowded && t.keyedBy(load.Key) && !s.waits(t) && !t.needsDefaults(load)
+}
+
+// mayMergeEarly reports whether nothing depends on the order of a table's changes, or on their being merged together.
+// Where a change may be rejected, the one before it must be there to stand.
+func (s *session) mayMergeEarly(t *target) bool {
+	return !s.run.Tolerant && len(t.links) == 0 && !t.defers
+}
+
+func onlyInserts(load *sqltable.Load) bool {
+	return !slices.ContainsFunc(load.Rows.Changes, func(c record.Change) bool { return c.Op != record.Snapshot && c.Op != record.Insert })
 }
 
 // keyedBy reports whether the columns are those of a primary key that is checked at once.

@@ -40,9 +40,10 @@ type target struct {
 	// stream is the first that reached it.
 	stream string
 	layout
-	// shape changes with its columns and constraints. PromptKey says that it has a primary key that cannot be deferred.
-	shape     string
-	promptKey bool
+	// shape changes with its columns and constraints.
+	shape string
+	// promptKey says that it has a primary key that cannot be deferred, and defers that it has an index that can.
+	promptKey, defers bool
 	// links are its foreign keys, once linked says that they were looked up.
 	links  []link
 	linked bool
@@ -141,7 +142,8 @@ SELECT $1::regclass::oid, pg_catalog.concat(
 	ARRAY(SELECT oid FROM pg_catalog.pg_attrdef WHERE adrelid = $1::regclass ORDER BY 1),
 	ARRAY(SELECT oid FROM pg_catalog.pg_trigger WHERE tgrelid = $1::regclass ORDER BY 1),
 	ARRAY(SELECT indexrelid FROM pg_catalog.pg_index WHERE indrelid = $1::regclass ORDER BY 1)),
-	EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = $1::regclass AND indisprimary AND indimmediate)`
+	EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = $1::regclass AND indisprimary AND indimmediate),
+	EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = $1::regclass AND NOT indimmediate)`
 
 func (s *session) Describe(ctx context.Context, text string) (*sqltable.Table, error) {
 	table, err := s.Find(ctx, text)
@@ -157,7 +159,7 @@ func (s *session) Describe(ctx context.Context, text string) (*sqltable.Table, e
 		if err != nil {
 			return err
 		}
-		if table.ID, t.promptKey = now[0], now.bool(2); t.shape == now[0]+now[1] {
+		if table.ID, t.promptKey, t.defers = now[0], now.bool(2), now.bool(3); t.shape == now[0]+now[1] {
 			return nil
 		}
 		t.shape, t.linked, t.links = now[0]+now[1], false, nil

@@ -119,6 +119,30 @@ func checkChanges(d *Database) {
 	d.Want("select id from t", "5")
 }
 
+func checkInflux(d *Database) {
+	// among puts changes before and after 1,000 inserts.
+	among := func(before string, first int, after string) string {
+		var text strings.Builder
+		for id := first; id < first+1000; id++ {
+			fmt.Fprintf(&text, " | i,%d,m%[1]d,new", id)
+		}
+		return "*id:int mail:string v:string | " + before + text.String() + " | " + after
+	}
+	d.Query("create table t (id int primary key, mail text unique, v text)")
+	r := d.Start(plain, connector.OpenRequest{}).Do(d.Changes("*id:int mail:string v:string | s,1,m1001,old | s,2,b,old")...)
+	// A new row takes a mail that a delete frees, and another a key whose removal an earlier batch has.
+	r.Do(d.Changes("*id:int mail:string v:string | i,1002,c,early | d,1002,-,-",
+		among("d,1,-,-", 1000, "u,1003,m1003,whole | u,1004,d,- | d,1005,-,- | d,1006,-,- | i,1006,e,again"),
+		among("u,1007,f,- | u,1010,x,new | u,1011,m1010,new | u,1010,m1011,new", 2000, "d,1008,-,-"))...)
+	// Rows that the log calls new are there already.
+	d.Query("insert into t values (3001, 'g', 'stray'), (3002, 'h', 'stray')")
+	r.Do(d.Changes(among("u,2,b,later", 3000, "d,3002,-,-"))...)
+	d.Want("select * from t where v <> 'new' or mail <> 'm' || id order by id", "2|b|later", "1003|m1003|whole", "1004|d|new", "1006|e|again", "1007|f|new",
+		"1010|m1011|new", "1011|m1010|new")
+	d.Want("select count(*) from t", "2998")
+	d.Want("select id from t where id in (1, 1001, 1002, 1005, 1008, 3001, 3002) order by id", "1001", "1002", "3001")
+}
+
 func checkSoftDeletes(d *Database) {
 	const columns, state = "*id:int v:string | ", "select id, v, case when _deleted_at is null then 'live' else 'gone' end from t order by 1"
 	r := d.Start(plain+`,"deletes":"soft"`, connector.OpenRequest{}).Do(d.Changes(columns + "s,1,a | s,2,b")...)

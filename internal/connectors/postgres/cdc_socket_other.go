@@ -5,3 +5,5 @@ package postgres
 import "net"
 
 func wakeAt(net.Conn, int) {}
+
+func narrowIfLocal(net.Conn) bool { return false }

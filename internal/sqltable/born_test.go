@@ -14,6 +14,7 @@ import (
 // change is a row of a load with a key of two columns and two values, of which 0 is absent.
 type change struct {
 	step   Step
+	op     record.Op
 	key    [2]string
 	values [2]int64
 }
@@ -25,7 +26,7 @@ func loadOf(changes ...change) *Load {
 	}
 	load := &Load{Rows: rows, Places: []int{3, 1, 0, 2}, Key: []int{1, 3}}
 	for _, c := range changes {
-		load.Steps = append(load.Steps, c.step)
+		load.Steps, rows.Changes = append(load.Steps, c.step), append(rows.Changes, record.Change{Op: c.op})
 		for i, value := range c.values {
 			rows.Columns[i].AppendString(c.key[i])
 			if value == 0 {
@@ -58,30 +59,38 @@ func applied(before map[[2]string][2]int64, load *Load) map[[2]string][2]int64 {
 	return table
 }
 
-func TestThinningLeavesTheSameTable(t *testing.T) {
+func TestBornRowsMayGoLast(t *testing.T) {
 	// These keys are alike when their parts are joined.
 	keys := rapid.SampledFrom([][2]string{{"ab", ""}, {"a", "b"}, {"", "ab"}})
 	values := rapid.Custom(func(t *rapid.T) [2]int64 {
 		return [2]int64(rapid.SliceOfN(rapid.Int64Range(0, 3), 2, 2).Draw(t, "values"))
 	})
 	changes := rapid.Custom(func(t *rapid.T) change {
-		return change{rapid.SampledFrom([]Step{Put, Amend, Flag, Remove}).Draw(t, "step"), keys.Draw(t, "key"), values.Draw(t, "values")}
+		step, op := rapid.SampledFrom([]Step{Put, Amend, Flag, Remove}), rapid.SampledFrom([]record.Op{record.Insert, record.Update})
+		return change{step.Draw(t, "step"), op.Draw(t, "op"), keys.Draw(t, "key"), values.Draw(t, "values")}
 	})
 	property.Check(t, func(t *rapid.T) {
 		before, load := rapid.MapOfN(keys, values, 0, 3).Draw(t, "before"), loadOf(rapid.SliceOfN(changes, 1, 12).Draw(t, "changes")...)
-		if got, want := applied(before, load.Thinned()), applied(before, load); !maps.Equal(got, want) {
+		born, others := load.Born()
+		if got, want := applied(before, load.Take(append(others, born...))), applied(before, load); !maps.Equal(got, want) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 	})
 }
 
-func TestThinningDropsWhatIsUndoneUnlessARowMoves(t *testing.T) {
-	changes := []change{{step: Put, values: [2]int64{1, 1}}, {step: Amend, values: [2]int64{2, 0}}, {step: Put, values: [2]int64{3, 3}}}
-	if got := loadOf(changes...).Thinned().Rows.Columns[2].Ints; !slices.Equal(got, []int64{3}) {
-		t.Errorf("kept %v, want the last change alone", got)
+func TestOnlyNewRowsLoseTheirEarlierChanges(t *testing.T) {
+	of := func(key string, step Step, op record.Op) change {
+		return change{step, op, [2]string{key}, [2]int64{1, 1}}
 	}
-	moved := slices.Insert(changes, 1, change{step: MoveFrom}, change{step: MoveAmend, key: [2]string{"new"}})
-	if got := loadOf(moved...).Thinned().Rows.Rows; got != len(moved) {
-		t.Errorf("kept %d of %d changes, though the move carries the first one's values away", got, len(moved))
+	changes := []change{
+		of("new", Put, record.Insert), of("old", Put, record.Update), of("brief", Put, record.Insert),
+		of("new", Put, record.Update), of("old", Put, record.Update), of("brief", Remove, record.Delete),
+	}
+	if born, others := loadOf(changes...).Born(); !slices.Equal(born, []int{3}) || !slices.Equal(others, []int{1, 4, 5}) {
+		t.Errorf("born %v, others %v", born, others)
+	}
+	moved := append(changes, of("new", MoveFrom, record.MoveFrom), of("far", MoveAmend, record.MoveTo))
+	if born, others := loadOf(moved...).Born(); born != nil || len(others) != len(moved) {
+		t.Errorf("born %v, others %v, though a move carries a row's values to another key", born, others)
 	}
 }

@@ -17,3 +17,12 @@ func wakeAt(socket net.Conn, bytes int) {
 		}
 	}
 }
+
+// narrowIfLocal keeps the window small for a server on this machine, which pays for both ends of each packet and sends one
+// for each change unless the window is full. Over a network it would limit the rate, and under TLS a read is short whatever is waiting.
+func narrowIfLocal(socket net.Conn) bool {
+	const window = 128 << 10
+	tcp, plain := socket.(*net.TCPConn)
+	address, known := socket.RemoteAddr().(*net.TCPAddr)
+	return plain && known && address.IP.IsLoopback() && tcp.SetReadBuffer(window) == nil
+}
