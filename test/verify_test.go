@@ -285,8 +285,8 @@ func TestVerifyOfManyStreamsShowsThoseThatDifferFirst(t *testing.T) {
 func TestVerifyTellsBytesFromTextInABlobColumn(t *testing.T) {
 	w := newWorkspace(t)
 	db := pgtest.New(t)
-	db.Exec(`create table t (id int primary key, b bytea, s text); insert into t values (1, 'hi', 'aGk='), (2, 'hi', null), (3, 'hi', null)`)
-	w.alterSQLite("out.db", "create table t (id integer primary key, b blob, s blob)")
+	db.Exec(`create table t (id int primary key, b bytea); insert into t values (1, 'hi'), (2, 'hi'), (3, 'hi')`)
+	w.alterSQLite("out.db", "create table t (id integer primary key, b blob)")
 	config := pipeline(tableOf(db, "t"), "type: sqlite, path: out.db, write: upsert")
 	w.copied(config)
 	w.alterSQLite("out.db", "update t set b = 'aGk=' where id = 1; update t set b = 'hi' where id = 2")

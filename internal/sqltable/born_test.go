@@ -89,8 +89,8 @@ func TestOnlyNewRowsLoseTheirEarlierChanges(t *testing.T) {
 	if born, others := loadOf(changes...).Born(); !slices.Equal(born, []int{3}) || !slices.Equal(others, []int{1, 4, 5}) {
 		t.Errorf("born %v, others %v", born, others)
 	}
-	moved := append(changes, of("new", MoveFrom, record.MoveFrom), of("far", MoveAmend, record.MoveTo))
-	if born, others := loadOf(moved...).Born(); born != nil || len(others) != len(moved) {
+	changes = append(changes, of("new", MoveFrom, record.MoveFrom), of("far", MoveAmend, record.MoveTo))
+	if born, others := loadOf(changes...).Born(); born != nil || len(others) != len(changes) {
 		t.Errorf("born %v, others %v, though a move carries a row's values to another key", born, others)
 	}
 }
