@@ -103,7 +103,7 @@ func held(suggestion, reason string, args ...any) *fault.Error {
 	return fault.New(fault.DLQHeld, "a dead letter was not replayed: "+reason, args...).Suggest("%s", suggestion)
 }
 
-const rereadIt = "Have the row read again, by changing it at the source or with resync, or drop the letter with penstock dlq discard."
+const rereadIt = "Have the row read again, with resync or by changing it at the source (a change log has a long value only if that changes too), or drop the letter with penstock dlq discard."
 
 // entrant is a letter on its way back: its rows, the stage at which they come in, and what would reach the sink.
 type entrant struct {

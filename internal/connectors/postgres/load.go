@@ -88,7 +88,7 @@ func (s *session) immediate(t *target) bool { return s.run.Tolerant && !s.waits(
 
 // refusesKnown reports whether a change log's new rows are worth trying as a plain COPY, which the primary key stops if one is not new.
 func (s *session) refusesKnown(t *target, load *sqltable.Load) bool {
-	return load.Steps != nil && !t.crowded && t.keyedBy(load.Key) && !s.waits(t) && !t.needsDefaults(load)
+	return load.Steps != nil && !t.crowded && !t.diverts && t.keyedBy(load.Key) && !s.waits(t) && !t.needsDefaults(load)
 }
 
 // mayMergeEarly reports whether nothing depends on the order of a table's changes, or on their being merged together.

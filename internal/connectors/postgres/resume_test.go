@@ -97,3 +97,30 @@ func TestARehearsalOwnsUpToWhatItCannotTell(t *testing.T) {
 	}
 	d.Agree(appending, fault.DataUnsupported, d.Rows("id:string xmin:int | a,1")...)
 }
+
+func TestAnInsertFindsAStoredRowThatThePrimaryKeyWouldMiss(t *testing.T) {
+	const table = "create table t (id int primary key, v text); "
+	const before = "create function f() returns trigger language plpgsql as $$ begin if exists (select from t where id = new.id) then return null; end if; return new; end $$; "
+	for _, setup := range []string{
+		table + "create table child () inherits (t); insert into child values (1, 'old')",
+		"create table t (id int not null, v text) partition by range (id); create table part partition of t default; alter table only t add primary key (id); insert into t values (1, 'old')",
+		table + before + "create trigger f before insert on t for each row execute function f(); insert into t values (1, 'old')",
+	} {
+		d := newDatabase(t, setup)
+		d.Start(tableT+`,"write":"upsert"`, connector.OpenRequest{}).Do(d.Changes("*id:int v:string | i,1,new")...)
+		d.Want("select * from t", "1|new")
+	}
+}
+
+func TestATableThatAMergeCannotWriteGetsARemedy(t *testing.T) {
+	for _, c := range []struct{ setup, changes, remedy string }{
+		{"create table t (id int primary key, v int); create table log (like t); create rule r as on insert to t do also insert into log values (new.*)", "i,1,1", "trigger"},
+		{"create table t (id int generated always as identity primary key, v int)", "f,1,- | t,2,1", "BY DEFAULT"},
+	} {
+		d := newDatabase(t, c.setup)
+		err := d.Start(tableT, connector.OpenRequest{}).Try(d.Changes("*id:int v:int | " + c.changes)...)
+		if sqltest.WantError(t, err, fault.SinkFailed); !strings.Contains(fault.From(err, "").Suggestion, c.remedy) {
+			t.Errorf("%v suggests %q", err, fault.From(err, "").Suggestion)
+		}
+	}
+}

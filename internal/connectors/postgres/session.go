@@ -44,6 +44,8 @@ type target struct {
 	shape string
 	// promptKey says that it has a primary key that cannot be deferred, and defers that it has an index that can.
 	promptKey, defers bool
+	// diverts says that a row may get past that key: by a child table, a rule, or a trigger before each insert.
+	diverts bool
 	// links are its foreign keys, once linked says that they were looked up.
 	links  []link
 	linked bool
@@ -143,7 +145,9 @@ SELECT $1::regclass::oid, pg_catalog.concat(
 	ARRAY(SELECT oid FROM pg_catalog.pg_trigger WHERE tgrelid = $1::regclass ORDER BY 1),
 	ARRAY(SELECT indexrelid FROM pg_catalog.pg_index WHERE indrelid = $1::regclass ORDER BY 1)),
 	EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = $1::regclass AND indisprimary AND indimmediate),
-	EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = $1::regclass AND NOT indimmediate)`
+	EXISTS (SELECT FROM pg_catalog.pg_index WHERE indrelid = $1::regclass AND NOT indimmediate),
+	(SELECT relhassubclass OR relhasrules FROM pg_catalog.pg_class WHERE oid = $1::regclass)
+		OR EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = $1::regclass AND tgtype & 7 = 7)`
 
 func (s *session) Describe(ctx context.Context, text string) (*sqltable.Table, error) {
 	table, err := s.Find(ctx, text)
@@ -159,7 +163,7 @@ func (s *session) Describe(ctx context.Context, text string) (*sqltable.Table, e
 		if err != nil {
 			return err
 		}
-		if table.ID, t.promptKey, t.defers = now[0], now.bool(2), now.bool(3); t.shape == now[0]+now[1] {
+		if table.ID, t.promptKey, t.defers, t.diverts = now[0], now.bool(2), now.bool(3), now.bool(4); t.shape == now[0]+now[1] {
 			return nil
 		}
 		t.shape, t.linked, t.links = now[0]+now[1], false, nil
