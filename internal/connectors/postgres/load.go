@@ -19,20 +19,21 @@ func (s *session) Load(ctx context.Context, load *sqltable.Load) error {
 	return writing.explain(ctx, "write to "+load.Table.Name, s.load(ctx, t, load))
 }
 
+// COPY takes new rows several times faster than a merge, which for so many is worth merging the other changes first.
+const manyNew = 500
+
 func (s *session) load(ctx context.Context, t *target, load *sqltable.Load) error {
 	switch plain := t.stage == nil && !s.needsStage(t, load); {
 	case plain && !s.run.Tolerant:
 		return s.copyDirectly(ctx, t, load)
-	case plain || (t.stage == nil && s.refusesKnown(t, load) && onlyInserts(load)):
+	case plain || (t.stage == nil && t.refusesKnown(load) && onlyInserts(load) && !s.waits(t) && !t.needsDefaults(load)):
 		return s.loadAsNew(ctx, t, load)
-	case load.Steps == nil || !s.mayMergeEarly(t):
+	case len(load.Steps) < manyNew || !s.mayMergeEarly(t) || !t.refusesKnown(load):
 		return s.loadByStage(ctx, t, load)
 	}
-	// COPY takes new rows several times faster than a merge, which for many is worth merging the other changes first.
-	const many = 500
 	born, others := load.Born()
 	fresh := load.Take(born)
-	if len(born) < many || !s.refusesKnown(t, fresh) {
+	if len(born) < manyNew || t.needsDefaults(fresh) {
 		return s.loadByStage(ctx, t, load)
 	}
 	if len(others) > 0 {
@@ -87,8 +88,8 @@ func (s *session) loadByStage(ctx context.Context, t *target, load *sqltable.Loa
 func (s *session) immediate(t *target) bool { return s.run.Tolerant && !s.waits(t) }
 
 // refusesKnown reports whether a change log's new rows are worth trying as a plain COPY, which the primary key stops if one is not new.
-func (s *session) refusesKnown(t *target, load *sqltable.Load) bool {
-	return load.Steps != nil && !t.crowded && !t.diverts && t.keyedBy(load.Key) && !s.waits(t) && !t.needsDefaults(load)
+func (t *target) refusesKnown(load *sqltable.Load) bool {
+	return load.Steps != nil && !t.crowded && !t.diverts && t.keyedBy(load.Key)
 }
 
 // mayMergeEarly reports whether nothing depends on the order of a table's changes, or on their being merged together.
