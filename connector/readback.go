@@ -42,6 +42,8 @@ type Expected struct {
 	Kept []Kept
 	// LeftOut names the columns that the target does not take from the rows.
 	LeftOut []string
+	// Distinct says that the key holds the source's own, so rows that share it are not versions of one row.
+	Distinct bool
 }
 
 // Kept says how a column keeps its values.

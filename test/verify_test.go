@@ -292,3 +292,14 @@ func TestVerifyTellsBytesFromTextInABlobColumn(t *testing.T) {
 	w.alterSQLite("out.db", "update t set b = 'aGk=' where id = 1; update t set b = 'hi' where id = 2")
 	w.equal(w.mismatching(config).lists(), `[] [] [{"key":{"id":1},"columns":["b"]},{"key":{"id":2},"columns":["b"]}]`)
 }
+
+func TestVerifyMissesNoRowWhoseKeyBecameAnothers(t *testing.T) {
+	w := newWorkspace(t)
+	db := pgtest.New(t)
+	db.Exec(`create table t (id text primary key, v int); insert into t values ('1.0', 7), ('1.00', 7), ('2', 8); create table c (id numeric primary key, v int)`)
+	config := pipeline(tableOf(db, "t"), tableOf(db, "c, write: upsert"))
+	w.good(w.ask(config, "run", "-"))
+	w.equal(w.mismatching(config).lists(), `[{"id":"1.00"}] [] []`)
+	// A key that the user has chosen may well repeat.
+	w.copied(pipeline(tableOf(db, "t"), tableOf(db, "by_v, write: upsert, key: [v]")))
+}

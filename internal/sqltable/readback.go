@@ -101,7 +101,12 @@ func (s *stored) Expect(ctx context.Context, read *record.Batch) (expected conne
 		field.Name, field.Type = column.Name, values.Type
 		fields, columns, expected.Kept = append(fields, field), append(columns, values), append(expected.Kept, kept)
 	}
-	schema, err := record.NewSchema(fields, s.keyAmong(fields, given.Schema.Key)...)
+	key := s.keyAmong(fields, given.Schema.Key)
+	expected.Distinct = len(given.Schema.Key) > 0 && !slices.ContainsFunc(given.Schema.Key, func(name string) bool {
+		column, _ := s.columnFor(name)
+		return !slices.Contains(key, column.Name)
+	})
+	schema, err := record.NewSchema(fields, key...)
 	expected.Batch = given.With(schema, columns)
 	return expected, err
 }

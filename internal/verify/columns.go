@@ -32,8 +32,8 @@ type columns struct {
 	key               []*column
 	keyDecided        bool
 	leftOut, sinkOnly []string
-	// uniqueInSink says that the sink cannot have a key twice.
-	uniqueInSink bool
+	// uniqueInSink says that the sink cannot have a key twice, and distinct that the source tells apart the rows that share one.
+	uniqueInSink, distinct bool
 }
 
 // learn takes in the columns of a batch of the source's.
@@ -54,7 +54,7 @@ func (c *columns) learn(expected connector.Expected) {
 		known.defaulted, known.sparse = kept.Defaulted, known.sparse || len(expected.Columns[i].Absent) > 0
 	}
 	if !c.keyDecided {
-		c.key, c.keyDecided = nil, expected.Rows > 0
+		c.key, c.keyDecided, c.distinct = nil, expected.Rows > 0, expected.Distinct
 		for _, name := range expected.Schema.Key {
 			c.key = append(c.key, c.byName[name])
 		}

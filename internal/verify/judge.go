@@ -108,6 +108,10 @@ func (j *judge) endKey() {
 				j.unpair(origin(side), 1)
 			}
 		}
+		// Keys that the sink takes for one have cost it a row.
+		if j.distinct {
+			j.unpaired[inSource] = j.all[inSource]
+		}
 	}
 	before := j.Damage()
 	switch {
