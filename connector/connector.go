@@ -123,6 +123,7 @@ type OpenRequest struct {
 	// Adding says that the rows belong to those that an earlier run wrote, so an overwrite appends, and so does a default.
 	Adding bool
 	// Tolerant says that a Reject may return nil, so a row that the target refuses must be rejected during its own Write.
+	// For one that only the commit can judge, see Resend.
 	Tolerant bool
 	// Notes is what this pipeline's sink remembers between runs.
 	Notes Notes
@@ -157,6 +158,13 @@ type Writer interface {
 	// Close discards what was not committed and frees everything, even after ctx has ended.
 	Close() error
 }
+
+// Resend is the error of a Tolerant run's commit that was refused for some of its rows. The Sink remembers which until
+// its next commit, so if it is opened again and sent the same rows, it rejects those in Write.
+type Resend struct{ Cause error }
+
+func (r Resend) Error() string { return r.Cause.Error() }
+func (r Resend) Unwrap() error { return r.Cause }
 
 // WriteMode is what a sink does with the rows that it is given.
 type WriteMode string

@@ -285,3 +285,9 @@ func (k *Keeper) Refused(ctx context.Context) error {
 	}
 	return k.stored.Settle(context.WithoutCancel(ctx), store.Outcome{Answered: k.answered})
 }
+
+// Unsent is Refused without answering those who asked for a replay.
+func (k *Keeper) Unsent(ctx context.Context) error {
+	k.answered = nil
+	return k.Refused(ctx)
+}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -50,9 +51,13 @@ func (r *run) attempt(ctx context.Context) error {
 	if err := r.Letters.Begin(ctx, a.keeper.held, r.Resync); err != nil {
 		return err
 	}
-	if r.ReplayOnly {
-		return a.replay(ctx)
+	// A replay that the sink wants again goes first, since any other commit makes it forget why.
+	if r.ReplayOnly || (r.replaying && r.resent > 0) {
+		if err := a.replay(ctx); err != nil || r.ReplayOnly {
+			return err
+		}
 	}
+	r.replaying = false
 	return a.move(ctx)
 }
 
@@ -252,6 +257,9 @@ func (a *attempt) commit(ctx context.Context) error {
 	}
 	if err := a.keeper.commit(ctx, a.reached); err != nil {
 		a.doubtful = a.reached
+		if a.resends(err) {
+			return errors.Join(err, a.Letters.Unsent(ctx))
+		}
 		if code := fault.From(err, fault.Internal).Code; ctx.Err() == nil && !code.Transient() && code != fault.SinkUnsettled {
 			_ = a.Letters.Refused(ctx) // what stays staged is settled by the next Begin
 		}
@@ -259,7 +267,7 @@ func (a *attempt) commit(ctx context.Context) error {
 	}
 	a.meter.commit()
 	a.Resync = slices.DeleteFunc(slices.Clone(a.Resync), func(stream string) bool { return a.reached[stream] != "" })
-	a.tries, a.exposed, a.reached = 0, false, connector.Positions{}
+	a.tries, a.resent, a.exposed, a.replaying, a.reached = 0, 0, false, false, connector.Positions{}
 	if err := a.Letters.Committed(ctx); err != nil {
 		return err
 	}
@@ -281,5 +289,6 @@ func (a *attempt) replay(ctx context.Context) error {
 	if err != nil || !wrote {
 		return err
 	}
+	a.replaying = true
 	return a.commit(ctx)
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 
 	"github.com/penstock-io/penstock/connector"
@@ -46,7 +47,9 @@ func (k *keeper) commit(ctx context.Context, reached connector.Positions) (err e
 	} else {
 		err = k.writer.Commit(ctx)
 	}
-	if err != nil {
+	if _, resend := errors.AsType[connector.Resend](err); resend {
+		return connector.Resend{Cause: k.plan.SinkError(err)}
+	} else if err != nil {
 		return k.plan.SinkError(err)
 	}
 	if maps.Copy(k.held, reached); inSink || len(reached) == 0 {

@@ -45,6 +45,8 @@ type DeadLetters interface {
 	Committed(ctx context.Context) error
 	// Refused follows instead if the sink surely did not.
 	Refused(ctx context.Context) error
+	// Unsent is Refused where the same rows come again, so letters that were due stay due.
+	Unsent(ctx context.Context) error
 	// Replay is called between commits. It gives each batch of letters that is due to write, which calls Written.
 	Replay(ctx context.Context, write func(batch *record.Batch, stage int) error) error
 }
@@ -54,6 +56,7 @@ type noLetters struct{}
 
 func (noLetters) Tolerant() bool                                               { return false }
 func (noLetters) Refused(context.Context) error                                { return nil }
+func (noLetters) Unsent(context.Context) error                                 { return nil }
 func (noLetters) Begin(context.Context, connector.Positions, []string) error   { return nil }
 func (noLetters) Unreadable(_ context.Context, row connector.Unreadable) error { return row.Cause }
 func (noLetters) Written(context.Context, *Trail) error                        { return nil }

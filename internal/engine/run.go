@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -43,6 +44,9 @@ type run struct {
 	exposed bool
 	// doubtful holds the positions of a commit that failed, and may have taken place all the same.
 	doubtful connector.Positions
+	// resent counts the sink's Resends since the last commit. replaying says that a replay has begun and is not committed.
+	resent    int
+	replaying bool
 }
 
 // Run moves rows until the source ends, committing at its checkpoints or, for a full read, once at the end.
@@ -79,6 +83,10 @@ func (r *run) persist(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return err
 		}
+		if r.resends(err) {
+			r.resent++
+			continue
+		}
 		if cause.Code.Transient() && !r.exposed && r.backOff(ctx, cause) {
 			continue
 		}
@@ -89,6 +97,14 @@ func (r *run) persist(ctx context.Context) error {
 			return r.failed[0]
 		}
 	}
+}
+
+// resends reports whether to send the sink its rows again. Each time may bring more to light, but a source that
+// keeps changing must not make it endless.
+func (r *run) resends(err error) bool {
+	const most = 10
+	_, asked := errors.AsType[connector.Resend](err)
+	return asked && r.resent < most
 }
 
 // Retry says how long a run outlasts a passing failure.

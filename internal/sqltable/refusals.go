@@ -36,3 +36,6 @@ func Untested(format string, args ...any) *fault.Error {
 
 // Unnamed stands in a message for a table that the config may not know of.
 const Unnamed = "another table"
+
+// MostRefused is where the search for the rows that a commit was refused for may end, since no dlq holds more.
+const MostRefused = 100_000

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"path/filepath"
 	"strings"
 
@@ -69,11 +70,14 @@ func (s *source) spread() (folder, pattern string, several bool) {
 }
 
 func (s *source) find(ctx context.Context, warn func(*fault.Error)) (selection, error) {
+	if s.received != nil {
+		return s.piped(ctx, s.pipeName(), io.NewSectionReader(s.received, 0, math.MaxInt64))
+	}
 	if s.Path == standardStream {
 		if s.env.Stdin == nil {
 			return selection{}, needsCommand("stdin")
 		}
-		return s.piped(ctx, "stdin", s.env.Stdin)
+		return s.piped(ctx, s.pipeName(), s.env.Stdin)
 	}
 	if folder, pattern, several := s.spread(); several {
 		return s.matches(ctx, folder, pattern, warn)
@@ -130,11 +134,24 @@ func (s *source) notFound(path connector.Path) *fault.Error {
 	return err
 }
 
+func (s *source) pipeName() string {
+	if s.Path == standardStream {
+		return "stdin"
+	}
+	return s.Path
+}
+
 // piped keeps what a pipe sends, because types are inferred from all of it before any row is passed on.
 func (s *source) piped(ctx context.Context, name string, pipe io.Reader) (selection, error) {
 	file, err := spool(ctx, name, pipe, s.Compression)
 	if err != nil {
 		return selection{}, err
+	}
+	if s.received == nil {
+		if s.received, err = file.path.Open(); err != nil {
+			file.discard()
+			return selection{}, readFailure(name, err)
+		}
 	}
 	file.object.Name = streamName(s.Path)
 	found := selection{files: []*input{file}}

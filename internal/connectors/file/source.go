@@ -3,6 +3,7 @@ package file
 
 import (
 	"context"
+	"os"
 	"slices"
 	"time"
 
@@ -56,6 +57,8 @@ type source struct {
 	sourceSettings
 	env          *connector.Env
 	poll, settle time.Duration
+	// received holds what a pipe sent, since it cannot send it again when a run starts over.
+	received *os.File
 }
 
 func (s *source) Streams() []string { return []string{streamName(s.Path)} }

@@ -69,7 +69,15 @@ func (s *session) merge(ctx context.Context, targets ...*target) error {
 		return s.mergeTogether(ctx, targets)
 	}
 	t := targets[0]
-	return s.about(ctx, t, s.mergeOne(ctx, t, func(row int, cause *fault.Error) error { return t.stage.blame(row, cause) }))
+	return s.about(ctx, t, s.mergeOne(ctx, t, func(row int, cause *fault.Error) error { return s.refuseStaged(t, row, cause) }))
+}
+
+// refuseStaged is for a row that is no longer in hand. Only an inquiry goes on without it.
+func (s *session) refuseStaged(t *target, row int, cause *fault.Error) error {
+	if s.inquiry == nil {
+		return t.stage.blame(row, cause)
+	}
+	return s.inquiry.suspect(t, row, cause)
 }
 
 func (s *session) mergeOne(ctx context.Context, t *target, reject connector.Reject) error {
@@ -112,12 +120,12 @@ func (s *session) mergeTogether(ctx context.Context, targets []*target) error {
 	_, err := s.try(ctx, together(statements), 0, rows)
 	disturbed := slices.ContainsFunc(targets, func(t *target) bool { return t.stage.has(sqltable.MoveFrom) })
 	switch {
-	case refusesRow(err) && s.run.Write == connector.Upsert:
+	case refusesRow(err) && (s.run.Write == connector.Upsert || s.inquiry != nil):
 		err, disturbed = s.untangle(ctx, targets), true
 	case refusesRow(err):
 		return s.about(ctx, s.refuser(err), s.refusedRow(sqltable.List(targets, " or ", func(t *target) string { return t.title }), err))
 	}
-	if err == nil && disturbed {
+	if err == nil && disturbed && s.run.Write == connector.Upsert {
 		err = s.putBack(ctx, slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return !t.followsParent() })...)
 	}
 	for _, t := range targets {
@@ -150,29 +158,43 @@ func (s *session) putBack(ctx context.Context, targets ...*target) error {
 // between tables is not known. A delete that would cascade to rows that are still changing waits until nothing else can go on.
 func (s *session) untangle(ctx context.Context, targets []*target) error {
 	done, left := map[*target]int{}, slices.Clone(targets)
-	var stuck error
+	var stuck *target
+	var cause *fault.Error
+	passOver := func() error {
+		done[stuck]++
+		return s.about(ctx, stuck, s.refuseStaged(stuck, done[stuck]-1, cause))
+	}
 	for idle := 0; len(left) > 0; idle++ {
 		if idle > 1 {
-			return stuck
+			if err := passOver(); err != nil {
+				return err
+			}
+			idle = 0
 		}
 		for _, t := range left {
 			reach, err := s.safeReach(ctx, t, done[t]+max(idle, 0), left)
 			if err != nil {
 				return err
 			}
-			sql, waiting := together([]statement{t.stage.statement(t, "")}), false
+			sql, halted, waiting := together([]statement{t.stage.statement(t, "")}), false, false
 			err = bisect(done[t], reach, func(from, to int) error {
 				_, err := s.try(ctx, sql, from, to)
 				return err
 			}, func(row int, err error) error {
-				reach, waiting, stuck = row, serverError(err, stateForeignKey) != nil, t.stage.blame(row, s.causeOf(t, err))
-				return stuck
+				reach, halted, waiting, stuck, cause = row, true, serverError(err, stateForeignKey) != nil, t, s.causeOf(t, err)
+				return cause
 			})
-			if err != nil && !waiting {
+			if err != nil && !halted {
 				return s.about(ctx, t, err)
 			}
 			if reach > done[t] {
 				done[t], idle = reach, -1
+			}
+			if halted && !waiting {
+				if err := passOver(); err != nil {
+					return err
+				}
+				idle = -1
 			}
 		}
 		left = slices.DeleteFunc(left, func(t *target) bool { return done[t] == t.stage.rows })
@@ -197,11 +219,14 @@ func (s *session) sift(ctx context.Context, t *target, load *sqltable.Load) erro
 	if err := s.endCopy(); err != nil {
 		return err
 	}
+	st := t.stage
+	sql, first := together([]statement{st.statement(t, "")}), st.rows-load.Rows.Rows
+	if err := s.rejectCulprits(ctx, t, load, first); err != nil {
+		return err
+	}
 	if err := s.exec(ctx, "SAVEPOINT sifting"); err != nil {
 		return err
 	}
-	st := t.stage
-	sql, first := together([]statement{st.statement(t, "")}), st.rows-load.Rows.Rows
 	var refused []int
 	err := bisect(first, st.rows, func(from, to int) error {
 		_, err := s.try(ctx, sql, from, to)
@@ -225,9 +250,17 @@ func (s *session) sift(ctx context.Context, t *target, load *sqltable.Load) erro
 	if err != nil {
 		return err
 	}
-	if err := s.script(ctx, "ROLLBACK TO sifting; RELEASE sifting"); err != nil || refused == nil {
+	if err := s.script(ctx, "ROLLBACK TO sifting; RELEASE sifting"); err != nil {
 		return err
 	}
-	st.dropped += len(refused)
-	return s.exec(ctx, "DELETE FROM "+st.name.sql()+" WHERE n IN ("+sqltable.List(refused, ", ", strconv.Itoa)+")")
+	return s.drop(ctx, st, refused)
+}
+
+// drop takes rows out of every span. They stay in the stage, with n inverted, so that the others keep their ranks.
+func (s *session) drop(ctx context.Context, st *stage, rows []int) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	st.dropped += len(rows)
+	return s.exec(ctx, "UPDATE "+st.name.sql()+" SET n = ~n WHERE n IN ("+sqltable.List(rows, ", ", strconv.Itoa)+")")
 }

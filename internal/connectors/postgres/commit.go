@@ -11,7 +11,7 @@ import (
 func (s *session) Commit(ctx context.Context) error {
 	var receipt row
 	err := s.do(ctx, "finish writing", func() (err error) {
-		if err := s.finish(ctx); err != nil || s.repeatable() {
+		if err := s.finishOrInquire(ctx); err != nil || s.repeatable() {
 			return err
 		}
 		receipt, err = s.row(ctx, `SELECT pg_catalog.txid_current(), pg_catalog.date_part('epoch', pg_catalog.pg_postmaster_start_time())::bigint`)
@@ -23,6 +23,7 @@ func (s *session) Commit(ctx context.Context) error {
 	for _, t := range s.targets {
 		t.clearing, t.spare.stale = false, 0
 		clear(t.counted)
+		delete(s.culprits, t.tableName)
 	}
 	clear(s.provided)
 	// Once it is sent, giving up on the answer would only make the outcome unknown.

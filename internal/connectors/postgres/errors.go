@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 )
 
@@ -74,6 +75,9 @@ func (e end) explain(ctx context.Context, doing string, err error) error {
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
+	}
+	if resend, ok := errors.AsType[connector.Resend](err); ok {
+		return resend
 	}
 	if coded, ok := errors.AsType[*fault.Error](err); ok {
 		return coded

@@ -83,7 +83,12 @@ func (t *target) refersToItself() bool {
 // waits reports whether a table's rows may depend on what the run does to another table.
 func (s *session) waits(t *target) bool {
 	removing := s.emptying() || s.run.Write == connector.Delete || (s.run.Read == connector.CDC && s.run.Keyed())
-	return slices.ContainsFunc(t.links, func(l link) bool {
+	// Constraints stay deferred in a run that empties tables.
+	lateVerdict := s.run.Tolerant && s.emptying()
+	return (lateVerdict && t.defers) || slices.ContainsFunc(t.links, func(l link) bool {
+		if lateVerdict && l.outgoing && l.deferred {
+			return true
+		}
 		if l.outgoing && l.incoming {
 			// Its rows need wait only where each batch would otherwise be a statement of its own.
 			return s.run.Tolerant

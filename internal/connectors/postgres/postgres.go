@@ -41,7 +41,7 @@ func Sink() connector.Definition[connector.Sink] {
 	info := connector.Info{Name: system, Tier: connector.Certified, Description: "Appends to, overwrites, upserts into or deletes from PostgreSQL tables, creating and widening them as needed."}
 	return connector.Define(info, func(settings sinkSettings, env *connector.Env) (connector.Sink, error) {
 		address, err := parseAddress(settings.URL, env)
-		sink, findings := sqltable.NewSink(settings.SinkSettings, sinkDatabase{address, env})
+		sink, findings := sqltable.NewSink(settings.SinkSettings, sinkDatabase{address, env, culprits{}})
 		findings.Add(err, fault.FieldInvalid)
 		return sink, findings.Err()
 	})

@@ -16,6 +16,8 @@ import (
 type sinkDatabase struct {
 	address *address
 	env     *connector.Env
+	// culprits outlasts a session.
+	culprits culprits
 }
 
 // session is a run's connection to the sink.
@@ -30,6 +32,8 @@ type session struct {
 	// copying is the COPY that is open. It must end before any other statement.
 	copying *copyIn
 	buffer  []byte
+	// inquiry is set while the rows that a commit was refused for are being sought.
+	inquiry *inquiry
 }
 
 // target is what the session knows of a table.

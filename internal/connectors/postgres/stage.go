@@ -32,10 +32,12 @@ type stage struct {
 	// steps says which of them some row takes. Dropped counts the rows that were rejected and taken out again.
 	steps   [sqltable.MoveAmend + 1]bool
 	dropped int
+	// met counts the rows so far that have a culprit's fingerprint.
+	met map[string]int
 }
 
 func newStage(name tableName, load *sqltable.Load) *stage {
-	return &stage{name: name, mode: load.Mode, key: slices.Sorted(slices.Values(load.Key))}
+	return &stage{name: name, mode: load.Mode, key: slices.Sorted(slices.Values(load.Key)), met: map[string]int{}}
 }
 
 func (st *stage) takes(load *sqltable.Load) bool {
@@ -106,7 +108,12 @@ func (s *session) createStage(ctx context.Context, t *target, load *sqltable.Loa
 		t.spare.stale = 0
 		// A run that commits many times keeps the table, so as not to churn the catalog.
 		end := map[bool]string{true: "DELETE ROWS", false: "DROP"}[s.run.Read.Resumes()]
-		return s.exec(ctx, "DROP TABLE IF EXISTS "+name, "CREATE TEMPORARY TABLE "+name+" ("+t.spare.columns+") ON COMMIT "+end)
+		statements := []string{"DROP TABLE IF EXISTS " + name, "CREATE TEMPORARY TABLE " + name + " (" + t.spare.columns + ") ON COMMIT " + end}
+		if s.run.Tolerant && s.waits(t) {
+			// Each batch is tried by itself, while the earlier ones stay.
+			statements = append(statements, "CREATE INDEX ON "+name+" (n)")
+		}
+		return s.exec(ctx, statements...)
 	case was.stale > mostStale:
 		t.spare.stale = 0
 		return s.exec(ctx, "TRUNCATE "+name)

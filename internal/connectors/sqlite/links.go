@@ -7,7 +7,7 @@ import (
 	"github.com/penstock-io/penstock/internal/sqltable"
 )
 
-// link is a foreign key, as a rehearsal sees it.
+// link is a foreign key.
 type link struct {
 	child, parent string
 	// from and to are its columns in the child and the parent.

@@ -80,8 +80,18 @@ func (s *session) orphaned(rows, table string, parents ...string) *fault.Error {
 		Suggest("Write the rows that they refer to in the same run, or remove them first. An upsert removes no row.")
 }
 
-// guarded writes with triggers that refuse a row which breaks a foreign key to or from a table outside the run, so
-// that it can be rejected. A rehearsal's database has none of that table's rows.
+func cellsOf(row string, columns []string) string {
+	return "(" + sqltable.List(columns, ", ", func(name string) string { return row + "." + sqltable.Quote(name) }) + ")"
+}
+
+// orphan is the condition that a row of the child has no parent.
+func (k *link) orphan(row string) string {
+	values := cellsOf(row, k.from)
+	return values + " = " + values + " AND NOT EXISTS (SELECT 1 FROM " + sqltable.Quote(k.parent) + " far WHERE " + cellsOf("far", k.to) + " = " + values + ")"
+}
+
+// guarded writes with triggers that refuse a row which breaks a foreign key to or from a table outside the run, or
+// one in dispute, so that it can be rejected. A rehearsal's database has none of the other table's rows.
 func (l *loader) guarded(write func() error) error {
 	if !l.run.Tolerant || l.identity == nil {
 		return write()
@@ -96,25 +106,30 @@ func (l *loader) guarded(write func() error) error {
 		create = append(create, "CREATE TEMP TRIGGER "+name+" AFTER "+event+" ON "+l.Table.SQL+" WHEN "+when+" BEGIN SELECT RAISE(ABORT, 'FOREIGN KEY constraint failed'); END")
 		drop = append(drop, "DROP TRIGGER IF EXISTS temp."+name)
 	}
-	of := func(row string, columns []string) string {
-		return "(" + sqltable.List(columns, ", ", func(name string) string { return row + "." + sqltable.Quote(name) }) + ")"
-	}
-	exists := func(table string, columns []string, values string) string {
-		return "EXISTS (SELECT 1 FROM " + sqltable.Quote(table) + " far WHERE " + of("far", columns) + " = " + values + ")"
+	outside := func(table string) bool {
+		return fold(table) != fold(l.Table.Name) && (l.run.OneTable() || !l.run.MayWrite(table))
 	}
 	for _, k := range links {
-		outside := func(table string) bool {
-			return fold(table) != fold(l.Table.Name) && (l.run.OneTable() || !l.run.MayWrite(table))
+		// among narrows a guard to the child rows, by their name in it, that are judged at once.
+		among := func(string) string { return "" }
+		if !outside(k.parent) && !outside(k.child) {
+			list, err := l.disputed(k)
+			if err != nil {
+				return err
+			} else if list == "" {
+				continue
+			}
+			among = func(row string) string { return " AND " + cellsOf(row, k.from) + " IN " + list }
 		}
-		switch values := of("new", k.from); {
-		case outside(k.parent):
-			orphan := values + " = " + values + " AND NOT " + exists(k.parent, k.to, values)
+		if fold(k.child) == fold(l.Table.Name) {
+			orphan := k.orphan("new") + among("new")
 			guard("INSERT", orphan)
-			guard("UPDATE", values+" IS NOT "+of("old", k.from)+" AND "+orphan)
-		case outside(k.child):
-			orphans := exists(k.child, k.from, of("old", k.to))
+			guard("UPDATE", cellsOf("new", k.from)+" IS NOT "+cellsOf("old", k.from)+" AND "+orphan)
+		}
+		if fold(k.parent) == fold(l.Table.Name) {
+			orphans := "EXISTS (SELECT 1 FROM " + sqltable.Quote(k.child) + " far WHERE " + cellsOf("far", k.from) + " = " + cellsOf("old", k.to) + among("far") + ")"
 			guard("DELETE", orphans)
-			guard("UPDATE", of("new", k.to)+" IS NOT "+of("old", k.to)+" AND "+orphans)
+			guard("UPDATE", cellsOf("new", k.to)+" IS NOT "+cellsOf("old", k.to)+" AND "+orphans)
 		}
 	}
 	if err := l.exec(create...); err != nil {

@@ -38,7 +38,7 @@ func (s *saboteur) around(call func() error) error {
 
 func (s *saboteur) sink() connector.Definition[connector.Sink] {
 	return connector.Define(Sink().Info, func(settings sinkSettings, env *connector.Env) (connector.Sink, error) {
-		sink, findings := sqltable.NewSink(settings.SinkSettings, sabotagedFile{database{settings.File, env}, s})
+		sink, findings := sqltable.NewSink(settings.SinkSettings, sabotagedFile{database{settings.File, env, disputes{}}, s})
 		return sink, findings.Err()
 	})
 }

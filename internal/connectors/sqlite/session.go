@@ -37,6 +37,8 @@ type session struct {
 	orphans map[string]int
 	// entered says that the transaction has reached a table.
 	entered bool
+	// listed names the temporary table of each dispute that has one.
+	listed map[string]string
 }
 
 // target is what the session knows of a table.
@@ -56,6 +58,8 @@ type target struct {
 type database struct {
 	File
 	env *connector.Env
+	// disputes outlasts a session.
+	disputes disputes
 }
 
 func (database) TableFor(template setting.Template, stream string, _ bool) string {
@@ -68,7 +72,7 @@ func (d database) newSession(run sqltable.Run) (*session, error) {
 	if err != nil {
 		return nil, fault.From(err, fault.TrustPath).At("path")
 	}
-	return &session{database: d, run: run, location: screened.Real(), targets: map[string]*target{}, prepared: map[string]*statement{}, orphans: map[string]int{}}, nil
+	return &session{database: d, run: run, location: screened.Real(), targets: map[string]*target{}, prepared: map[string]*statement{}, orphans: map[string]int{}, listed: map[string]string{}}, nil
 }
 
 func (d database) Open(ctx context.Context, run sqltable.Run) (sqltable.Live, error) {
@@ -242,7 +246,7 @@ func (s *session) Commit(ctx context.Context) error {
 		}
 	}
 	if err := s.checkOrphans(); err != nil {
-		return writing.explain(ctx, "check the foreign keys", err)
+		return s.inquire(writing.explain(ctx, "check the foreign keys", err))
 	}
 	if now, err := os.Stat(s.location); err != nil || !os.SameFile(now, s.identity) {
 		return fault.New(fault.SinkFailed, "%s was removed or replaced during the run", s.Path).At("path").Suggest("Run again.")
@@ -252,7 +256,9 @@ func (s *session) Commit(ctx context.Context) error {
 	if err := s.execPatiently(ctx, "COMMIT"); err != nil {
 		return writing.explain(ctx, "commit to "+s.Path, err)
 	}
-	s.made = nil
+	if s.made = nil; len(s.targets) > 0 {
+		clear(s.disputes)
+	}
 	return nil
 }
 

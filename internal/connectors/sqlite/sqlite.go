@@ -37,7 +37,7 @@ func Source() connector.Definition[connector.Source] {
 func Sink() connector.Definition[connector.Sink] {
 	info := connector.Info{Name: system, Tier: connector.Certified, Description: "Appends to, overwrites, upserts into or deletes from the tables of an SQLite file, creating and widening them as needed."}
 	return connector.Define(info, func(settings sinkSettings, env *connector.Env) (connector.Sink, error) {
-		sink, findings := sqltable.NewSink(settings.SinkSettings, database{settings.File, env})
+		sink, findings := sqltable.NewSink(settings.SinkSettings, database{settings.File, env, disputes{}})
 		return sink, findings.Err()
 	})
 }
