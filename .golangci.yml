@@ -21,7 +21,7 @@ linters:
     rules:
       # These assertions return the error that they expected.
       - linters: [errcheck]
-        source: 'WantCode\(|w\.refused\('
+        source: 'WantCode\(|\b[wm]\.refused\('
   settings:
     errcheck:
       # Terminal output, and the closing of what was only read or is being discarded.
@@ -64,14 +64,14 @@ linters:
             - pkg: github.com/penstock-io/penstock/internal/op
             - pkg: github.com/penstock-io/penstock/internal/api
         the-core-knows-no-connector:
-          files: ["**/internal/engine/**", "**/internal/spec/**", "**/internal/store/**", "**/internal/supervisor/**", "!$test"]
+          files: ["**/internal/engine/**", "**/internal/spec/**", "**/internal/store/**", "**/internal/supervisor/**", "**/internal/plan/**", "!$test"]
           deny:
             - pkg: github.com/penstock-io/penstock/internal/connectors
             - pkg: github.com/penstock-io/penstock/internal/format
             - pkg: github.com/penstock-io/penstock/internal/op
             - pkg: github.com/penstock-io/penstock/internal/api
         the-registry-and-front-doors-know-no-pipeline:
-          files: ["**/internal/op/**", "**/internal/cli/**", "**/internal/mcp/**", "!$test"]
+          files: ["**/internal/op/**", "**/internal/cli/**", "**/internal/mcp/**", "**/internal/server/**", "!$test"]
           deny:
             - pkg: github.com/penstock-io/penstock/internal/api
             - pkg: github.com/penstock-io/penstock/internal/connectors

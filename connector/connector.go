@@ -125,6 +125,8 @@ type OpenRequest struct {
 	// Tolerant says that a Reject may return nil, so a row that the target refuses must be rejected during its own Write.
 	// For one that only the commit can judge, see Resend.
 	Tolerant bool
+	// TakesOver says that an earlier run of the pipeline has lost its right to write, but may be frozen with its locks.
+	TakesOver bool
 	// Notes is what this pipeline's sink remembers between runs.
 	Notes Notes
 	// Streams is what the source's Streams gives, or nil if that is not known.

@@ -55,6 +55,7 @@ type Sync struct {
 	// Checkpoint says that the sink may commit here, and is called as Emit is. It has a position for every stream
 	// that has had a batch since the last one, and may have others, which advance without rows. The last batch
 	// must be followed by one. CaughtUp says that nothing more is waiting to be read, which hastens the commit.
+	// A source that follows says so at least once, even if it has no position to give.
 	Checkpoint func(positions Positions, caughtUp bool) error
 	// Settle is called right after a Checkpoint, and returns once that is durable.
 	Settle func() error
@@ -132,4 +133,20 @@ type Logged interface {
 	Mark(ctx context.Context) (Position, error)
 	// Reached reports whether a stream at this position has had every change up to the mark.
 	Reached(position, mark Position) bool
+}
+
+// Lodger is a Source that makes something in its system to keep a pipeline's place, such as a replication slot.
+type Lodger interface {
+	// Lodging describes what the pipeline with these notes has there, changing nothing. It is nil if there is nothing.
+	Lodging(ctx context.Context, notes Notes) (*Lodging, error)
+	// Vacate removes it, whoever is using it.
+	Vacate(ctx context.Context, notes Notes) error
+}
+
+// Lodging is what a Lodger has made.
+type Lodging struct {
+	// Name is unique to it, and What says what it is, with that name.
+	Name, What string
+	// Retained is how many bytes of log the system keeps for it, and Behind how many of those have not been acknowledged.
+	Retained, Behind int64
 }

@@ -74,6 +74,12 @@ const (
 	RunInterrupted Code = "run.interrupted"
 	RunActive      Code = "run.already_running"
 	RunRetried     Code = "run.retried"
+	RunQueueFull   Code = "run.queue_full"
+
+	PlanStale       Code = "provisioning.plan_stale"
+	PlanDeployed    Code = "provisioning.name_deployed"
+	PlanUnconfirmed Code = "provisioning.needs_confirmation"
+	PlanUndecided   Code = "provisioning.outcome_unknown"
 
 	DLQFull Code = "dlq.full"
 	DLQHeld Code = "dlq.not_replayed"
@@ -100,6 +106,7 @@ const (
 	TrustStream      Code = "trust.stream_refused"
 	TrustMask        Code = "trust.mask_unmatched"
 	TrustReadOnly    Code = "trust.read_only"
+	TrustToken       Code = "trust.token_refused"
 
 	LintSecret   Code = "lint.literal_secret"
 	LintAppend   Code = "lint.full_read_appended"
@@ -200,11 +207,17 @@ var catalog = []Description{
 	{RunInterrupted, ExitFailed, "The process ended before its run did.", "Run it again; uncommitted rows were discarded."},
 	{RunActive, ExitUnavailable, "A run of this pipeline is under way.", "Wait for it to end, or cancel it."},
 	{RunRetried, ExitFailed, "A warning: the run met a passing failure, and went on from its last commit.", "Nothing, unless it keeps happening."},
+	{RunQueueFull, ExitUnavailable, "As many runs are waiting as the server allows.", "Try again when some have ended, or raise --max-queued or --max-runs."},
+
+	{PlanStale, ExitInvalid, "The hash is not that of this change to the pipeline as it is now, so nothing was changed.", "Call deploy again, read its plan, and pass its hash with the same arguments."},
+	{PlanDeployed, ExitInvalid, "A deployed pipeline has the config's name, and so its positions.", "Change it with deploy and apply, run it by pipeline in place of config, or use another name."},
+	{PlanUnconfirmed, ExitInvalid, "The plan was not applied, because nobody agreed to it.", "Read it with deploy, and pass its hash to apply."},
+	{PlanUndecided, ExitUnavailable, "The change is under way, but its outcome was not known in time. If the revision cannot start, the one before it runs again.", "Follow it with inspect."},
 
 	{DLQFull, ExitFailed, "More rows were refused than dlq.max lets wait. The stream stopped at its last commit, and nothing is lost.", "Mend the cause, replay or discard the dead letters, or raise dlq.max; then run again."},
 	{DLQHeld, ExitFailed, "A warning: a dead letter was not replayed, because that could do damage.", "list_dead_letters gives the reason for each."},
 
-	{StoreKey, ExitUnavailable, "The store key is missing, or is not the one that sealed the dead letters.", "Restore PENSTOCK_STORE_KEY or the .key file beside the store, or drop the letters with penstock dlq discard --all."},
+	{StoreKey, ExitUnavailable, "The store key is missing, or is not the one that sealed the revisions and dead letters.", "Restore PENSTOCK_STORE_KEY or the .key file beside the store, or drop the letters with penstock dlq discard --all."},
 	{StoreFailed, ExitUnavailable, "The store cannot be opened, read or written.", "Check --store and the workspace's permissions."},
 	{StoreNewer, ExitUnavailable, "The store was written by a later release.", "Use that release, or another store."},
 
@@ -225,6 +238,7 @@ var catalog = []Description{
 	{TrustQuery, ExitUnavailable, "A connection with streams or masks takes no query.", "Read a table, and use transforms."},
 	{TrustStream, ExitUnavailable, "The connection does not offer this table or file.", "discover lists what it offers."},
 	{TrustMask, ExitUnavailable, "A masked column is gone. It may have been renamed, so nothing is read.", "Ask the operator to bring the mask in penstock.yaml up to date."},
+	{TrustToken, ExitUnavailable, "The server got no token, or not one that it knows.", "Send Authorization: Bearer TOKEN; a command takes --api-token-file."},
 	{TrustReadOnly, ExitUnavailable, "The operation writes, and this caller may only read.", "Ask the operator to start the server with --allow-mutations."},
 
 	{LintSecret, ExitInvalid, "A warning: a password or key is written in the file, or comes from a param that is not secret.", "Take it from ${secret:NAME}, or use a connection."},

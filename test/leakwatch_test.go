@@ -87,7 +87,7 @@ func (w leakWatch) calls(takes, requires []string) (calls []arguments) {
 				w.Fatalf("give this test a value for the argument %s", name)
 			}
 		}
-		if optional == nil && slices.Contains(requires, "config") || optional != nil && call[optional[0]] == nil {
+		if optional == nil && slices.Contains(takes, "config") && slices.Contains(takes, "pipeline") && !slices.Contains(requires, "pipeline") || optional != nil && call[optional[0]] == nil {
 			continue
 		}
 		calls = append(calls, call)

@@ -1,19 +1,29 @@
 package test
 
 import (
+	"net/http"
 	"regexp"
+	"strings"
 	"testing"
+
+	"github.com/penstock-io/penstock/fault"
 )
 
 // varying is what differs between two runs of one pipeline.
 var varying = regexp.MustCompile(`run_[a-z2-7]{16}|"(started|finished)_at":"[^"]*"`)
 
-func TestEveryOperationAnswersTheSameThroughBothDoors(t *testing.T) {
+func TestEveryOperationAnswersTheSameThroughEveryDoor(t *testing.T) {
 	w := newWorkspace(t)
 	w.put("in.csv", "id,zip,amount\n9007199254740993,00417,0.10\n2,<b>,7.25\n")
 	w.put("ragged.csv", "a,b\n1\n")
 	w.put("penstock.yaml", "connections: {here: {type: file, root: .}}")
 	tools := w.agent("--allow-mutations")
+	server := w.serve()
+	remote := server.operator()
+	parked := strings.Replace(csvToJSONL, "name: p", "name: parked", 1) + "schedule: '0 0 1 1 *'"
+	parked = strings.Replace(parked, "out.", "parked.", 1)
+	tools.install(parked)
+	plan := tools.plan(arguments{"config": parked}).Hash
 	filtered := csvToJSONL + "params: {floor: {type: float}}\ntransforms: [{type: filter, where: 'amount > ${param.floor}'}]\n"
 	broken := pipeline("type: file, pth: in.csv", "type: flie")
 	failing := pipeline("type: file, path: ragged.csv", "type: log")
@@ -67,10 +77,46 @@ func TestEveryOperationAnswersTheSameThroughBothDoors(t *testing.T) {
 		{true, "replay_dead_letters", arguments{"pipeline": "p", "config": csvToJSONL}, []string{"dlq", "replay", "p", "-"}},
 		{false, "replay_dead_letters", arguments{"pipeline": "p", "config": csvToJSONL, "ids": []string{"dl_9"}}, []string{"dlq", "replay", "p", "-", "--ids", "dl_9"}},
 		{true, "cancel_run", arguments{"run_id": done}, []string{"runs", "cancel", done}},
+		{true, "preview", arguments{"pipeline": "parked"}, []string{"preview", "--pipeline", "parked"}},
+		{false, "validate", arguments{"pipeline": "none"}, []string{"pipelines", "validate", "--pipeline", "none"}},
+		{true, "deploy", arguments{"config": csvToJSONL}, []string{"pipelines", "deploy", "-"}},
+		{true, "deploy", arguments{"pipeline": "parked", "remove": true}, []string{"pipelines", "deploy", "--pipeline", "parked", "--remove"}},
+		{false, "deploy", arguments{"config": broken}, []string{"pipelines", "deploy", "-"}},
+		{true, "apply", arguments{"config": parked, "hash": plan}, []string{"pipelines", "apply", "-", "--plan-hash", plan}},
+		{false, "apply", arguments{"config": parked, "hash": hash}, []string{"pipelines", "apply", "-", "--plan-hash", hash}},
+		{true, "inspect", nil, []string{"pipelines", "list"}},
+		{true, "inspect", arguments{"pipeline": "parked"}, []string{"pipelines", "inspect", "parked"}},
+		{true, "stop", arguments{"pipeline": "parked", "force": true}, []string{"pipelines", "stop", "parked", "--force"}},
+		{true, "start", arguments{"pipeline": "parked"}, []string{"pipelines", "start", "parked"}},
+		{false, "start", arguments{"pipeline": "none"}, []string{"pipelines", "start", "none"}},
 	} {
 		config, _ := c.with["config"].(string)
 		tool, command := tools.call(c.tool, c.with), w.ask(config, c.command...)
-		w.equal(varying.ReplaceAllString(tool.text, ""), varying.ReplaceAllString(command.text, ""))
+		same := func(door, got, want string) {
+			if got, want = varying.ReplaceAllString(strings.TrimSpace(got), ""), varying.ReplaceAllString(want, ""); got != want {
+				t.Errorf("%v by %s:\ngot  %s\nwant %s", c.command, door, got, want)
+			}
+		}
+		same("command", command.text, tool.text)
+		if !tool.OK && tool.Error.Code == fault.Unavailable {
+			tool, c.command = remote.call(c.tool, c.with), append(c.command, "--api-address", server.address)
+			same("command", w.ask(config, c.command...).text, tool.text)
+		} else {
+			same("a tool with --api-address", remote.call(c.tool, c.with).text, tool.text)
+		}
+		byGRPC, err := server.grpc(server.token(), c.tool, c.with)
+		w.must(err)
+		same("gRPC", byGRPC, tool.text)
+		if c.tool == "run_pipeline" {
+			c.with["wait"] = 60
+		}
+		// A route never waits for a replay.
+		if byREST := server.rest(c.tool, c.with); c.tool != "replay_dead_letters" || !c.ok {
+			same("REST", byREST.text, tool.text)
+			w.equal(byREST.status == http.StatusOK, c.ok)
+		} else {
+			w.equal(w.parse(server.rest("get_run", arguments{"run_id": w.parse(byREST.text).Result.RunID, "wait": 60}).text).Result.State, "completed")
+		}
 		if covered[c.tool] = true; tool.OK != c.ok {
 			t.Errorf("%s: %s", c.tool, tool.text)
 		}

@@ -174,7 +174,8 @@ func TestNoReadOperationChangesAnything(t *testing.T) {
 				"list_connectors": {nil}, "list_runs": {nil}, "get_run": {{"run_id": run}}, "get_connector_schema": {{"kind": "sink", "name": "file"}},
 				"scaffold_config": {{"source": "shop", "sink": "sqlite"}}, "list_dead_letters": {{"pipeline": "p"}},
 			}[tool.Name]
-			if !tool.Annotations.ReadOnlyHint && tool.Name != "run_pipeline" {
+			// Without a server, inspect reaches nothing.
+			if (!tool.Annotations.ReadOnlyHint && tool.Name != "run_pipeline") || tool.Name == "inspect" {
 				continue
 			}
 			for i := 0; i < 2*len(sinks) && (len(calls) == 0 || calls[0]["config"] != nil); i++ {

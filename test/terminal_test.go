@@ -27,3 +27,27 @@ func TestOnlyATerminalGetsAProgressBar(t *testing.T) {
 	_, stderr := w.run(0, "", "run", "p.yaml")
 	w.equal(stderr, "")
 }
+
+func TestOnATerminalAPlanIsColouredAndApplyingItAsksFirst(t *testing.T) {
+	w := newWorkspace(t)
+	w.env = []string{"TERM=xterm", "NO_COLOR="}
+	w.put("p.yaml", pipeline("type: generator, rows: 1", "type: log"))
+	for _, c := range []struct {
+		answer string
+		status int
+	}{{"\n", 2}, {"y\n", 0}} {
+		w.equal(w.files(), "p.yaml")
+		command := w.command("pipelines", "deploy", "p.yaml", "--apply")
+		terminal, err := pty.Start(command)
+		w.must(err)
+		_, err = terminal.WriteString(c.answer)
+		w.must(err)
+		shown, _ := io.ReadAll(terminal) // as above
+		_ = command.Wait()               // the status is the answer
+		w.must(terminal.Close())
+		w.contains(string(shown), "\x1b[32m+ connector source", "Apply this plan?")
+		w.equal(command.ProcessState.ExitCode(), c.status)
+	}
+	plain, _ := w.run(0, pipeline("type: generator, rows: 2", "type: log"), "pipelines", "deploy", "-")
+	w.contains(plain, "~ connector source (restart)\n    - rows: 1\n    + rows: 2\n")
+}

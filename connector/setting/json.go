@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/penstock-io/penstock/fault"
@@ -106,4 +107,40 @@ func (p *jsonParser) members(v *Value, depth int) *fault.Error {
 	}
 	p.next()
 	return nil
+}
+
+// JSON writes the value as it was given, its directives unresolved. A number that JSON cannot spell becomes text.
+func (v *Value) JSON() []byte { return v.appendJSON(nil) }
+
+func (v *Value) appendJSON(to []byte) []byte {
+	switch v.Shape {
+	case Null:
+		return append(to, "null"...)
+	case List:
+		to = append(to, '[')
+		for _, item := range v.Items {
+			to = append(item.appendJSON(to), ',')
+		}
+		return append(bytes.TrimSuffix(to, []byte(",")), ']')
+	case Map:
+		to = append(to, '{')
+		for _, entry := range v.Entries {
+			to = append(entry.Value.appendJSON(append(appendString(to, entry.Key), ':')), ',')
+		}
+		return append(bytes.TrimSuffix(to, []byte(",")), '}')
+	case Number, Bool:
+		if json.Valid([]byte(v.Text)) && strings.Trim(v.Text, "+-.0123456789eE") == "" || v.Text == "true" || v.Text == "false" {
+			return append(to, v.Text...)
+		}
+	default:
+	}
+	return appendString(to, v.Text)
+}
+
+func appendString(to []byte, text string) []byte {
+	buffer := bytes.NewBuffer(to)
+	encoder := json.NewEncoder(buffer)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(text) // text always marshals
+	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
 }

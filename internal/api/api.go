@@ -2,8 +2,10 @@
 package api
 
 import (
+	"context"
 	"io"
 	"sync"
+	"sync/atomic"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
@@ -20,6 +22,13 @@ type Service struct {
 	workspace op.Workspace
 	allow     trust.Allowances
 	masksSeen sync.Map
+	// serving is set before any call. unready is set until the folder of pipelines has had its first look.
+	serving bool
+	unready atomic.Bool
+	// open ends with Close, which then waits for the work in the background.
+	open       context.Context
+	close      context.CancelFunc
+	background sync.WaitGroup
 
 	mu         sync.Mutex
 	supervisor *supervisor.Supervisor
@@ -28,7 +37,9 @@ type Service struct {
 
 // New returns a service that can describe its operations. Open it before calling one.
 func New(catalog *connector.Catalog, log io.Writer) *Service {
-	return &Service{catalog: catalog, log: log}
+	s := &Service{catalog: catalog, log: log}
+	s.open, s.close = context.WithCancel(context.Background())
+	return s
 }
 
 // Registry lists the operations, in the order of their use.
@@ -40,12 +51,13 @@ func (s *Service) Registry() *op.Registry {
 			s.dryRun(), s.doctor(), s.verify(), s.addConnection(), s.listConnections(), s.testConnections(),
 			s.runPipeline(), s.copyOnce(), s.getRun(), s.listRuns(), s.cancelRun(),
 			s.listDeadLetters(), s.replayDeadLetters(), s.discardDeadLetters(),
+			s.deploy(), s.apply(), s.inspect(), s.start(), s.stop(),
 		},
 		Groups: map[string]string{
 			"connections": "Name systems for agents to use",
 			"connectors":  "Look up sources, transforms and sinks",
 			"dlq":         "List, replay and discard dead letters",
-			"pipelines":   "Check pipeline files",
+			"pipelines":   "Check, deploy and operate pipelines",
 			"runs":        "Watch and cancel runs",
 		},
 		Resources:    s.resources(),

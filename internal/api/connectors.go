@@ -46,6 +46,7 @@ func infos[T any](definitions []connector.Definition[T]) []connector.Info {
 func (s *Service) listConnectors() *op.Operation {
 	return op.New(op.About{
 		Name: "list_connectors", Command: "connectors list", Title: "List connectors",
+		Route:       "GET /v1/connectors",
 		Description: "Lists the sources, sinks, transforms and named connections that a pipeline can use. Start here.",
 		Positional:  []string{"kind"}, Example: "penstock connectors list source",
 	}, func(_ context.Context, call *op.Call, in listConnectorsArguments) (*connectorList, error) {
@@ -110,6 +111,7 @@ type connectorSchema struct {
 func (s *Service) getConnectorSchema() *op.Operation {
 	return op.New(op.About{
 		Name: "get_connector_schema", Command: "connectors schema", Title: "Show a connector's settings",
+		Route: "GET /v1/connectors/{kind}/{name}", Offline: true,
 		Description: "Gives the JSON Schema of one source's, sink's or transform's settings, and an example in YAML.",
 		Positional:  []string{"kind", "name"}, Example: "penstock connectors schema sink postgres",
 		Complete: func(words []string) []string { return s.names(strings.Join(words, " ")) },

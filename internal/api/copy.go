@@ -133,7 +133,7 @@ func (s *Service) copyOnce() *op.Operation {
 		if err != nil {
 			return nil, err
 		}
-		pipeline, findings := s.load(ctx, call, resolvedArguments{configArgument: configArgument{config}}, toRead)
+		pipeline, findings := s.load(ctx, call, given(config, nil), toRead)
 		if len(findings) > 0 {
 			return nil, inFlagWords(findings[0])
 		}

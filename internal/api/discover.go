@@ -61,6 +61,7 @@ type discoveredColumn struct {
 func (s *Service) discover() *op.Operation {
 	return op.New(op.About{
 		Name: "discover", Command: "discover", Title: "Discover streams", Reaches: true,
+		Route:       "POST /v1/discover",
 		Description: "Lists a connection's or source's tables or files, a page at a time: columns, key, estimated rows, masked columns, and the reads and cursors that would work.",
 		Positional:  []string{"connection"}, Example: "penstock discover shop --match 'order*'",
 	}, func(ctx context.Context, call *op.Call, in discoverArguments) (*discovery, error) {
@@ -111,7 +112,7 @@ func (s *Service) loadSource(ctx context.Context, call *op.Call, in discoverArgu
 		pipeline, findings := s.loadConnection(ctx, call, c, trust.Read)
 		return pipeline, findings, nil
 	}
-	pipeline, findings := s.load(ctx, call, resolvedArguments{configArgument{in.Config}, in.paramsArgument}, toBrowse)
+	pipeline, findings := s.load(ctx, call, given(in.Config, in.Params), toBrowse)
 	if usable(pipeline.Source, pipeline.Plan.Source != nil, findings) {
 		return pipeline, nil, nil
 	}

@@ -17,14 +17,14 @@ import (
 	"github.com/penstock-io/penstock/record"
 )
 
-type doctorArguments struct {
-	Config string `json:"config" doc:"A pipeline whose ends to check too."`
-	paramsArgument
-}
+type doctorArguments struct{ resolvedArguments }
+
+func (doctorArguments) needsNoConfig() {}
 
 func (s *Service) doctor() *op.Operation {
-	return op.New(op.About{
+	return withConfig(s, op.About{
 		Name: "doctor", Command: "doctor", Title: "Check the set-up", Reaches: true,
+		Route:       "POST /v1/doctor",
 		Description: "Checks the workspace, store and plugins; with a config, also each end's reachability, login and privileges. Each failure has the command or SQL that mends it.",
 		Positional:  []string{"config"}, Example: "penstock doctor orders.yaml",
 	}, func(ctx context.Context, call *op.Call, in doctorArguments) (*diagnosis, error) {
@@ -38,7 +38,7 @@ func (s *Service) doctor() *op.Operation {
 		checks = append(checks, connector.Check{Name: spec.OperatorFile, Passed: "names " + plural(int64(len(operator.Connections)), "connection")},
 			s.checkStore(ctx, call), s.checkPlugins(operator))
 		if in.Config != "" {
-			return diagnose(append(checks, s.checkPipeline(ctx, call, resolvedArguments{configArgument{in.Config}, in.paramsArgument})...))
+			return diagnose(append(checks, s.checkPipeline(ctx, call, in.resolvedArguments)...))
 		}
 		for _, c := range operator.Connections {
 			checks = append(checks, s.checkConnection(ctx, call, c, false)...)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
@@ -22,6 +23,8 @@ type dryRunArguments struct {
 	Stream string `json:"stream" doc:"Only this stream."`
 
 	resync []string
+	// patience is readingTime unless it is set.
+	patience time.Duration
 }
 
 type dryRun struct {
@@ -64,8 +67,9 @@ type skipped struct {
 }
 
 func (s *Service) dryRun() *op.Operation {
-	return op.New(op.About{
+	return withConfig(s, op.About{
 		Name: "dry_run", Command: "pipelines dry-run", Title: "Rehearse a pipeline", Reaches: true,
+		Route:       "POST /v1/dry-run",
 		Description: "Sends sample rows through the transforms and compares them with the live sink, changing nothing. Gives the DDL, values that would not fit, rows removed and written, and the guarantee. What skipped lists was not checked.",
 		Positional:  []string{"config"}, Example: "penstock pipelines dry-run orders.yaml",
 	}, s.rehearse)
@@ -87,7 +91,7 @@ func rehearseLoaded(ctx context.Context, pipeline *spec.Pipeline, problems, lint
 	rehearsal := &engine.Rehearsal{}
 	if withoutSink := sinkIsScreened(pipeline, problems); withoutSink || len(problems) == 0 {
 		rehearsal, err = pipeline.Plan.Rehearse(ctx, engine.RehearsalRequest{Stream: in.Stream, Sample: cmp.Or(in.Sample, usualSample), Keep: shownRecords,
-			Patience: readingTime, WithoutSink: withoutSink, Resync: in.resync, Notes: records.Notes(pipeline.Name)})
+			Patience: cmp.Or(in.patience, readingTime), WithoutSink: withoutSink, Resync: in.resync, Notes: records.Notes(pipeline.Name)})
 		if err != nil {
 			return nil, pipeline.Explain(err)
 		}
@@ -110,7 +114,7 @@ func rehearseLoaded(ctx context.Context, pipeline *spec.Pipeline, problems, lint
 
 // sort sets aside what says nothing about the pipeline, only about this caller or this moment, and returns the rest.
 func (d *dryRun) sort(pipeline *spec.Pipeline, problems fault.List) (findings fault.List) {
-	outOfReach := []fault.Code{fault.SourceUnreachable, fault.SinkUnreachable, fault.Unavailable, fault.SinkUnrehearsed}
+	outOfReach := []fault.Code{fault.SourceUnreachable, fault.SinkUnreachable, fault.Unavailable, fault.SinkUnrehearsed, fault.SourceBusy, fault.SinkBusy}
 	for _, problem := range problems {
 		problem.Severity = cmp.Or(problem.Severity, fault.SeverityError)
 		if !trust.DependsOnCaller(problem) && !slices.Contains(outOfReach, problem.Code) {

@@ -15,7 +15,7 @@ type pipelineArgument struct {
 
 type replayArguments struct {
 	pipelineArgument
-	Config string `json:"config" doc:"The pipeline file's text, as mended."`
+	Config string `json:"config" doc:"The pipeline file's text, as mended. A deployed pipeline needs none."`
 	paramsArgument
 	IDs []string `json:"ids" doc:"Only these letters."`
 }
@@ -23,13 +23,19 @@ type replayArguments struct {
 func (s *Service) replayDeadLetters() *op.Operation {
 	return op.New(op.About{
 		Name: "replay_dead_letters", Command: "dlq replay", Title: "Replay dead letters", Writes: true, Destroys: true, Reaches: true,
+		Route:       "POST /v1/pipelines/{pipeline}/dead-letters/replay",
 		Description: "Tries dead letters again from the stage that refused them, never over a newer row. Gives a run; what fails again stays.",
 		Positional:  []string{"pipeline", "config"}, Example: "penstock dlq replay orders orders.yaml",
 	}, func(ctx context.Context, call *op.Call, in replayArguments) (*runResult, error) {
-		if in.Config == "" {
-			return nil, fault.New(fault.InvalidArgument, "a replay needs config, because the store does not keep the pipeline's").Suggest("Give the pipeline file as config.")
+		source := given(in.Config, in.Params)
+		if source.Pipeline = in.Pipeline; in.Config == "" {
+			if err := s.recallDeployed(ctx, call, &source); err != nil && fault.From(err, fault.Internal).Code == fault.NotFound {
+				return nil, fault.New(fault.InvalidArgument, "a replay needs config, because %s is not deployed", fault.Quote(in.Pipeline)).Suggest("Give the pipeline file as config.")
+			} else if err != nil {
+				return nil, err
+			}
 		}
-		pipeline, findings := s.load(ctx, call, resolvedArguments{configArgument{in.Config}, in.paramsArgument}, toRun)
+		pipeline, findings := s.load(ctx, call, source, toRun)
 		if len(findings) > 0 {
 			return &runResult{reported: report(findings, op.ResultBytes)}, findings
 		}
@@ -45,7 +51,7 @@ func (s *Service) replayDeadLetters() *op.Operation {
 		if err != nil {
 			return nil, err
 		}
-		return runToEnd(ctx, call, runs, pipeline, supervisor.Request{Replay: chosen}, call.Patience)
+		return runToEnd(ctx, call, runs, pipeline, supervisor.Request{Replay: chosen, Definition: source.definition(call), Deployed: source.deployed}, call.Patience)
 	})
 }
 
@@ -62,6 +68,7 @@ type discarded struct {
 func (s *Service) discardDeadLetters() *op.Operation {
 	return op.New(op.About{
 		Name: "discard_dead_letters", Command: "dlq discard", Title: "Discard dead letters", Writes: true, Destroys: true, CommandOnly: true,
+		Route:       "POST /v1/pipelines/{pipeline}/dead-letters/discard",
 		Description: "Drops dead letters for good. Their rows never reach the sink.",
 		Positional:  []string{"pipeline"}, Example: "penstock dlq discard orders --ids dl_7",
 	}, func(ctx context.Context, call *op.Call, in discardArguments) (*discarded, error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/penstock-io/penstock/internal/deadletter"
 	"github.com/penstock-io/penstock/internal/op"
 	"github.com/penstock-io/penstock/internal/spec"
+	"github.com/penstock-io/penstock/internal/store"
 	"github.com/penstock-io/penstock/internal/trust"
 	"github.com/penstock-io/penstock/record"
 )
@@ -52,6 +53,7 @@ type letterView struct {
 func (s *Service) listDeadLetters() *op.Operation {
 	return op.New(op.About{
 		Name: "list_dead_letters", Command: "dlq list", Title: "List dead letters",
+		Route:       "GET /v1/pipelines/{pipeline}/dead-letters",
 		Description: "Lists the rows that a pipeline with dlq could not deliver, oldest first, with cause, origin and counts by code.",
 		Positional:  []string{"pipeline"}, Example: "penstock dlq list orders",
 	}, func(ctx context.Context, call *op.Call, in listLettersArguments) (*letterList, error) {
@@ -72,9 +74,14 @@ func (s *Service) listDeadLetters() *op.Operation {
 		if list.Counts, err = stored.Counts(ctx); err != nil {
 			return nil, err
 		}
+		openSince, err := untrustedSince(ctx, records, in.Pipeline)
+		if err != nil {
+			return nil, err
+		}
 		budget := op.ResultBytes - len(op.Marshal(list))
 		err = deadletter.Each(ctx, stored, after, func(letter *deadletter.Letter) bool {
-			view, cut := viewOfLetter(letter, reasonToWithhold(call, operator, letter.View))
+			open := call.Trusted || (call.Remote && letter.View.Connection == "" && !openSince.IsZero() && letter.At.After(openSince))
+			view, cut := viewOfLetter(letter, reasonToWithhold(open, operator, letter.View))
 			if budget -= len(op.Marshal(view)) + 1; budget < 0 && len(list.Letters) > 0 {
 				list.Truncated, list.Cursor = true, strconv.FormatInt(letter.Seq()-1, 10)
 				return false
@@ -89,13 +96,30 @@ func (s *Service) listDeadLetters() *op.Operation {
 	})
 }
 
+// untrustedSince says since when a pipeline has run a revision that came over the network, and so reads only what any
+// such caller may. It is zero if the pipeline does not.
+func untrustedSince(ctx context.Context, records *store.Store, pipeline string) (since time.Time, err error) {
+	err = records.View(ctx, func(tx *store.Tx) error {
+		const latest = 20
+		revisions, err := tx.Revisions(pipeline, latest)
+		for _, revision := range revisions {
+			if d, unopened := records.Open(revision); unopened != nil || d.Trusted || !d.Remote {
+				break
+			}
+			since = revision.CreatedAt
+		}
+		return err
+	})
+	return since, err
+}
+
 // reasonToWithhold is "" if the caller could read the same values from the source today.
-func reasonToWithhold(call *op.Call, operator *spec.Operator, then spec.View) string {
+func reasonToWithhold(open bool, operator *spec.Operator, then spec.View) string {
 	connection := operator.Connection(then.Connection)
 	switch now := connection.View(); {
 	case now.Masks != "" && now.Masks != then.Masks:
 		return "the connection's masks have changed since the row was read"
-	case !call.Trusted && (connection == nil || len(connection.Faults) > 0 || now != then || !connection.Access.Includes(trust.Read)):
+	case !open && (connection == nil || len(connection.Faults) > 0 || now != then || !connection.Access.Includes(trust.Read)):
 		return "the row did not come from a connection that this caller may read"
 	}
 	return ""

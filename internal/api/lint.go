@@ -30,8 +30,9 @@ func (s *Service) lintText(ctx context.Context, call *op.Call, config string) (*
 }
 
 func (s *Service) lint() *op.Operation {
-	return op.New(op.About{
+	return withConfig(s, op.About{
 		Name: "lint", Command: "pipelines lint", Title: "Warn of what is legal but will hurt",
+		Route: "POST /v1/lint", Offline: true,
 		Description: "validate, plus warnings for what is legal but will hurt: a literal password, rows appended again on each run, a quoted column.",
 		Positional:  []string{"config"}, Example: "penstock pipelines lint orders.yaml --strict",
 	}, func(ctx context.Context, call *op.Call, in lintArguments) (*linted, error) {

@@ -8,28 +8,12 @@ import (
 	"sync"
 
 	"github.com/penstock-io/penstock/connector"
-	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/op"
 	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/store"
 	"github.com/penstock-io/penstock/internal/trust"
 )
-
-// configArgument is the pipeline that most operations take.
-type configArgument struct {
-	Config string `json:"config" required:"true" doc:"The pipeline file's text, YAML or JSON."`
-}
-
-type paramsArgument struct {
-	Params setting.Pairs[*setting.Value] `json:"params" doc:"Values for its params, by name."`
-}
-
-// resolvedArguments is a pipeline with what it takes to resolve it.
-type resolvedArguments struct {
-	configArgument
-	paramsArgument
-}
 
 // checkText gives the same verdict to every caller, since it resolves nothing and screens nothing.
 func (s *Service) checkText(ctx context.Context, call *op.Call, config string) (*spec.Pipeline, fault.List) {
@@ -49,7 +33,7 @@ const (
 	toRun
 )
 
-// load resolves a config with the caller's trust, and keeps its secrets out of the call's answer. The pipeline is never nil.
+// load resolves a config with its author's trust, and keeps its secrets out of the call's answer. The pipeline is never nil.
 func (s *Service) load(ctx context.Context, call *op.Call, in resolvedArguments, why purpose) (*spec.Pipeline, fault.List) {
 	operator, invalid := s.operator(call)
 	_, records, err := s.runs(call)
@@ -62,7 +46,7 @@ func (s *Service) load(ctx context.Context, call *op.Call, in resolvedArguments,
 		return &spec.Pipeline{Secrets: &trust.Secrets{}}, fault.List{failure}
 	}
 	pipeline, findings := spec.Load(ctx, in.Config, spec.Options{
-		Catalog: s.catalog, Workspace: s.workspace.Dir, Operator: operator, Policy: s.policy(call, operator, records), Params: in.Params,
+		Catalog: s.catalog, Workspace: s.workspace.Dir, Operator: operator, Policy: s.policy(in.definition(call), operator, records), Params: in.Params,
 		Browsing: why == toBrowse, Stdin: call.Stdin, Stdout: call.Stdout, Log: s.log,
 		Memory: func(connection string) connector.Notes {
 			// No pipeline's name has a colon.

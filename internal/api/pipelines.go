@@ -26,8 +26,9 @@ func validationOf(findings fault.List) validation {
 }
 
 func (s *Service) validate() *op.Operation {
-	return op.New(op.About{
+	return withConfig(s, op.About{
 		Name: "validate", Command: "pipelines validate", Title: "Check a pipeline's text",
+		Route: "POST /v1/validate", Offline: true,
 		Description: "Checks every key, setting and expression, and gives all findings with line, suggestion and, where sure, a fix. Resolves and opens nothing.",
 		Positional:  []string{"config"}, Example: "penstock pipelines validate orders.yaml",
 	}, func(ctx context.Context, call *op.Call, in configArgument) (*validation, error) {
@@ -61,8 +62,9 @@ type explainedStream struct {
 }
 
 func (s *Service) validateConfig() *op.Operation {
-	return op.New(op.About{
+	return withConfig(s, op.About{
 		Name: "validate_config", Command: "pipelines explain", Title: "Explain a pipeline",
+		Route:       "POST /v1/explain",
 		Description: "Like validate, but also resolves params and directives, and gives each stream's write mode and delivery guarantee. Connects to nothing.",
 		Positional:  []string{"config"}, Example: "penstock pipelines explain orders.yaml --param floor=100",
 	}, func(ctx context.Context, call *op.Call, in resolvedArguments) (*explanation, error) {

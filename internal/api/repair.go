@@ -37,8 +37,9 @@ func (s *Service) planRepair(ctx context.Context, call *op.Call, config string) 
 }
 
 func (s *Service) repair() *op.Operation {
-	return op.New(op.About{
+	return withConfig(s, op.About{
 		Name: "repair", Command: "pipelines repair", Title: "Plan a pipeline's sure fixes",
+		Route: "POST /v1/repair", Offline: true,
 		Description: "Lists the sure fixes for a config's errors, each safe, restart or data_path, with a hash for repair_apply.",
 		Positional:  []string{"config"}, Example: "penstock pipelines repair orders.yaml",
 	}, func(ctx context.Context, call *op.Call, in configArgument) (*repairPlan, error) {
@@ -104,11 +105,18 @@ type repairedSummary struct {
 }
 
 func (s *Service) repairApply() *op.Operation {
-	return op.New(op.About{
+	return withConfig(s, op.About{
 		Name: "repair_apply", Command: "pipelines repair --apply", ToolOnly: true, Title: "Apply a repair plan", Writes: true, Idempotent: true,
+		Route: "POST /v1/repair/apply", Offline: true,
 		Description: "Gives back the config with repair's fixes made and all else as it was. Never applies a data_path fix. Stores nothing.",
 	}, func(ctx context.Context, call *op.Call, in repairApplyArguments) (*repaired, error) {
-		return s.applyRepair(ctx, call, in.Config, &in.Hash, repair.Choice{Select: in.Select})
+		result, err := s.applyRepair(ctx, call, in.Config, &in.Hash, repair.Choice{Select: in.Select})
+		if result != nil && in.stored != nil {
+			// The text is not the caller's own.
+			pipeline, _ := s.checkText(ctx, call, result.Config)
+			result.Config = pipeline.Shown(result.Config)
+		}
+		return result, err
 	})
 }
 
@@ -135,9 +143,9 @@ func (s *Service) applyRepair(ctx context.Context, call *op.Call, config string,
 }
 
 type repairFileArguments struct {
-	configArgument
-	Apply bool    `json:"apply" doc:"Make the safe fixes."`
-	Hash  *string `json:"hash" doc:"Apply nothing unless the plan still has this hash."`
+	Config string  `json:"config" required:"true" doc:"The pipeline file's text."`
+	Apply  bool    `json:"apply" doc:"Make the safe fixes."`
+	Hash   *string `json:"hash" doc:"Apply nothing unless the plan still has this hash."`
 	selectArgument
 	Escalate bool `json:"escalate" doc:"Also make the fixes that need a restart, or change which data is read or written."`
 }

@@ -1,8 +1,10 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"time"
 
@@ -23,9 +25,10 @@ type runArguments struct {
 }
 
 func (s *Service) runPipeline() *op.Operation {
-	return op.New(op.About{
+	return withConfig(s, op.About{
 		Name: "run_pipeline", Command: "run", Title: "Run a pipeline", Writes: true, Destroys: true, Reaches: true,
-		Description: "Moves the rows that are there now; an incremental or cdc read goes on where the last run ended. If the state is still running, follow it with get_run.",
+		Route:       "POST /v1/runs",
+		Description: "Moves the rows that are there now; an incremental or cdc read goes on where the last run ended. If the state is still queued or running, follow it with get_run.",
 		Positional:  []string{"config"}, Example: "penstock run orders.yaml --param floor=100",
 	}, func(ctx context.Context, call *op.Call, in runArguments) (*runOrRehearsal, error) {
 		if in.DryRun {
@@ -52,7 +55,9 @@ func (s *Service) run(ctx context.Context, call *op.Call, in runArguments) (*run
 	if err != nil {
 		return nil, err
 	}
-	result, err := runToEnd(ctx, call, runs, pipeline, in.request(pipeline), patience)
+	request := in.request(pipeline)
+	request.Definition, request.Deployed = in.definition(call), in.deployed
+	result, err := runToEnd(ctx, call, runs, pipeline, request, patience)
 	return s.withLint(ctx, call, in.Config, result), err
 }
 
@@ -72,13 +77,17 @@ func (in *runArguments) request(pipeline *spec.Pipeline) supervisor.Request {
 	return request
 }
 
-// runToEnd starts a run and waits for it. A caller who gives up on the call cancels the run.
+// runToEnd starts a run and waits for it. A caller who gives up on the call cancels the run, but
+// a server's run is cancelled only for a command, and never because the server stops.
 func runToEnd(ctx context.Context, call *op.Call, runs *supervisor.Supervisor, pipeline *spec.Pipeline, request supervisor.Request, patience time.Duration) (*runResult, error) {
 	id, err := runs.Start(ctx, pipeline, request)
 	if err != nil {
 		return nil, err
 	}
 	run, err := runs.Wait(ctx, id, patience, progressTo(call))
+	if stopping := errors.Is(context.Cause(ctx), op.ErrStopping); err != nil && ctx.Err() != nil && call.Remote && (stopping || !call.Attached) {
+		return nil, fault.New(fault.Unavailable, "the server is stopping, and keeps %s", id).Suggest("Follow it with get_run.")
+	}
 	if err != nil && ctx.Err() != nil {
 		run, err = cancelAndWait(context.WithoutCancel(ctx), runs, id)
 	}
@@ -117,3 +126,6 @@ func failure(run *store.Run) error {
 	}
 	return fault.From(run.Error, fault.Internal)
 }
+
+// timeLimit is for a call that has no answer before its end, so it also holds where a run is not waited for.
+func timeLimit(call *op.Call) time.Duration { return cmp.Or(call.Patience, 45*time.Second) }

@@ -28,12 +28,15 @@ type RunView struct {
 	Totals     engine.Counts  `json:"summary"`
 	Streams    []store.Stream `json:"streams"`
 	Error      *fault.Error   `json:"error"`
+	// Revision is the deployed one that it ran, and Log its recent lines, which only get_run gives.
+	Revision int             `json:"revision,omitempty"`
+	Log      []store.LogLine `json:"log,omitempty"`
 	// Cursor is where get_run goes on with the streams that did not fit.
 	Cursor string `json:"cursor,omitempty"`
 }
 
 func viewOf(run *store.Run, firstStream, budget int) *RunView {
-	view := &RunView{RunID: run.ID, Pipeline: run.Pipeline, State: run.State, StartedAt: run.StartedAt, Totals: run.Totals(), Error: run.Error}
+	view := &RunView{RunID: run.ID, Pipeline: run.Pipeline, State: run.State, StartedAt: run.StartedAt, Totals: run.Totals(), Error: run.Error, Revision: run.Revision}
 	if run.State.Ended() {
 		view.FinishedAt = run.UpdatedAt
 	}
@@ -48,6 +51,13 @@ func resultOf(run *store.Run, firstStream int) *runResult {
 	result := &runResult{viewOf(run, firstStream, op.ResultBytes/2), report(run.Findings, op.ResultBytes/4)}
 	result.Truncated = result.Truncated || result.Cursor != ""
 	return result
+}
+
+func latestLines(log []store.LogLine, budget int) []store.LogLine {
+	for len(op.Marshal(log)) > budget {
+		log = log[1:]
+	}
+	return log
 }
 
 func (r *runResult) Summary() any {
@@ -72,6 +82,9 @@ func (r *runResult) Show(screen *op.Screen) {
 		if s.Error != nil && (r.Error == nil || r.Error.Stream != s.Name) {
 			screen.Problem(s.Error)
 		}
+	}
+	for _, line := range r.Log {
+		screen.Line("%s  %s", line.At.Local().Format(time.DateTime), line.Message)
 	}
 	if r.Cursor != "" {
 		screen.Line("More streams: penstock runs get %s --cursor %s", r.RunID, r.Cursor)
@@ -115,7 +128,8 @@ type getRunArguments struct {
 func (s *Service) getRun() *op.Operation {
 	return op.New(op.About{
 		Name: "get_run", Command: "runs get", Title: "Show a run",
-		Description: "Gives a run's state, counts and error, after waiting a while for it to end.",
+		Route:       "GET /v1/runs/{run_id}",
+		Description: "Gives a run's state, counts, error and recent log, after waiting a while for it to end.",
 		Positional:  []string{"run_id"}, Example: "penstock runs get run_abc --wait 60",
 	}, func(ctx context.Context, call *op.Call, in getRunArguments) (*runResult, error) {
 		first, err := position(in.Cursor, 0)
@@ -136,13 +150,16 @@ func (s *Service) getRun() *op.Operation {
 		if err != nil {
 			return nil, err
 		}
-		return resultOf(run, int(first)), failure(run)
+		result := resultOf(run, int(first))
+		result.Log = latestLines(run.Log, op.ResultBytes/4)
+		return result, failure(run)
 	})
 }
 
 func (s *Service) cancelRun() *op.Operation {
 	return op.New(op.About{
 		Name: "cancel_run", Command: "runs cancel", Title: "Cancel a run", Writes: true, Idempotent: true,
+		Route:       "POST /v1/runs/{run_id}/cancel",
 		Description: "Stops a run and discards what it has not committed. A run that has ended is left as it is.",
 		Positional:  []string{"run_id"}, Example: "penstock runs cancel run_abc",
 	}, func(ctx context.Context, call *op.Call, in runIDArgument) (*runResult, error) {
@@ -173,6 +190,7 @@ type runList struct {
 func (s *Service) listRuns() *op.Operation {
 	return op.New(op.About{
 		Name: "list_runs", Command: "runs list", Title: "List runs",
+		Route:       "GET /v1/runs",
 		Description: "Lists runs, newest first, a page at a time.",
 		Positional:  []string{"pipeline"}, Example: "penstock runs list --state failed",
 	}, func(ctx context.Context, call *op.Call, in listRunsArguments) (*runList, error) {

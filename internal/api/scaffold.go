@@ -28,6 +28,7 @@ type scaffold struct {
 func (s *Service) scaffoldConfig() *op.Operation {
 	return op.New(op.About{
 		Name: "scaffold_config", Command: "init", Title: "Draft a pipeline", Reaches: true,
+		Route:       "POST /v1/scaffold",
 		Description: "Drafts a valid pipeline file, with every setting explained in a comment. From a connection it fills in real streams and keys.",
 		Positional:  []string{"source", "sink"}, Example: "penstock init file postgres > orders.yaml",
 		Complete: func(words []string) []string { return s.names([]string{"source", "sink"}[len(words)]) },

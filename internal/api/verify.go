@@ -39,8 +39,9 @@ type verifySummary struct {
 }
 
 func (s *Service) verify() *op.Operation {
-	return op.New(op.About{
+	return withConfig(s, op.About{
 		Name: "verify", Command: "verify", Title: "Verify a copy", Reaches: true,
+		Route:       "POST /v1/verify",
 		Description: "Compares all the source's rows, after transforms, with the sink's, changing nothing. Lists keys that are missing, extra or different (verify.mismatch), apart from those that only lag.",
 		Positional:  []string{"config"}, Example: "penstock verify orders.yaml",
 	}, func(ctx context.Context, call *op.Call, in verifyArguments) (*verification, error) {
@@ -55,8 +56,8 @@ func (s *Service) verify() *op.Operation {
 			result.reported = report(findings, op.ResultBytes)
 			return result, findings
 		}
-		late := fault.New(fault.VerifyIncomplete, "the comparison did not end within %s", call.Patience)
-		working, stop := context.WithTimeoutCause(ctx, call.Patience, late)
+		late := fault.New(fault.VerifyIncomplete, "the comparison did not end within %s", timeLimit(call))
+		working, stop := context.WithTimeoutCause(ctx, timeLimit(call), late)
 		defer stop()
 		var rows atomic.Int64
 		defer reportRows(call, &rows)()

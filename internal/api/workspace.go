@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/op"
@@ -41,14 +42,17 @@ func (s *Service) Open(workspace op.Workspace) error {
 	return nil
 }
 
-// Close cancels the runs that are still going, and waits for them.
+// Close drains a server's runs, cancels any others that are still going, and waits for them.
 func (s *Service) Close() error {
+	s.close()
+	s.background.Wait()
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.supervisor == nil {
+	runs := s.supervisor
+	s.mu.Unlock()
+	if runs == nil {
 		return nil
 	}
-	return s.supervisor.Close()
+	return runs.Close()
 }
 
 func (s *Service) operatorPath() string { return filepath.Join(s.workspace.Dir, spec.OperatorFile) }
@@ -103,9 +107,9 @@ func (s *Service) runs(call *op.Call) (*supervisor.Supervisor, *store.Store, err
 	return s.supervisor, s.store, nil
 }
 
-func (s *Service) policy(call *op.Call, operator *spec.Operator, records *store.Store) *trust.Policy {
-	policy := &trust.Policy{Trusted: call.Trusted, Allow: s.allow, Reserved: operator.Reserved(s.catalog, s.workspace.Dir)}
-	for _, name := range append(records.Files(), spec.OperatorFile, store.Folder) {
+func (s *Service) policy(author *store.Definition, operator *spec.Operator, records *store.Store) *trust.Policy {
+	policy := &trust.Policy{Trusted: author.Trusted, Remote: author.Remote, Allow: s.allow, Reserved: operator.Reserved(s.catalog, s.workspace.Dir)}
+	for _, name := range slices.Concat(records.Files(), s.workspace.Private, []string{spec.OperatorFile, store.Folder}) {
 		policy.Private = append(policy.Private, trust.PlaceAt(s.workspace.Dir, name))
 	}
 	return policy

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -25,6 +26,10 @@ func flagName(argument string) string {
 	return strings.ReplaceAll(argument, "_", "-")
 }
 
+func flagOf(operation *op.Operation, argument string) string {
+	return cmp.Or(operation.Flags[argument], flagName(argument))
+}
+
 func placeholder(argument string) string {
 	if argument == configArgument {
 		return "FILE"
@@ -36,7 +41,7 @@ func placeholder(argument string) string {
 func (a *App) addFlags(command *cobra.Command, operation *op.Operation) {
 	flags := command.Flags()
 	for _, field := range operation.Arguments().Fields {
-		name, usage := flagName(field.Name), a.registry.InCommandWords(field.Doc)
+		name, usage := flagOf(operation, field.Name), a.registry.InCommandWords(field.Doc)
 		if field.Choices != nil {
 			usage += " One of: " + strings.Join(field.Choices, ", ") + "."
 		}
@@ -73,7 +78,7 @@ func (*number) Type() string            { return "number" }
 // hasFlagOf reports whether a flag was given that one form takes and the other does not.
 func hasFlagOf(command *cobra.Command, form, other *op.Operation) bool {
 	return slices.ContainsFunc(form.Arguments().Names(), func(name string) bool {
-		return command.Flags().Changed(flagName(name)) && other.Arguments().Member(name) == nil
+		return command.Flags().Changed(flagOf(form, name)) && other.Arguments().Member(name) == nil
 	})
 }
 
@@ -86,7 +91,7 @@ func mixedForms(form *op.Operation) error {
 func gather(command *cobra.Command, operation *op.Operation, words []string) (*setting.Value, error) {
 	arguments := &setting.Value{Shape: setting.Map}
 	for _, field := range operation.Arguments().Fields {
-		if flag := command.Flags().Lookup(flagName(field.Name)); flag.Changed {
+		if flag := command.Flags().Lookup(flagOf(operation, field.Name)); flag.Changed {
 			value, err := valueOf(&field, flag)
 			if err != nil {
 				return nil, err
@@ -97,6 +102,7 @@ func gather(command *cobra.Command, operation *op.Operation, words []string) (*s
 	for _, name := range operation.Positional {
 		switch {
 		case arguments.Get(name) != nil:
+		case name == configArgument && arguments.Get("pipeline") != nil && !slices.Contains(operation.Positional, "pipeline"):
 		case len(words) > 0:
 			arguments.Entries, words = append(arguments.Entries, setting.Entry{Key: name, Value: text(words[0])}), words[1:]
 		case operation.Arguments().Member(name).Required:
@@ -124,8 +130,7 @@ func text(value string) *setting.Value { return &setting.Value{Shape: setting.Te
 func valueOf(field *setting.Field, flag *pflag.Flag) (*setting.Value, error) {
 	many, isMany := flag.Value.(pflag.SliceValue)
 	if !isMany {
-		shapes := map[setting.Kind]setting.Shape{setting.KindString: setting.Text, setting.KindBool: setting.Bool, setting.KindInt: setting.Number, setting.KindFloat: setting.Number}
-		return &setting.Value{Shape: shapes[field.Kind], Text: flag.Value.String()}, nil
+		return op.Word(field, flag.Value.String()), nil
 	}
 	value := &setting.Value{Shape: setting.List}
 	for _, item := range many.GetSlice() {

@@ -27,8 +27,11 @@ type App struct {
 
 	registry  *op.Registry
 	workspace op.Workspace
-	json      bool
-	exit      int
+	remote    remoteFlags
+	// invoke is set by open.
+	invoke op.Invoker
+	json   bool
+	exit   int
 }
 
 // Run carries out a command line and returns the exit status.
@@ -62,7 +65,8 @@ func (a *App) Command() *cobra.Command {
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName { return pflag.NormalizedName(flagName(name)) })
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.workspace.Dir, "dir", "", "The workspace, where relative paths in a pipeline start (default: the current folder)")
-	flags.StringVar(&a.workspace.Store, "store", "", "Where runs are recorded: sqlite:PATH or memory (default: .penstock in the workspace)")
+	flags.StringVar(&a.workspace.Store, "store", "", "Where runs and deployed pipelines are kept: sqlite:PATH, postgres://… or memory (default: .penstock in the workspace)")
+	a.remote.add(flags)
 	flags.BoolVar(&a.json, "json", false, "Print the answer as JSON, as MCP gives it")
 	_ = root.MarkPersistentFlagDirname("dir") // the flag exists
 
@@ -81,7 +85,7 @@ func (a *App) Command() *cobra.Command {
 		words := strings.Fields(operation.Command)
 		parents[strings.Join(words[:len(words)-1], " ")].AddCommand(a.operationCommand(words[len(words)-1], forms))
 	}
-	root.AddCommand(a.mcpCommand())
+	root.AddCommand(a.mcpCommand(), a.serveCommand())
 	return root
 }
 
@@ -111,17 +115,28 @@ func suggestFlag(command *cobra.Command, err error) error {
 	return failure
 }
 
-// open gives the named flags their PENSTOCK_* variables, where they were not set, and opens the workspace.
-func (a *App) open(command *cobra.Command, fromEnvironment ...string) (err error) {
-	for _, name := range append(fromEnvironment, "dir", "store") {
-		variable := "PENSTOCK_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+// readVariables gives the named flags their PENSTOCK_* variables, where they were not set.
+func readVariables(command *cobra.Command, names ...string) error {
+	for _, name := range names {
+		variable := "PENSTOCK_" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(name))
 		if value := os.Getenv(variable); value != "" && !command.Flags().Changed(name) {
 			if err := command.Flags().Set(name, value); err != nil {
 				return fault.New(fault.InvalidArgument, "%s: %w", variable, err)
 			}
 		}
 	}
+	return nil
+}
+
+// open reads the variables of the named flags and of those that every command has, and opens the workspace.
+func (a *App) open(command *cobra.Command, fromEnvironment ...string) (err error) {
+	if err := readVariables(command, append(fromEnvironment, "dir", "store", "api-address", "api-token-file", "api-ca-file")...); err != nil {
+		return err
+	}
 	if a.workspace.Dir, err = filepath.Abs(cmp.Or(a.workspace.Dir, ".")); err != nil {
+		return err
+	}
+	if a.invoke, err = a.remote.invoker(&a.workspace); err != nil {
 		return err
 	}
 	return a.Service.Open(a.workspace)

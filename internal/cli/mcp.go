@@ -2,6 +2,7 @@ package cli
 
 import (
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/mcp"
@@ -20,7 +21,7 @@ func (a *App) mcpCommand() *cobra.Command {
 				return err
 			}
 			caller := op.Caller{MayWrite: allowMutations, Trusted: allowMutations, Patience: mcp.Patience}
-			if err := mcp.ServeStdio(command.Context(), mcp.NewServer(a.registry, caller, a.Version), a.Stdin, a.Stdout); err != nil {
+			if err := mcp.ServeStdio(command.Context(), mcp.NewServer(a.registry, a.invoke, caller, a.Version), a.Stdin, a.Stdout); err != nil {
 				return fault.New(fault.Unavailable, "the connection to the client broke: %w", err)
 			}
 			return nil
@@ -28,8 +29,12 @@ func (a *App) mcpCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.BoolVar(&allowMutations, "allow-mutations", false, "Offer the tools that write, and trust configs with all that this process can reach")
+	a.addAllowances(flags)
+	return command
+}
+
+func (a *App) addAllowances(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&a.workspace.AllowPaths, "allow-path", nil, "Let untrusted configs use the files under `DIR`, which starts at the workspace")
 	flags.StringSliceVar(&a.workspace.AllowHosts, "allow-host", nil, "Let untrusted configs reach `HOST`, HOST:PORT or a range of addresses, also without verified TLS")
 	flags.StringSliceVar(&a.workspace.AllowVariables, "allow-env", nil, "Let untrusted configs use the environment variable `NAME`")
-	return command
 }

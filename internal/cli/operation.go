@@ -31,6 +31,13 @@ func (a *App) operationCommand(word string, forms []*op.Operation) *cobra.Comman
 		descriptions, examples = append(descriptions, a.registry.InCommandWords(form.Description)), append(examples, "  "+form.Example)
 		a.addFlags(command, form)
 	}
+	if main.Alias != "" {
+		command.Aliases = []string{main.Alias}
+	}
+	if main.AppliedBy != "" {
+		command.Flags().Bool(applyFlag, false, "Apply the plan too. On a terminal it asks first.")
+		command.Flags().Bool(yesFlag, false, "With --apply: do not ask.")
+	}
 	command.Long, command.Example = strings.Join(descriptions, "\n"), strings.Join(examples, "\n")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		form := main
@@ -39,13 +46,13 @@ func (a *App) operationCommand(word string, forms []*op.Operation) *cobra.Comman
 				return mixedForms(form)
 			}
 		}
-		return a.invoke(command, form, args)
+		return a.call(command, form, args)
 	}
 	return command
 }
 
-func (a *App) invoke(command *cobra.Command, operation *op.Operation, args []string) error {
-	screen := &op.Screen{Out: a.Stdout, Err: a.Stderr, Registry: a.registry}
+func (a *App) call(command *cobra.Command, operation *op.Operation, args []string) error {
+	screen := &op.Screen{Out: a.Stdout, Err: a.Stderr, Registry: a.registry, Colour: showsColour(a.Stdout)}
 	arguments, err := gather(command, operation, args)
 	if err != nil {
 		return err
@@ -71,8 +78,10 @@ func (a *App) invoke(command *cobra.Command, operation *op.Operation, args []str
 	if bar != nil {
 		caller.Progress = bar.draw
 	}
-	envelope := operation.Invoke(command.Context(), caller, arguments)
-	bar.erase()
+	envelope := a.invoke(command.Context(), operation, caller, arguments)
+	if bar.erase(); operation.AppliedBy != "" && envelope.OK {
+		operation, envelope = a.applyIfAsked(command, operation, envelope, screen, caller, arguments)
+	}
 	// Stdout belongs to the rows once a sink has written there.
 	if stdout.used.Load() {
 		screen.Out = a.Stderr

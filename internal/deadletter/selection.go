@@ -13,11 +13,7 @@ import (
 )
 
 // Selection is some of a pipeline's letters.
-type Selection struct {
-	// IDs ascend. Named says that the user listed them.
-	IDs   []int64
-	Named bool
-}
+type Selection store.Replay
 
 // Select fails if a named letter does not exist. No names mean all. It needs no key.
 func Select(ctx context.Context, stored store.Letters, names []string) (*Selection, error) {

@@ -30,18 +30,30 @@ type attempt struct {
 }
 
 func (r *run) attempt(ctx context.Context) error {
+	if r.Drain.Err() != nil {
+		return ErrDrained
+	}
 	warn := func(warning *fault.Error) { r.meter.warn(r.SinkError(warning)) }
 	request := r.openRequest(r.Notes, warn)
 	request.Resync, request.Adding, request.Tolerant = r.Resync, r.ReplayOnly, r.tolerant
+	request.TakesOver = r.TakesOver
+	// Until the sink is open there is nothing to drain.
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	opened := context.AfterFunc(r.Drain, giveUp)
 	writer, err := r.Sink.Open(ctx, request)
-	if err != nil {
+	if err == nil {
+		defer func() {
+			if err := writer.Close(); err != nil {
+				warn(fault.From(err, fault.SinkFailed))
+			}
+		}()
+	}
+	if !opened() {
+		return ErrDrained
+	} else if err != nil {
 		return r.SinkError(err)
 	}
-	defer func() {
-		if err := writer.Close(); err != nil {
-			warn(fault.From(err, fault.SinkFailed))
-		}
-	}()
 	a := &attempt{run: r, chain: r.newChain(r.tolerant), writer: writer, reached: connector.Positions{}, ahead: map[string]bool{}}
 	a.chain.traced = r.traced
 	if a.keeper, err = r.newKeeper(ctx, writer, r.Notes); err != nil {
@@ -117,9 +129,12 @@ func (a *attempt) move(ctx context.Context) error {
 	const replayEvery = time.Second
 	ticks := time.NewTicker(replayEvery)
 	defer ticks.Stop()
+	drain, draining := a.Drain.Done(), false
 	for replayDue := false; ; {
 		var err error
 		select {
+		case <-drain:
+			drain, draining = nil, true
 		case e := <-events:
 			a.moving, err = true, a.take(ctx, e)
 		case <-a.quiet():
@@ -128,6 +143,12 @@ func (a *attempt) move(ctx context.Context) error {
 			replayDue = a.Read().Resumes()
 		case <-ended:
 			return a.end(ctx, readErr)
+		}
+		if err == nil && draining && a.mayCommit() {
+			err = a.commit(ctx)
+		}
+		if err == nil && draining && len(a.reached)+len(a.ahead) == 0 {
+			return ErrDrained
 		}
 		if err == nil && replayDue && len(a.reached)+len(a.ahead)+len(a.Resync) == 0 {
 			replayDue, err = false, a.replay(ctx)
@@ -190,11 +211,16 @@ func (a *attempt) take(ctx context.Context, e event) error {
 		a.reached[stream] = position
 		delete(a.ahead, stream)
 	}
+	if len(a.reached)+len(a.ahead) == 0 {
+		a.rest()
+	}
 	if _, delay := a.patience(); a.mayCommit() && time.Since(a.since) >= delay {
 		return a.commit(ctx)
 	}
 	return nil
 }
+
+func (a *attempt) rest() { a.meter.rest(a.caughtUp, len(a.Resync)+len(a.failed) == 0) }
 
 func (a *attempt) write(ctx context.Context, trail *Trail) error {
 	batch, reject, refused := trail.Out, failing(trail.Out), 0
@@ -213,6 +239,7 @@ func (a *attempt) write(ctx context.Context, trail *Trail) error {
 	if err := a.writer.Write(ctx, sent, reject); err != nil {
 		return ofStream(a.SinkError(err), batch.Stream)
 	}
+	a.meter.flow()
 	a.meter.stage(batch.Stream, Counts{Read: int64(trail.Read), Written: int64(batch.Rows - refused), Filtered: int64(trail.Filtered), DeadLettered: int64(len(trail.Rejected))})
 	return a.Letters.Written(ctx, trail)
 }
@@ -255,6 +282,11 @@ func (a *attempt) commit(ctx context.Context) error {
 	if err := a.Letters.Prepare(ctx, a.reached); err != nil {
 		return err
 	}
+	if a.Committing != nil {
+		if err := a.Committing(); err != nil {
+			return err
+		}
+	}
 	if err := a.keeper.commit(ctx, a.reached); err != nil {
 		a.doubtful = a.reached
 		if a.resends(err) {
@@ -272,6 +304,7 @@ func (a *attempt) commit(ctx context.Context) error {
 		return err
 	}
 	a.durable.Store(new(without(a.keeper.held, a.Resync)))
+	a.rest()
 	return nil
 }
 

@@ -42,12 +42,14 @@ type Reading struct {
 	Warnings fault.List
 	// Share is how much of the source has been read, or 0 if it cannot tell.
 	Share float64
+	Health
 }
 
 // Meter lets others watch a run. Its zero value is ready.
 type Meter struct {
 	mu    sync.Mutex
 	now   Reading
+	pulse pulse
 	index map[string]int
 }
 
@@ -55,7 +57,7 @@ type Meter struct {
 func (m *Meter) Reading() Reading {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return Reading{Streams: slices.Clone(m.now.Streams), Warnings: slices.Clone(m.now.Warnings), Share: m.now.Share}
+	return Reading{Streams: slices.Clone(m.now.Streams), Warnings: slices.Clone(m.now.Warnings), Share: m.now.Share, Health: m.pulse.read()}
 }
 
 func (m *Meter) update(stream string, change func(*StreamCounts)) {

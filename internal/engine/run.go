@@ -25,7 +25,17 @@ type RunRequest struct {
 	ReplayOnly bool
 	// Log, if set, hears of each failure that the run outlives.
 	Log func(*fault.Error)
+	// Drain, if set, asks by ending that the run commit what it has read, and end with ErrDrained.
+	// A full read has nothing to commit before its end, so it goes on.
+	Drain context.Context
+	// Committing, if set, is called before each commit of the sink, and its error ends the run.
+	Committing func() error
+	// TakesOver is as in an OpenRequest.
+	TakesOver bool
 }
+
+// ErrDrained ends a run that has left nothing uncommitted.
+var ErrDrained = errors.New("the run was drained")
 
 // run is what lasts from one attempt to the next.
 type run struct {
@@ -57,6 +67,9 @@ func (p *Plan) Run(ctx context.Context, request RunRequest, meter *Meter) error 
 	if !r.traced {
 		r.Letters = noLetters{}
 	}
+	if r.Drain == nil {
+		r.Drain = context.Background()
+	}
 	r.tolerant = r.Letters.Tolerant()
 	err := fault.Guard(func() error { return r.persist(ctx) })
 	if err != nil && ctx.Err() != nil {
@@ -80,7 +93,7 @@ func (r *run) persist(ctx context.Context) error {
 			return nil
 		}
 		cause := fault.From(err, fault.Internal)
-		if ctx.Err() != nil {
+		if ctx.Err() != nil || errors.Is(err, ErrDrained) {
 			return err
 		}
 		if r.resends(err) {
@@ -124,6 +137,7 @@ func (r *run) backOff(ctx context.Context, cause *fault.Error) bool {
 		return false
 	}
 	pause := min(shortest<<min(r.tries, doublings), longest)
+	r.meter.stumble(cause, time.Now().Add(pause))
 	warning := fault.New(fault.RunRetried, "tried again after: %s [%s]", cause.Message, cause.Code)
 	r.tries++
 	r.log(warning)
@@ -133,13 +147,15 @@ func (r *run) backOff(ctx context.Context, cause *fault.Error) bool {
 	select {
 	case <-time.After(pause):
 		return true
+	case <-r.Drain.Done():
+		return true
 	case <-ctx.Done():
 		return false
 	}
 }
 
 func (r *run) log(err *fault.Error) {
-	if r.Log != nil && r.Follow {
+	if r.Log != nil {
 		r.Log(err)
 	}
 }

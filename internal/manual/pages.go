@@ -58,6 +58,8 @@ func typeOf(f *setting.Field) string {
 func pipelinePage() string {
 	p := newPage("Pipeline keys", "[Pipelines](../pipelines.md) explains them. Editors can check a file against [pipeline.schema.json](pipeline.schema.json).")
 	p.fields(spec.DocumentFields())
+	p.WriteString("\n## schedule\n")
+	p.fields(spec.ScheduleFields())
 	p.WriteString("\n## retry\n")
 	p.fields(spec.DocumentFields().Member("retry"))
 	p.WriteString("\n## A param\n")
@@ -104,7 +106,7 @@ func toolsPage(registry *op.Registry) string {
 		if o.Writes {
 			access = "Needs `--allow-mutations`."
 		}
-		fmt.Fprintf(p, "\n## %s\n\n%s\n\n%s Command: `penstock %s`.\n", o.Name, markdown.Replace(o.Description), access, o.Command)
+		fmt.Fprintf(p, "\n## %s\n\n%s\n\n%s Command: `penstock %s`. Route: `%s`.\n", o.Name, markdown.Replace(o.Description), access, o.Command, o.Route)
 		p.fields(o.Arguments())
 	}
 	return p.String()

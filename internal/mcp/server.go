@@ -12,7 +12,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/op"
 )
@@ -21,7 +20,7 @@ import (
 const Patience = 45 * time.Second
 
 // NewServer offers what the caller may use; the other tools are absent.
-func NewServer(registry *op.Registry, caller op.Caller, version string) *sdk.Server {
+func NewServer(registry *op.Registry, invoke op.Invoker, caller op.Caller, version string) *sdk.Server {
 	server := sdk.NewServer(&sdk.Implementation{Name: "penstock", Title: "Penstock", Version: version}, &sdk.ServerOptions{
 		Instructions: registry.Instructions(caller.MayWrite),
 		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}, Resources: &sdk.ResourceCapabilities{}},
@@ -31,7 +30,7 @@ func NewServer(registry *op.Registry, caller op.Caller, version string) *sdk.Ser
 	server.AddReceivingMiddleware(guard, explainAbsence(registry, caller))
 	for _, operation := range registry.Operations {
 		if !operation.CommandOnly && (caller.MayWrite || !operation.Writes) {
-			server.AddTool(tool(operation), handler(operation, caller))
+			server.AddTool(tool(operation), handler(invoke, operation, caller))
 		}
 	}
 	for _, resource := range registry.Resources {
@@ -84,27 +83,21 @@ func tool(operation *op.Operation) *sdk.Tool {
 	return &sdk.Tool{Name: operation.Name, Description: operation.Description, InputSchema: op.Marshal(operation.Arguments().Schema()), Annotations: annotations}
 }
 
-func handler(operation *op.Operation, caller op.Caller) sdk.ToolHandler {
+func handler(invoke op.Invoker, operation *op.Operation, caller op.Caller) sdk.ToolHandler {
 	return func(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		caller := caller
 		if token := request.Params.GetProgressToken(); token != nil {
 			caller.Progress = notifier(ctx, request.Session, token)
 		}
-		envelope := invoke(ctx, operation, caller, request.Params.Arguments)
+		var envelope *op.Envelope
+		if arguments, err := op.ParseArguments(request.Params.Arguments); err != nil {
+			envelope = op.Failure(err)
+		} else {
+			envelope = invoke(ctx, operation, caller, arguments)
+		}
 		text := envelope.JSON()
 		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: string(text)}}, StructuredContent: json.RawMessage(text), IsError: !envelope.OK}, nil
 	}
-}
-
-func invoke(ctx context.Context, operation *op.Operation, caller op.Caller, raw json.RawMessage) *op.Envelope {
-	arguments := &setting.Value{}
-	if len(raw) > 0 {
-		var err *fault.Error
-		if arguments, err = setting.ParseJSON(raw); err != nil {
-			return op.Failure(fault.New(fault.InvalidArgument, "the arguments cannot be read: %s", err.Message))
-		}
-	}
-	return operation.Invoke(ctx, caller, arguments)
 }
 
 // notifier sends a few notifications a second. The protocol wants each figure above the last, so

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
@@ -43,12 +44,49 @@ func Marshal(value any) json.RawMessage {
 	return bytes.TrimSpace(text.Bytes())
 }
 
-// Invoke authorizes, decodes strictly, runs and redacts. It never panics.
-func (o *Operation) Invoke(ctx context.Context, caller Caller, arguments *setting.Value) *Envelope {
-	if o.Writes && !caller.MayWrite {
-		return Failure(fault.New(fault.TrustReadOnly, "%s writes, and this caller may only read", o.Name))
+// Invoker calls an operation: in this process if it is Invoke, or else on a server.
+type Invoker func(ctx context.Context, operation *Operation, caller Caller, arguments *setting.Value) *Envelope
+
+// ParseArguments takes no text for no arguments.
+func ParseArguments(text []byte) (*setting.Value, *fault.Error) {
+	if len(text) == 0 {
+		return &setting.Value{}, nil
 	}
-	call := &Call{Caller: caller}
+	if !utf8.Valid(text) {
+		return nil, fault.New(fault.InvalidArgument, "the arguments are not UTF-8")
+	}
+	arguments, err := setting.ParseJSON(text)
+	if err != nil {
+		return nil, fault.New(fault.InvalidArgument, "the arguments cannot be read: %s", err.Message)
+	}
+	return arguments, nil
+}
+
+// Word makes an argument of a word from a flag or a URL, which Invoke then checks as it checks any other. The field may be nil.
+func Word(field *setting.Field, text string) *setting.Value {
+	value := &setting.Value{Shape: setting.Text, Text: text}
+	if field != nil && field.Kind == setting.KindBool {
+		value.Shape = setting.Bool
+	} else if field != nil && (field.Kind == setting.KindInt || field.Kind == setting.KindFloat) {
+		value.Shape = setting.Number
+	}
+	return value
+}
+
+// Authorize returns nil if the caller may call the operation.
+func (o *Operation) Authorize(caller Caller) *fault.Error {
+	if o.Writes && !caller.MayWrite {
+		return fault.New(fault.TrustReadOnly, "%s writes, and this caller may only read", o.Name)
+	}
+	return nil
+}
+
+// Invoke authorizes, decodes strictly, runs and redacts. It never panics.
+func Invoke(ctx context.Context, o *Operation, caller Caller, arguments *setting.Value) *Envelope {
+	if refusal := o.Authorize(caller); refusal != nil {
+		return Failure(refusal)
+	}
+	call := &Call{Caller: caller, arguments: arguments}
 	envelope := &Envelope{OK: true, Summary: nothing, Result: nothing}
 	err := fault.Guard(func() error {
 		result, err := o.call(ctx, call, arguments)

@@ -4,6 +4,7 @@ package op
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"sync"
 	"time"
@@ -37,6 +38,15 @@ type About struct {
 	CommandOnly bool
 	// ToolOnly says that a CommandOnly operation serves people in its place. Command is then only for docs and advice.
 	ToolOnly bool
+	// Route is its method and path on a server, whose {wildcards} are arguments. Without one it is never served.
+	Route string
+	// Offline says that it needs nothing of a server, unless it is given a pipeline's name.
+	Offline bool
+	// Alias is another last word for its command, and Flags gives arguments other flags than their own names.
+	Alias string
+	Flags map[string]string
+	// AppliedBy names the operation that carries out its plan, given the same arguments and the hash in its result.
+	AppliedBy string
 }
 
 // Operation is a typed function with its description.
@@ -90,6 +100,8 @@ type Caller struct {
 	MayWrite bool
 	// Trusted says that the caller's configs may use local files and the process's variables.
 	Trusted bool
+	// Remote says that the call came over the network.
+	Remote bool
 	// Patience is how long a call waits for a run when its arguments do not say.
 	Patience time.Duration
 	// Attached says that the process ends with this call, so no run may outlive it.
@@ -114,7 +126,14 @@ type Progress struct {
 // Call is one invocation.
 type Call struct {
 	Caller
+	arguments              *setting.Value
 	redact, redactExcerpts redactors
+}
+
+// Gave tells an argument that is empty from one that was left out.
+func (c *Call) Gave(argument string) bool {
+	value := c.arguments.Get(argument)
+	return value != nil && value.Shape != setting.Null
 }
 
 // Conceal makes every text in this call's envelope pass through redact.
@@ -150,7 +169,20 @@ type Workspace struct {
 	Dir, Store string
 	// AllowPaths, AllowHosts and AllowVariables widen what untrusted configs may use.
 	AllowPaths, AllowHosts, AllowVariables []string
+	// Private lists the process's token and key files, which no config may reach.
+	Private []string
 }
+
+// Serving is what flags say of a server's work. What is zero is left to the workspace's own settings.
+type Serving struct {
+	// Pipelines is a folder of files to keep applied.
+	Pipelines                  string
+	MaxRuns, MaxQueued         int
+	DrainTimeout, RunRetention time.Duration
+}
+
+// ErrStopping is the cause with which a server that is shutting down ends its calls.
+var ErrStopping = errors.New("the server is stopping")
 
 // Service is a registry with the state behind it.
 type Service interface {
@@ -158,6 +190,20 @@ type Service interface {
 	// Open comes before any call, and Close after the last.
 	Open(workspace Workspace) error
 	Close() error
+	// Serve, right after Open, has the process run what is deployed or queued, until Close.
+	Serve(ctx context.Context, serving Serving) error
+	// Ready says why a process that serves cannot take calls now, if it cannot.
+	Ready(ctx context.Context) error
+}
+
+// Find returns nil if there is no such operation.
+func (r *Registry) Find(name string) *Operation {
+	for _, operation := range r.Operations {
+		if operation.Name == name {
+			return operation
+		}
+	}
+	return nil
 }
 
 // ReadConfig reads a config file as text. Of one that is far too long it reads only enough for that to be reported.

@@ -22,6 +22,8 @@ type Screen struct {
 	Hide func(line string) string
 	// Registry lets suggestions name commands where they name tools.
 	Registry *Registry
+	// Colour says that Out is a terminal that shows it.
+	Colour bool
 
 	shown map[string]bool
 }
@@ -42,6 +44,26 @@ func Printable(text string) string {
 // Line writes one line.
 func (s *Screen) Line(format string, args ...any) {
 	fmt.Fprintln(s.Out, Printable(fmt.Sprintf(format, args...)))
+}
+
+// Tint is a terminal's code for a colour.
+type Tint string
+
+// The tints.
+const (
+	Green  Tint = "32"
+	Yellow Tint = "33"
+	Red    Tint = "31"
+	Alarm  Tint = "1;31"
+)
+
+// Tinted is Line, in colour where that can be shown.
+func (s *Screen) Tinted(tint Tint, format string, args ...any) {
+	if !s.Colour {
+		s.Line(format, args...)
+		return
+	}
+	fmt.Fprintf(s.Out, "\x1b[%sm%s\x1b[0m\n", tint, Printable(fmt.Sprintf(format, args...)))
 }
 
 // Document writes text of Penstock's own as it is.

@@ -63,6 +63,9 @@ func buildWith[T any](l *loader, definition connector.Definition[T], settings *s
 
 // noteSecret refuses nothing. It has the shape of a Decoder's Visit.
 func (l *loader) noteSecret(field *setting.Field, text string) *fault.Error {
+	if field.Secret {
+		l.secretTexts = append(l.secretTexts, text)
+	}
 	if field.Secret && (l.resolving() || !hasDirective(text)) {
 		l.secrets.Add(text)
 	}

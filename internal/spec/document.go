@@ -5,6 +5,7 @@ import (
 
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/internal/engine"
+	"github.com/penstock-io/penstock/internal/schedule"
 	"github.com/penstock-io/penstock/internal/trust"
 )
 
@@ -13,6 +14,7 @@ type document struct {
 	Name        string               `json:"name" required:"true" maxbytes:"128" example:"orders" formerly:"id" doc:"Names the pipeline in its runs, and says which files are its own. Letters, digits, spaces and _ - ."`
 	Description string               `json:"description" maxbytes:"8192" clamp:"true" example:"Paid orders" doc:"What the pipeline is for."`
 	Status      string               `json:"status" enum:"running,stopped" default:"running" doc:"The state to leave the pipeline in once it is deployed. A single run ignores it."`
+	Schedule    *setting.Value       `json:"schedule" example:"\"*/5 * * * *\"" doc:"When a deployed pipeline runs: a cron expression in UTC, or cron and timezone. Without it, it follows its source. A single run ignores it."`
 	Params      setting.Pairs[param] `json:"params" example:"{floor: {type: int, default: 0}}" doc:"Values that each run may supply, used as ${param.NAME}."`
 	Source      *setting.Value       `json:"source" required:"true" example:"{type: file, path: in.csv}" formerly:"input,from" doc:"Where rows come from: a connector's type or a connection, with its settings beside it."`
 	Transforms  []*setting.Value     `json:"transforms" example:"[{type: filter, where: amount > 0}]" formerly:"processors,steps" doc:"What is done to the rows, in order: each a transform's type, with its settings beside it."`
@@ -42,5 +44,6 @@ var (
 	DocumentFields = sync.OnceValue(func() *setting.Field { return new(setting.Describe[document]()) })
 	OperatorFields = sync.OnceValue(func() *setting.Field { return new(setting.Describe[operatorDocument]()) })
 	TermsFields    = sync.OnceValue(func() *setting.Field { return new(setting.Describe[trust.Terms]()) })
+	ScheduleFields = sync.OnceValue(func() *setting.Field { return new(setting.Describe[schedule.Cron]()) })
 	StepFields     = sync.OnceValue(func() *setting.Field { return new(setting.Describe[stepKeys]()) })
 )

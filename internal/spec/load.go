@@ -14,6 +14,7 @@ import (
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/engine"
+	"github.com/penstock-io/penstock/internal/schedule"
 	"github.com/penstock-io/penstock/internal/transform"
 	"github.com/penstock-io/penstock/internal/trust"
 	"github.com/penstock-io/penstock/internal/vault"
@@ -39,7 +40,10 @@ type Options struct {
 
 // Pipeline is a loaded file. Its Plan can run only if it was resolved without errors.
 type Pipeline struct {
-	Name         string
+	Name string
+	// Stopped and Schedule matter once it is deployed.
+	Stopped      bool
+	Schedule     *schedule.Cron
 	Source, Sink End
 	Plan         engine.Plan
 	Secrets      *trust.Secrets
@@ -50,6 +54,9 @@ type Pipeline struct {
 
 	root   *setting.Value
 	faulty bool
+	// secretTexts holds the secret settings as they are written, and params what the file declares.
+	secretTexts []string
+	params      setting.Pairs[param]
 }
 
 // Explain returns a copy of an error from running the pipeline, placed in the file and free of its secrets.
@@ -63,14 +70,15 @@ func (p *Pipeline) Explain(err error) *fault.Error {
 
 type loader struct {
 	Options
-	ctx        context.Context
-	root       *setting.Value
-	now        time.Time
-	secrets    *trust.Secrets
-	vault      *vault.Reader
-	params     map[string]binding
-	paramNames []string
-	findings   fault.List
+	ctx         context.Context
+	root        *setting.Value
+	now         time.Time
+	secrets     *trust.Secrets
+	vault       *vault.Reader
+	params      map[string]binding
+	paramNames  []string
+	findings    fault.List
+	secretTexts []string
 	// forOperator says that the values are a connection's, which the config's author may not learn.
 	forOperator bool
 }
@@ -108,7 +116,7 @@ func Load(ctx context.Context, text string, options Options) (*Pipeline, fault.L
 		finding.Severity = cmp.Or(finding.Severity, fault.SeverityError)
 		l.findings[i] = l.secrets.RedactError(finding)
 	}
-	p.faulty = l.findings.Err() != nil
+	p.faulty, p.secretTexts = l.findings.Err() != nil, l.secretTexts
 	return p, l.findings
 }
 
@@ -128,6 +136,7 @@ func (l *loader) load(p *Pipeline) {
 			Suggest("Use letters, digits, spaces and _ - ., starting with a letter or digit."))
 	}
 	l.bindParams(doc.Params)
+	p.params, p.Stopped, p.Schedule = doc.Params, doc.Status == "stopped", l.loadSchedule(doc.Schedule)
 	if doc.Source != nil {
 		p.Source, p.Plan.Source, p.Plan.SourceVeil = buildEnd(l, "source", l.Catalog.Sources, doc.Source, trust.Read)
 	}

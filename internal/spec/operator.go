@@ -17,13 +17,23 @@ import (
 const OperatorFile = "penstock.yaml"
 
 type operatorDocument struct {
-	Store       string                        `json:"store" example:"sqlite:state.db" doc:"Where runs are recorded: sqlite:PATH or memory."`
+	Store string `json:"store" example:"sqlite:state.db" doc:"Where runs and deployed pipelines are kept: sqlite:PATH, postgres://… or memory."`
+	Serving
 	Connections setting.Pairs[*setting.Value] `json:"connections" example:"{drop: {type: file, root: incoming}}" doc:"Systems that configs may use by name, without seeing their addresses or credentials."`
+}
+
+// Serving is the settings of penstock serve, each of which is also one of its flags.
+type Serving struct {
+	MaxRuns      int    `json:"max_runs" default:"8" min:"1" max:"10000" doc:"The most runs that one server has at once, apart from deployed pipelines without a schedule."`
+	MaxQueued    int    `json:"max_queued" default:"100" min:"1" doc:"The most runs that callers may have waiting."`
+	DrainTimeout string `json:"drain_timeout" default:"10s" doc:"How long a run that is asked to stop may take to reach a commit."`
+	RunRetention string `json:"run_retention" default:"720h" doc:"How long a run's record is kept after it has ended."`
 }
 
 // Operator is a parsed penstock.yaml. Its directives are resolved only when a connection is used, and one load may use it.
 type Operator struct {
-	Store       string
+	Store string
+	Serving
 	Connections []*Connection
 }
 
@@ -48,7 +58,7 @@ func ParseOperator(text string, catalog *connector.Catalog) (*Operator, *fault.E
 	if findings := (setting.Decoder{}).Decode(OperatorFields(), root, &doc); len(findings) > 0 {
 		return nil, inOperatorFile(secrets.RedactError(findings[0]))
 	}
-	operator := &Operator{Store: doc.Store}
+	operator := &Operator{Store: doc.Store, Serving: doc.Serving}
 	for _, entry := range doc.Connections {
 		c := &Connection{Connection: trust.Connection{Name: entry.Key}, block: entry.Value}
 		for _, finding := range c.check(catalog) {

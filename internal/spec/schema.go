@@ -15,6 +15,7 @@ func Schema(catalog *connector.Catalog) *setting.Schema {
 	}
 	member("source").AnyOf = append(choices(catalog.Sources), connectionSchema())
 	member("sink").AnyOf = append(choices(catalog.Sinks), connectionSchema())
+	member("schedule").AnyOf = []*setting.Schema{{Type: "string"}, ScheduleFields().Schema()}
 	copies, _ := member("dlq").Properties.Get("sink")
 	copies.AnyOf = member("sink").AnyOf
 	member("transforms").Items.AnyOf = choices(catalog.Transforms, StepFields().Fields...)

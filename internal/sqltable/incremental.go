@@ -35,7 +35,7 @@ func (s *Selection) ReadIncrementally(ctx context.Context, request connector.Rea
 	for {
 		r.moved = false
 		err := s.Timed(ctx, func(ctx context.Context) error { return poll(ctx, read) })
-		if err == nil && r.moved {
+		if err == nil && r.sync != nil && (r.moved || r.sync.Follow) {
 			err = r.sync.Checkpoint(connector.Positions{}, true)
 		}
 		if err != nil || r.sync == nil || !r.sync.Follow {

@@ -3,8 +3,8 @@ package store
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
+	"strconv"
 
 	"github.com/penstock-io/penstock/fault"
 )
@@ -34,24 +34,11 @@ func (l Letters) read(ctx context.Context, use func(*sql.DB) error) error {
 	return l.store.readSince(ctx, lettersSince, use)
 }
 
-func (l Letters) transact(ctx context.Context, use func(*sql.Tx) error) error {
-	return l.store.write(ctx, func(db *sql.DB) error {
-		tx, err := db.Begin()
-		if err != nil {
-			return err
-		}
-		if err := use(tx); err != nil {
-			return errors.Join(err, tx.Rollback())
-		}
-		return tx.Commit()
-	})
-}
-
 // Each visits the letters after an ID, oldest first, until visit returns false. One that a staged commit adds or removes is Unconfirmed.
 func (l Letters) Each(ctx context.Context, after int64, visit func(Letter) (bool, error)) error {
 	return l.read(ctx, func(db *sql.DB) error {
 		rows, err := db.Query(`SELECT id, coalesce(code, next_code), coalesce(letter, next_letter), unconfirmed OR leaving OR letter IS NULL, copied
-			FROM dead_letters WHERE pipeline = ? AND id > ? ORDER BY id`, l.pipeline, after)
+			FROM dead_letters WHERE pipeline = $1 AND id > $2 ORDER BY id`, l.pipeline, after)
 		if err != nil {
 			return err
 		}
@@ -74,12 +61,12 @@ func (l Letters) Each(ctx context.Context, after int64, visit func(Letter) (bool
 
 // Counts says how many letters have each code.
 func (l Letters) Counts(ctx context.Context) (map[fault.Code]int64, error) {
-	return pairs[fault.Code, int64](ctx, l, `SELECT coalesce(code, next_code), count(*) FROM dead_letters WHERE pipeline = ? GROUP BY 1`)
+	return pairs[fault.Code, int64](ctx, l, `SELECT coalesce(code, next_code), count(*) FROM dead_letters WHERE pipeline = $1 GROUP BY 1`)
 }
 
 // Due says of every letter, by its ID, whether someone has asked for it to be replayed.
 func (l Letters) Due(ctx context.Context) (map[int64]bool, error) {
-	return pairs[int64, bool](ctx, l, `SELECT id, due FROM dead_letters WHERE pipeline = ?`)
+	return pairs[int64, bool](ctx, l, `SELECT id, due FROM dead_letters WHERE pipeline = $1`)
 }
 
 func pairs[K comparable, V any](ctx context.Context, l Letters, query string) (map[K]V, error) {
@@ -102,36 +89,38 @@ func pairs[K comparable, V any](ctx context.Context, l Letters, query string) (m
 	})
 }
 
-const amongIDs = ` WHERE pipeline = ? AND id IN (SELECT value FROM json_each(?))`
-
-func idList(ids []int64) string {
-	list, _ := json.Marshal(append([]int64{}, ids...)) // numbers always marshal
-	return string(list)
+// among picks the pipeline's letters with these IDs. No letter has the ID 0.
+func among(ids []int64) string {
+	list := []byte(` WHERE pipeline = $1 AND id IN (0`)
+	for _, id := range ids {
+		list = strconv.AppendInt(append(list, ','), id, 10)
+	}
+	return string(list) + ")"
 }
 
 func (l Letters) change(ctx context.Context, statement string, ids []int64) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	return l.store.write(ctx, func(db *sql.DB) error {
-		_, err := db.Exec(statement+amongIDs, l.pipeline, idList(ids))
+	return l.store.write(ctx, func(tx *sql.Tx) error {
+		_, err := tx.Exec(statement+among(ids), l.pipeline)
 		return err
 	})
 }
 
 // Request asks whichever run writes for the pipeline to replay these letters.
 func (l Letters) Request(ctx context.Context, ids []int64) error {
-	return l.change(ctx, `UPDATE dead_letters SET due = 1`, ids)
+	return l.change(ctx, `UPDATE dead_letters SET due = true`, ids)
 }
 
 // Withdraw undoes Request.
 func (l Letters) Withdraw(ctx context.Context, ids []int64) error {
-	return l.change(ctx, `UPDATE dead_letters SET due = 0`, ids)
+	return l.change(ctx, `UPDATE dead_letters SET due = false`, ids)
 }
 
 // MarkCopied records that the dlq sink has these letters.
 func (l Letters) MarkCopied(ctx context.Context, ids []int64) error {
-	return l.change(ctx, `UPDATE dead_letters SET copied = 1`, ids)
+	return l.change(ctx, `UPDATE dead_letters SET copied = true`, ids)
 }
 
 // Discard needs no key, so it is also the way out when that is lost.
@@ -139,11 +128,11 @@ func (l Letters) Discard(ctx context.Context, ids []int64) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	return l.transact(ctx, func(tx *sql.Tx) error {
-		if _, err := tx.Exec(`DELETE FROM dead_letters`+amongIDs, l.pipeline, idList(ids)); err != nil {
+	return l.store.write(ctx, func(tx *sql.Tx) error {
+		if _, err := tx.Exec(`DELETE FROM dead_letters`+among(ids), l.pipeline); err != nil {
 			return err
 		}
-		_, err := tx.Exec(`DELETE FROM dead_letter_commits WHERE pipeline = ?1 AND NOT EXISTS (SELECT 1 FROM dead_letters WHERE pipeline = ?1)`, l.pipeline)
+		_, err := tx.Exec(`DELETE FROM dead_letter_commits WHERE pipeline = $1 AND NOT EXISTS (SELECT 1 FROM dead_letters WHERE pipeline = $1)`, l.pipeline)
 		return err
 	})
 }
@@ -151,26 +140,28 @@ func (l Letters) Discard(ctx context.Context, ids []int64) error {
 // Stage durably records what a commit will do: put these letters, whose IDs it fills in, and remove those.
 // The outline is what its caller needs to tell later whether the sink made that commit.
 func (l Letters) Stage(ctx context.Context, outline []byte, puts []Letter, removals []int64) error {
-	return l.transact(ctx, func(tx *sql.Tx) error {
-		// A write comes first, so that the transaction holds the store's lock when a key has to be made.
-		if _, err := tx.Exec(`UPDATE dead_letters SET leaving = 1`+amongIDs, l.pipeline, idList(removals)); err != nil {
+	return l.store.write(ctx, func(tx *sql.Tx) error {
+		if _, err := tx.Exec(`UPDATE dead_letters SET leaving = true`+among(removals), l.pipeline); err != nil {
 			return err
 		}
 		sealed, err := l.store.seal(l.pipeline, outline)
 		if err != nil {
 			return err
 		}
-		if _, err := tx.Exec(`INSERT INTO dead_letter_commits (pipeline, outline) VALUES (?, ?)`, l.pipeline, sealed); err != nil {
+		if _, err := tx.Exec(`INSERT INTO dead_letter_commits (pipeline, outline) VALUES ($1, $2)`, l.pipeline, sealed); err != nil {
 			return err
 		}
 		for i, letter := range puts {
 			if sealed, err = l.store.seal(l.pipeline, letter.Body); err != nil {
 				return err
 			}
-			// One that was discarded meanwhile comes back, because it now holds a newer change.
-			err = tx.QueryRow(`INSERT INTO dead_letters (id, pipeline, next_code, next_letter) VALUES (nullif(?, 0), ?, ?, ?)
-				ON CONFLICT (id) DO UPDATE SET next_code = excluded.next_code, next_letter = excluded.next_letter RETURNING id`,
-				letter.ID, l.pipeline, letter.Code, sealed).Scan(&puts[i].ID)
+			if letter.ID == 0 {
+				err = tx.QueryRow(`INSERT INTO dead_letters (pipeline, next_code, next_letter) VALUES ($1, $2, $3) RETURNING id`, l.pipeline, letter.Code, sealed).Scan(&puts[i].ID)
+			} else {
+				// One that was discarded meanwhile comes back, because it now holds a newer change.
+				_, err = tx.Exec(`INSERT INTO dead_letters (id, pipeline, next_code, next_letter) VALUES ($1, $2, $3, $4)
+					ON CONFLICT (id) DO UPDATE SET next_code = excluded.next_code, next_letter = excluded.next_letter`, letter.ID, l.pipeline, letter.Code, sealed)
+			}
 			if err != nil {
 				return err
 			}
@@ -182,7 +173,7 @@ func (l Letters) Stage(ctx context.Context, outline []byte, puts []Letter, remov
 // Staged returns the outline of the commit that has not been settled, or nil.
 func (l Letters) Staged(ctx context.Context) (outline []byte, err error) {
 	err = l.read(ctx, func(db *sql.DB) error {
-		err := db.QueryRow(`SELECT outline FROM dead_letter_commits WHERE pipeline = ?`, l.pipeline).Scan(&outline)
+		err := db.QueryRow(`SELECT outline FROM dead_letter_commits WHERE pipeline = $1`, l.pipeline).Scan(&outline)
 		if err == nil {
 			outline, err = l.store.unseal(l.pipeline, outline)
 		}
@@ -204,23 +195,23 @@ type Outcome struct {
 // Settle ends the staged commit.
 func (l Letters) Settle(ctx context.Context, outcome Outcome) error {
 	statements := []string{
-		`DELETE FROM dead_letters WHERE pipeline = ?1 AND letter IS NULL`,
-		`UPDATE dead_letters SET unconfirmed = unconfirmed OR ?2, due = due AND NOT ?2, next_code = NULL, next_letter = NULL, leaving = 0
-			WHERE pipeline = ?1 AND (leaving OR next_letter IS NOT NULL)`,
+		`DELETE FROM dead_letters WHERE pipeline = $1 AND letter IS NULL`,
+		`UPDATE dead_letters SET unconfirmed = unconfirmed OR $2, due = due AND NOT $2, next_code = NULL, next_letter = NULL, leaving = false
+			WHERE pipeline = $1 AND (leaving OR next_letter IS NOT NULL)`,
 	}
 	if outcome.Made {
 		statements = []string{
-			`DELETE FROM dead_letters WHERE pipeline = ?1 AND leaving`,
-			`UPDATE dead_letters SET unconfirmed = unconfirmed OR ?2, code = next_code, letter = next_letter, next_code = NULL, next_letter = NULL
-				WHERE pipeline = ?1 AND next_letter IS NOT NULL`,
+			`DELETE FROM dead_letters WHERE pipeline = $1 AND leaving`,
+			`UPDATE dead_letters SET unconfirmed = unconfirmed OR $2, code = next_code, letter = next_letter, next_code = NULL, next_letter = NULL
+				WHERE pipeline = $1 AND next_letter IS NOT NULL`,
 		}
 	}
-	return l.transact(ctx, func(tx *sql.Tx) error {
+	return l.store.write(ctx, func(tx *sql.Tx) error {
 		_, first := tx.Exec(statements[0], l.pipeline)
 		_, second := tx.Exec(statements[1], l.pipeline, outcome.Doubted)
-		_, answered := tx.Exec(`UPDATE dead_letters SET due = 0`+amongIDs, l.pipeline, idList(outcome.Answered))
-		_, confirmed := tx.Exec(`UPDATE dead_letters SET unconfirmed = 0`+amongIDs, l.pipeline, idList(outcome.Confirmed))
-		_, ended := tx.Exec(`DELETE FROM dead_letter_commits WHERE pipeline = ?`, l.pipeline)
+		_, answered := tx.Exec(`UPDATE dead_letters SET due = false`+among(outcome.Answered), l.pipeline)
+		_, confirmed := tx.Exec(`UPDATE dead_letters SET unconfirmed = false`+among(outcome.Confirmed), l.pipeline)
+		_, ended := tx.Exec(`DELETE FROM dead_letter_commits WHERE pipeline = $1`, l.pipeline)
 		return errors.Join(first, second, answered, confirmed, ended)
 	})
 }

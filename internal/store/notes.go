@@ -18,15 +18,15 @@ func (s *Store) Notes(pipeline string) Notes { return Notes{s, pipeline} }
 // Get returns "" for a key that was never put.
 func (n Notes) Get(ctx context.Context, key string) (value string, err error) {
 	err = n.store.read(ctx, func(db *sql.DB) error {
-		return unlessMissing(db.QueryRow(`SELECT value FROM notes WHERE pipeline = ? AND key = ?`, n.pipeline, key).Scan(&value))
+		return unlessMissing(db.QueryRow(`SELECT value FROM notes WHERE pipeline = $1 AND key = $2`, n.pipeline, key).Scan(&value))
 	})
 	return value, err
 }
 
 // Put returns once the value is durable.
 func (n Notes) Put(ctx context.Context, key, value string) error {
-	return n.store.write(ctx, func(db *sql.DB) error {
-		_, err := db.Exec(`INSERT INTO notes (pipeline, key, value) VALUES (?, ?, ?)
+	return n.store.write(ctx, func(tx *sql.Tx) error {
+		_, err := tx.Exec(`INSERT INTO notes (pipeline, key, value) VALUES ($1, $2, $3)
 			ON CONFLICT (pipeline, key) DO UPDATE SET value = excluded.value`, n.pipeline, key, value)
 		return err
 	})

@@ -2,8 +2,11 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"database/sql"
-	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/penstock-io/penstock/connector"
@@ -52,6 +55,26 @@ type Report struct {
 	Share    float64      `json:"share,omitempty"`
 	Findings fault.List   `json:"findings,omitempty"`
 	Error    *fault.Error `json:"error,omitempty"`
+	Log      []LogLine    `json:"log,omitempty"`
+	// Queued says that it went through a server's queue, so it outlasts its process. Node is the last that had it.
+	Queued bool   `json:"queued,omitempty"`
+	Node   string `json:"node,omitempty"`
+	// Revision is 0 unless it ran a deployed one.
+	Revision int `json:"revision,omitempty"`
+	engine.Health
+}
+
+// LogLine is something that happened in a run.
+type LogLine struct {
+	At      time.Time  `json:"at"`
+	Message string     `json:"message"`
+	Code    fault.Code `json:"code,omitempty"`
+}
+
+// Note adds a line to the log, which keeps the most recent.
+func (r *Report) Note(code fault.Code, message string) {
+	const mostLines, longest = 30, 300
+	r.Log = append(slices.Clip(r.Log[max(len(r.Log)+1-mostLines, 0):]), LogLine{time.Now().UTC().Truncate(time.Millisecond), fault.Cut(message, longest), code})
 }
 
 // Stream is one stream's part in a run.
@@ -62,15 +85,40 @@ type Stream struct {
 	Write     connector.WriteMode `json:"write"`
 	Guarantee engine.Guarantee    `json:"guarantee"`
 	Error     *fault.Error        `json:"error,omitempty"`
+	// Rate is the rows read a second of late. Only a run that is under way has one.
+	Rate float64 `json:"rate,omitempty"`
 }
 
-// EndStreams gives the streams that were still running the run's own state.
-func (r *Run) EndStreams() {
+// End gives the run its last state, which the streams that were still running get too. The cause is nil if it completed.
+func (r *Run) End(cause *fault.Error) {
+	switch r.Error, r.Trouble, r.RetryAt = cause, nil, (time.Time{}); {
+	case cause == nil:
+		r.State = Completed
+	case cause.Code == fault.Cancelled:
+		r.State = Cancelled
+	default:
+		r.State = Failed
+	}
 	for i := range r.Streams {
-		if r.Streams[i].State == Running {
+		if r.Streams[i].Rate = 0; r.Streams[i].State == Running {
 			r.Streams[i].State = r.State
 		}
 	}
+	if totals := r.Totals(); cause == nil {
+		r.Note("", fmt.Sprintf("completed: read %d, wrote %d", totals.Read, totals.Written))
+	} else {
+		r.Note(cause.Code, cause.Message)
+	}
+}
+
+// FailedStream returns the error of the first that has failed, or nil.
+func (r *Report) FailedStream() *fault.Error {
+	for _, stream := range r.Streams {
+		if stream.Error != nil {
+			return stream.Error
+		}
+	}
+	return nil
 }
 
 // Totals sums the streams' counts.
@@ -81,87 +129,87 @@ func (r *Report) Totals() (totals engine.Counts) {
 	return totals
 }
 
-// AddRun records a run, unless its idempotency key is taken. Then it returns the run that took it.
-func (s *Store) AddRun(ctx context.Context, run *Run) (earlier *Run, err error) {
-	report, err := json.Marshal(run.Report)
-	if err != nil {
-		return nil, err
-	}
-	err = s.write(ctx, func(db *sql.DB) error {
+// NewID returns a random name that starts with its kind.
+func NewID(kind string) string { return kind + "_" + strings.ToLower(rand.Text()[:16]) }
 
-		_, err := db.Exec(`INSERT INTO runs (id, pipeline, state, idempotency_key, request_hash, owner_host, owner_pid, started_at, updated_at, report)
-			VALUES (?, ?, ?, nullif(?, ''), ?, ?, ?, ?, ?, ?) ON CONFLICT (idempotency_key) DO NOTHING`,
-			run.ID, run.Pipeline, run.State, run.IdempotencyKey, run.RequestHash, run.OwnerHost, run.OwnerPID,
-			run.StartedAt.UnixMicro(), run.UpdatedAt.UnixMicro(), string(report))
-		if err != nil {
-			return err
-		}
-		earlier, err = scanRun(db.QueryRow(selectRuns+`WHERE idempotency_key = ? AND id <> ?`, run.IdempotencyKey, run.ID))
-		return unlessMissing(err)
-	})
-	return earlier, err
+// AddRun records a run, whose idempotency key must be free.
+func (t *Tx) AddRun(run *Run) error {
+	return t.exec(`INSERT INTO runs (id, pipeline, state, idempotency_key, request_hash, owner_host, owner_pid, started_at, updated_at, report)
+		VALUES ($1, $2, $3, nullif($4, ''), $5, $6, $7, $8, $9, $10)`,
+		run.ID, run.Pipeline, run.State, run.IdempotencyKey, run.RequestHash, run.OwnerHost, run.OwnerPID, run.StartedAt.UnixMicro(), run.UpdatedAt.UnixMicro(), asJSON{run.Report})
+}
+
+// RunWithKey returns nil if no run has the idempotency key.
+func (t *Tx) RunWithKey(key string) (*Run, error) {
+	return one(scanRun(t.QueryRow(selectRuns+`WHERE idempotency_key = $1`, key)))
 }
 
 // UpdateRun records the run's state and report, and returns whether someone has asked to cancel it.
-func (s *Store) UpdateRun(ctx context.Context, run *Run) (cancelRequested bool, err error) {
-	report, err := json.Marshal(run.Report)
-	if err != nil {
-		return false, err
-	}
-	err = s.write(ctx, func(db *sql.DB) error {
-		if _, err := db.Exec(`UPDATE runs SET state = ?, updated_at = ?, report = ? WHERE id = ?`,
-			run.State, run.UpdatedAt.UnixMicro(), string(report), run.ID); err != nil {
-			return err
-		}
-		return db.QueryRow(`SELECT cancel_requested FROM runs WHERE id = ?`, run.ID).Scan(&cancelRequested)
-	})
+func (t *Tx) UpdateRun(run *Run) (cancelRequested bool, err error) {
+	err = t.QueryRow(`UPDATE runs SET state = $1, updated_at = $2, report = $3 WHERE id = $4 RETURNING cancel_requested`,
+		run.State, run.UpdatedAt.UnixMicro(), asJSON{run.Report}, run.ID).Scan(&cancelRequested)
 	return cancelRequested, err
 }
 
 // RequestCancel leaves word for the process that owns the run.
-func (s *Store) RequestCancel(ctx context.Context, id string) error {
-	return s.write(ctx, func(db *sql.DB) error {
-		_, err := db.Exec(`UPDATE runs SET cancel_requested = 1 WHERE id = ?`, id)
-		return err
-	})
+func (t *Tx) RequestCancel(id string) error {
+	return t.exec(`UPDATE runs SET cancel_requested = true WHERE id = $1`, id)
 }
 
 // Run returns nil if there is no such run.
+func (t *Tx) Run(id string) (*Run, error) {
+	return one(scanRun(t.QueryRow(selectRuns+`WHERE id = $1`, id)))
+}
+
+// Run is a Tx's, in a store of any format version.
 func (s *Store) Run(ctx context.Context, id string) (run *Run, err error) {
 	err = s.read(ctx, func(db *sql.DB) (err error) {
-		run, err = scanRun(db.QueryRow(selectRuns+`WHERE id = ?`, id))
-		return unlessMissing(err)
+		run, err = (&Tx{querier: db}).Run(id)
+		return err
 	})
 	return run, err
 }
 
 // EachRun visits the runs before a Seq, newest first, until visit returns false. An empty pipeline means all.
 func (s *Store) EachRun(ctx context.Context, pipeline string, before int64, visit func(*Run) bool) error {
+	const page = ` ORDER BY seq DESC LIMIT 200`
+	query, arguments := selectRuns+`WHERE seq < $1`+page, []any{&before}
+	if pipeline != "" {
+		query, arguments = selectRuns+`WHERE seq < $1 AND pipeline = $2`+page, append(arguments, pipeline)
+	}
+	// A page at a time, so that a long search does not keep the connection from those who renew leases.
 	return s.read(ctx, func(db *sql.DB) error {
-		rows, err := db.Query(selectRuns+`WHERE seq < ?1 AND (?2 = '' OR pipeline = ?2) ORDER BY seq DESC`, before, pipeline)
+		for {
+			runs, err := all(db, scanRun, query, arguments...)
+			if err != nil || len(runs) == 0 || slices.ContainsFunc(runs, func(run *Run) bool { return !visit(run) }) {
+				return err
+			}
+			before = runs[len(runs)-1].Seq
+		}
+	})
+}
+
+// Prune deletes some of the runs that were last heard of before a time, and reports whether there were any.
+// Those that a server has yet to end stay, and so does each deployed pipeline's latest.
+func (s *Store) Prune(ctx context.Context, before time.Time) (some bool, err error) {
+	err = s.write(ctx, func(tx *sql.Tx) error {
+		done, err := tx.Exec(`DELETE FROM runs WHERE seq IN (SELECT seq FROM runs r WHERE updated_at < $1
+			AND NOT EXISTS (SELECT 1 FROM tasks WHERE run_id = r.id)
+			AND NOT EXISTS (SELECT 1 FROM deployments d WHERE d.pipeline = r.pipeline AND d.body LIKE '%"' || r.id || '"%') LIMIT 1000)`, before.UnixMicro())
 		if err != nil {
 			return err
 		}
-		defer rows.Close()
-		for rows.Next() {
-			if run, err := scanRun(rows); err != nil || !visit(run) {
-				return err
-			}
-		}
-		return rows.Err()
+		deleted, err := done.RowsAffected()
+		some = deleted > 0
+		return err
 	})
+	return some, err
 }
 
 const selectRuns = `SELECT seq, id, pipeline, state, coalesce(idempotency_key, ''), request_hash, owner_host, owner_pid, started_at, updated_at, report FROM runs `
 
-func scanRun(row interface{ Scan(...any) error }) (*Run, error) {
+func scanRun(row scanner) (*Run, error) {
 	var run Run
-	var started, updated int64
-	var report []byte
-	if err := row.Scan(&run.Seq, &run.ID, &run.Pipeline, &run.State, &run.IdempotencyKey, &run.RequestHash,
-		&run.OwnerHost, &run.OwnerPID, &started, &updated, &report); err != nil {
-		return nil, err
-	}
-	run.StartedAt, run.UpdatedAt = time.UnixMicro(started).UTC(), time.UnixMicro(updated).UTC()
-	return &run, json.Unmarshal(report, &run.Report)
+	return &run, row.Scan(&run.Seq, &run.ID, &run.Pipeline, &run.State, &run.IdempotencyKey, &run.RequestHash,
+		&run.OwnerHost, &run.OwnerPID, asTime{&run.StartedAt}, asTime{&run.UpdatedAt}, asJSON{&run.Report})
 }

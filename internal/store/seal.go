@@ -1,10 +1,12 @@
 package store
 
 import (
+	"context"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
@@ -23,7 +25,7 @@ const (
 	sealVersion = 1
 )
 
-// seal binds the text to its owner's name. It makes the key if there is none, and is called within write.
+// seal binds the text to its owner's name. It makes the key if there is none.
 func (s *Store) seal(owner string, text []byte) ([]byte, error) {
 	if err := s.loadKey(true); err != nil {
 		return nil, err
@@ -31,7 +33,6 @@ func (s *Store) seal(owner string, text []byte) ([]byte, error) {
 	return s.key.Seal([]byte{sealVersion}, nil, text, []byte(owner)), nil
 }
 
-// unseal is called within read or write.
 func (s *Store) unseal(owner string, sealed []byte) ([]byte, error) {
 	if len(sealed) == 0 || sealed[0] != sealVersion {
 		return nil, fault.New(fault.StoreNewer, "the store holds something sealed in a way that this release does not know")
@@ -41,16 +42,18 @@ func (s *Store) unseal(owner string, sealed []byte) ([]byte, error) {
 	}
 	text, err := s.key.Open(nil, nil, sealed[1:], []byte(owner))
 	if err != nil {
-		return nil, wrongKey("is not the one that they were sealed with")
+		return nil, wrongKey("is not the one that it was sealed with")
 	}
 	return text, nil
 }
 
 func wrongKey(why string) error {
-	return fault.New(fault.StoreKey, "the dead letters cannot be opened: the store key %s", why)
+	return fault.New(fault.StoreKey, "a sealed config or dead letter cannot be opened: the store key %s", why)
 }
 
 func (s *Store) loadKey(create bool) error {
+	s.keyMu.Lock()
+	defer s.keyMu.Unlock()
 	if s.key != nil {
 		return nil
 	}
@@ -73,19 +76,27 @@ func (s *Store) keyText(create bool) (string, error) {
 	if text := os.Getenv(KeyVariable); text != "" {
 		return text, nil
 	}
-	if s.path == "" {
+	if s.keyPath == "" {
 		return rand.Text(), nil
 	}
-	text, err := os.ReadFile(s.path + keySuffix)
+	text, err := os.ReadFile(s.keyPath)
 	if errors.Is(err, fs.ErrNotExist) && create {
 		return s.makeKey()
 	}
 	return string(text), err
 }
 
-// makeKey runs inside a write transaction, which keeps other processes from making another.
+// makeKey returns another process's, if that was first.
 func (s *Store) makeKey() (string, error) {
-	text, name := rand.Text()+rand.Text()+"\n", s.path+keySuffix
+	text, name := rand.Text()+rand.Text()+"\n", s.keyPath
+	unlock, err := lockFile(context.Background(), name+".lock")
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	if made, err := os.ReadFile(name); !errors.Is(err, fs.ErrNotExist) {
+		return string(made), err
+	}
 	file, err := os.OpenFile(name+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return "", err
@@ -101,4 +112,20 @@ func (s *Store) makeKey() (string, error) {
 		_, _ = folder.Sync(), folder.Close() // not every system can sync a folder
 	}
 	return text, nil
+}
+
+func (s *Store) sealJSON(owner string, value any) ([]byte, error) {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	return s.seal(owner, text)
+}
+
+func (s *Store) unsealJSON(owner string, sealed []byte, into any) error {
+	text, err := s.unseal(owner, sealed)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, into)
 }

@@ -1,31 +1,20 @@
-// Package store keeps what Penstock remembers between runs, in SQLite.
+// Package store keeps what Penstock remembers between runs, in SQLite or PostgreSQL.
 package store
 
 import (
 	"context"
 	"crypto/cipher"
 	"database/sql"
-	"embed"
 	"errors"
-	"io/fs"
-	"net/url"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync"
-	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // the driver
+	"github.com/riverqueue/river/riverdriver"
 
 	"github.com/penstock-io/penstock/fault"
 )
-
-// A released migration is never edited: its number is the store's format version.
-//
-//go:embed migrations/*.sql
-var migrations embed.FS
 
 // Folder is Penstock's own in a workspace.
 const Folder = ".penstock"
@@ -35,40 +24,88 @@ const Memory = "memory"
 
 // Store is made by its first write. Until then it reads as empty.
 type Store struct {
-	// path is "" for a store in memory.
-	path string
+	*database
+	// lease, unless it is "", is the one that each write must still hold.
+	lease string
+}
+
+// database is what a store and its fenced views share.
+type database struct {
+	backend
+	// id names this process to the others that use the store.
+	id string
+	// keyPath is "" for a store in memory.
+	keyPath string
 
 	mu sync.Mutex
+	// db is nil until the store has been made or brought up to date.
 	db *sql.DB
+
+	keyMu sync.Mutex
 	// key is nil until something is sealed or opened.
 	key cipher.AEAD
 	// claimed holds the pipelines that this process is running.
 	claimed sync.Map
 }
 
+// backend is what differs between the two databases. All other SQL is the same for both.
+type backend interface {
+	// String names it without a password.
+	String() string
+	dialect() *dialect
+	files() []string
+	// peek returns a connection that changes nothing, or nil if there surely is no store.
+	peek() (*sql.DB, error)
+	// open makes the database, and calls migrate while no other process can.
+	open(ctx context.Context, migrate func(*sql.DB) error) (*sql.DB, error)
+	queue(db *sql.DB) riverdriver.Driver[*sql.Tx]
+	// lock returns nil if another process has the pipeline. The lock ends with this process.
+	lock(ctx context.Context, pipeline string) (unlock func(), _ error)
+	check(db *sql.DB) error
+	close() error
+}
+
+type dialect struct {
+	goose      goose.Dialect
+	migrations string
+	// versioned counts the tables named penstock_migrations.
+	versioned string
+	// now selects the time in microseconds, and alone does so once it has kept all other changes of state out.
+	now, alone string
+	// keep, after a SELECT, keeps its rows from being deleted or given another lease until the transaction ends.
+	keep string
+}
+
 // New does no I/O. An empty URL names the workspace's own store.
 func New(workspace, storeURL string) (*Store, error) {
+	d := &database{id: NewID("node")}
 	path, isFile := strings.CutPrefix(storeURL, "sqlite:")
 	switch {
 	case storeURL == Memory:
-		return &Store{}, nil
+		d.backend = &sqliteFile{}
+		return &Store{database: d}, nil
+	case strings.HasPrefix(storeURL, "postgres://") || strings.HasPrefix(storeURL, "postgresql://"):
+		server, err := newPostgres(storeURL, d.id)
+		d.backend, d.keyPath = server, filepath.Join(workspace, Folder, "store"+keySuffix)
+		return &Store{database: d}, err
 	case storeURL == "":
 		path = filepath.Join(Folder, "store.db")
 	case !isFile || path == "":
-		return nil, fault.New(fault.InvalidArgument, "the store's URL is not of a kind that this release has").Suggest("Use sqlite:PATH or memory.")
+		return nil, fault.New(fault.InvalidArgument, "the store's URL is not of a kind that this release has").Suggest("Use sqlite:PATH, postgres://… or memory.")
 	}
 	if path = strings.TrimPrefix(path, "//"); !filepath.IsAbs(path) {
 		path = filepath.Join(workspace, path)
 	}
-	return &Store{path: path}, nil
+	d.backend, d.keyPath = &sqliteFile{path}, path+keySuffix
+	return &Store{database: d}, nil
 }
 
 // Files lists the files that the store may keep.
 func (s *Store) Files() []string {
-	if s.path == "" {
+	if s.keyPath == "" {
 		return nil
 	}
-	return []string{s.path, s.path + "-wal", s.path + "-shm", s.path + "-journal", s.path + ".lock", s.path + claimsSuffix, s.path + keySuffix}
+	return append(s.files(), s.keyPath, s.keyPath+".lock", s.keyPath+".new")
 }
 
 // Close closes the database, if it was opened.
@@ -80,88 +117,50 @@ func (s *Store) Close() error {
 	}
 	db := s.db
 	s.db = nil
-	return s.failure(db.Close())
+	return s.failure(errors.Join(s.close(), db.Close()))
 }
 
-func (s *Store) connect(options string) (*sql.DB, error) {
-	address := ":memory:"
-	if s.path != "" {
-		address = "file:" + (&url.URL{Path: filepath.ToSlash(s.path)}).EscapedPath()
-	}
-	db, err := sql.Open("sqlite", address+"?_pragma=busy_timeout(30000)&"+options)
-	if err == nil {
-		// SQLite has one writer, and a database in memory belongs to its connection.
-		db.SetMaxOpenConns(1)
-	}
-	return db, err
-}
-
-// write makes or migrates the store if need be, then calls use. Statements take
-// no context: they are short, and interrupting one would close its connection.
-func (s *Store) write(ctx context.Context, use func(*sql.DB) error) error {
+// made makes or migrates the store if need be.
+func (s *Store) made(ctx context.Context) (_ *sql.DB, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.db == nil {
-		if err := s.open(ctx); err != nil {
-			return s.failure(err)
-		}
+		s.db, err = s.open(ctx, func(db *sql.DB) error { return s.migrate(ctx, db) })
 	}
-	return s.failure(use(s.db))
+	return s.db, s.failure(err)
 }
 
-func (s *Store) open(ctx context.Context) error {
-	if s.path != "" {
-		if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
-			return err
-		}
-		// Neither the switch to WAL nor a migration waits for another process that is doing the same.
-		lock := flock.New(s.path + ".lock")
-		if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
-			return err
-		}
-		defer func() { _ = lock.Unlock() }()
-	}
-	db, err := s.connect("_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)")
+// write calls use in a transaction. Statements take no context: they are short, and interrupting one would close its connection.
+func (s *Store) write(ctx context.Context, use func(*sql.Tx) error) error {
+	db, err := s.made(ctx)
 	if err != nil {
 		return err
 	}
-	if err := migrate(ctx, db); err != nil {
-		return errors.Join(err, db.Close())
+	tx, err := db.Begin()
+	if err != nil {
+		return s.failure(err)
 	}
-	s.db = db
-	return nil
+	defer func() { _ = tx.Rollback() }() // it fails only after a commit, or with its connection
+	if s.lease != "" {
+		if err = tx.QueryRow(`SELECT 1 FROM tasks WHERE lease = $1`+s.dialect().keep, s.lease).Scan(new(int)); errors.Is(err, sql.ErrNoRows) {
+			return LeaseLost()
+		}
+	}
+	if err == nil {
+		err = use(tx)
+	}
+	if err == nil {
+		err = tx.Commit()
+	}
+	return s.failure(err)
 }
 
-func migrate(ctx context.Context, db *sql.DB) error {
-	if version, latest, err := versionOf(ctx, db); err != nil || version == latest {
-		return err
-	}
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, db, files, goose.WithTableName("penstock_migrations"))
-	if err != nil {
-		return err
-	}
-	_, err = provider.Up(ctx)
-	return err
-}
+// Under returns a view of the store whose writes fail once the lease is no longer held.
+func (s *Store) Under(lease string) *Store { return &Store{s.database, lease} }
 
-// versionOf returns the store's format version and this release's. It refuses a store that has a later one.
-func versionOf(ctx context.Context, db *sql.DB) (version, latest int, _ error) {
-	known, err := migrations.ReadDir("migrations")
-	if err != nil {
-		return 0, 0, err
-	}
-	err = db.QueryRowContext(ctx, `SELECT count(*) FROM sqlite_schema WHERE name = 'penstock_migrations'`).Scan(&version)
-	if err == nil && version > 0 {
-		err = db.QueryRowContext(ctx, `SELECT coalesce(max(version_id), 0) FROM penstock_migrations`).Scan(&version)
-	}
-	if version > len(known) {
-		err = fault.New(fault.StoreNewer, "the store has format %d, and this release reads up to %d", version, len(known))
-	}
-	return version, len(known), err
+// LeaseLost is the error of a process whose run has been given to another.
+func LeaseLost() *fault.Error {
+	return fault.New(fault.RunInterrupted, "this server no longer holds the run's lease")
 }
 
 // read calls use if the store has been made, and changes nothing.
@@ -172,19 +171,16 @@ func (s *Store) read(ctx context.Context, use func(*sql.DB) error) error {
 // readSince is read for the tables that a later format version added. An earlier store has none of their rows.
 func (s *Store) readSince(ctx context.Context, since int, use func(*sql.DB) error) error {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.db != nil {
-		return s.failure(use(s.db))
+	db := s.db
+	s.mu.Unlock()
+	if db != nil {
+		return s.failure(use(db))
 	}
-	if _, err := os.Stat(s.path); s.path == "" || errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	// Not mode=ro: such a connection leaves its WAL files behind.
-	db, err := s.connect("mode=rw&_pragma=query_only(1)")
-	if err != nil {
+	db, err := s.peek()
+	if db == nil {
 		return s.failure(err)
 	}
-	version, _, err := versionOf(ctx, db)
+	version, _, err := s.versionOf(ctx, db)
 	if err == nil && version >= since {
 		err = use(db)
 	}
@@ -195,5 +191,5 @@ func (s *Store) failure(err error) error {
 	if _, coded := errors.AsType[*fault.Error](err); err == nil || coded || errors.Is(err, context.Canceled) {
 		return err
 	}
-	return fault.New(fault.StoreFailed, "cannot use the store %s: %w", s.path, err)
+	return fault.New(fault.StoreFailed, "cannot use the store %s: %w", s.backend, err)
 }

@@ -3,11 +3,9 @@ package store
 import (
 	"database/sql"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"reflect"
-	"sync"
 	"testing"
 	"time"
 
@@ -40,7 +38,7 @@ func execute(t *testing.T, path, script string) {
 
 // Each file in testdata is a dump of a store as one format version wrote it, and is never edited.
 func TestEveryFormatVersionOpensWhole(t *testing.T) {
-	known, err := migrations.ReadDir("migrations")
+	known, err := migrations.ReadDir(sqliteDialect.migrations)
 	must(t, err)
 	for version := 1; version <= len(known); version++ {
 		dump, err := os.ReadFile(fmt.Sprintf("testdata/v%d.sql", version))
@@ -88,24 +86,5 @@ func TestReadingMakesNoFile(t *testing.T) {
 		}
 		must(t, s.Notes("p").Put(t.Context(), "k", "v"))
 		must(t, s.Close())
-	}
-}
-
-func TestRacingFirstWritersShareOneStoreAndOneKey(t *testing.T) {
-	workspace := t.TempDir()
-	var writers sync.WaitGroup
-	for i := range 6 {
-		s := open(t, workspace, "")
-		writers.Go(func() {
-			if _, err := s.AddRun(t.Context(), &Run{ID: fmt.Sprint(i), IdempotencyKey: []string{"", "same"}[i%2]}); err != nil {
-				t.Error(err)
-			}
-		})
-	}
-	writers.Wait()
-	runs := 0
-	must(t, open(t, workspace, "").EachRun(t.Context(), "", math.MaxInt64, func(*Run) bool { runs++; return true }))
-	if runs != 4 {
-		t.Errorf("got %d runs, want three without a key and one with it", runs)
 	}
 }

@@ -6,15 +6,14 @@ import (
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/deadletter"
 	"github.com/penstock-io/penstock/internal/engine"
+	"github.com/penstock-io/penstock/internal/store"
 )
 
 // lettersFor returns nil for a run that can neither make a dead letter nor supersede one.
-func (s *Supervisor) lettersFor(ctx context.Context, run *liveRun) (engine.DeadLetters, error) {
-	keeper := deadletter.New(run.pipeline, s.store, &run.meter, run.request.Replay)
+func lettersFor(ctx context.Context, keeper *deadletter.Keeper, stored store.Letters) (engine.DeadLetters, error) {
 	if keeper.Tolerant() {
 		return keeper, nil
 	}
-	stored := s.store.Letters(run.pipeline.Name)
 	counts, err := stored.Counts(ctx)
 	if err != nil || len(counts) == 0 {
 		return nil, err
@@ -22,18 +21,18 @@ func (s *Supervisor) lettersFor(ctx context.Context, run *liveRun) (engine.DeadL
 	return keeper, nil
 }
 
-// claim returns no release if the run has nothing more to do. A replay that finds the pipeline running leaves its
-// letters to that run, and takes them back if that ends first.
-func (s *Supervisor) claim(ctx context.Context, run *liveRun) (release func(), err error) {
-	release, err = s.store.Claim(ctx, run.pipeline.Name)
-	if run.request.Replay == nil || err == nil || fault.From(err, fault.StoreFailed).Code != fault.RunActive {
-		return release, err
-	}
-	done, err := deadletter.New(run.pipeline, s.store, &run.meter, run.request.Replay).Delegate(ctx, func() (bool, error) {
-		if release, err = s.store.Claim(ctx, run.pipeline.Name); err != nil && fault.From(err, fault.StoreFailed).Code != fault.RunActive {
-			return false, err
+func isActive(err error) bool {
+	return err != nil && fault.From(err, fault.StoreFailed).Code == fault.RunActive
+}
+
+// delegate leaves a replay's letters to the run that has the pipeline, and takes them back, with the claim, if that
+// ends first. It returns no release if there is nothing more to do.
+func delegate(ctx context.Context, keeper *deadletter.Keeper, records *store.Store, pipeline string) (release func(), _ error) {
+	done, err := keeper.Delegate(ctx, func() (_ bool, err error) {
+		if release, err = records.Claim(ctx, pipeline); isActive(err) {
+			return false, nil
 		}
-		return release != nil, nil
+		return release != nil, err
 	})
 	if release != nil && (done || err != nil) {
 		release()

@@ -1,13 +1,11 @@
-// Package supervisor starts runs, keeps their records current, and lets any process watch or cancel them.
+// Package supervisor carries out runs, in this process or through the servers' queue, and keeps deployed pipelines going.
 package supervisor
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"log/slog"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
@@ -24,8 +22,11 @@ const heartbeat = time.Second
 // Supervisor owns the runs of this process.
 type Supervisor struct {
 	store *store.Store
+	// node is nil unless the process serves.
+	node *node
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// live holds the runs that end with this process.
 	live    map[string]*liveRun
 	running sync.WaitGroup
 }
@@ -33,17 +34,6 @@ type Supervisor struct {
 // New returns a supervisor whose runs are recorded in the store.
 func New(records *store.Store) *Supervisor {
 	return &Supervisor{store: records, live: map[string]*liveRun{}}
-}
-
-type liveRun struct {
-	started  store.Run
-	pipeline *spec.Pipeline
-	request  Request
-	meter    engine.Meter
-	cancel   context.CancelCauseFunc
-	// ended is closed once final is set.
-	ended chan struct{}
-	final *store.Run
 }
 
 var errCancelled = errors.New("the run was cancelled, and what it had not committed was discarded")
@@ -56,17 +46,40 @@ type Request struct {
 	Resync []string
 	// Replay, if set, makes it a run that reads nothing and delivers these dead letters.
 	Replay *deadletter.Selection
+	// Definition is what the pipeline was loaded from, and Deployed is set if that is its deployed revision.
+	Definition *store.Definition
+	Deployed   *store.Deployment
+	// Stamp, if set, is that of a plan which the run carries out, once.
+	Stamp string
 }
 
-// Start records a run and begins it. The run outlives ctx.
+// Start records a run and begins it or, in a server, queues it. The run outlives ctx.
 func (s *Supervisor) Start(ctx context.Context, pipeline *spec.Pipeline, request Request) (id string, err error) {
-	host, _ := os.Hostname() // without one, only the heartbeat shows that a run has died
-	now := time.Now().UTC().Truncate(time.Microsecond)
-	run := &liveRun{pipeline: pipeline, request: request, ended: make(chan struct{}), started: store.Run{
-		ID: "run_" + strings.ToLower(rand.Text()[:16]), Pipeline: pipeline.Name, State: store.Running,
-		IdempotencyKey: request.IdempotencyKey, RequestHash: request.Hash, OwnerHost: host, OwnerPID: os.Getpid(), StartedAt: now, UpdatedAt: now,
-	}}
-	switch earlier, err := s.store.AddRun(ctx, &run.started); {
+	record := newRecord(pipeline.Name)
+	record.IdempotencyKey, record.RequestHash = request.IdempotencyKey, request.Hash
+	if request.Deployed != nil {
+		if record.Revision = request.Deployed.Revision; request.Replay == nil {
+			request.Resync = Union(request.Resync, request.Deployed.Resync)
+		}
+	}
+	if err := s.rememberConfig(ctx, pipeline, request); err != nil {
+		return "", err
+	}
+	var earlier *store.Run
+	err = s.store.Change(ctx, func(tx *store.Tx) (err error) {
+		if earlier, err = tx.RunWithKey(request.IdempotencyKey); earlier != nil || err != nil {
+			return err
+		}
+		if err := admit(tx, pipeline.Name, request); err != nil {
+			return err
+		}
+		if s.node != nil {
+			return s.node.submit(ctx, tx, record, pipeline, request)
+		}
+		record.State, record.OwnerHost, record.OwnerPID = store.Running, hostname(), os.Getpid()
+		return tx.AddRun(record)
+	})
+	switch {
 	case err != nil:
 		return "", err
 	case earlier != nil && earlier.RequestHash != request.Hash:
@@ -74,73 +87,110 @@ func (s *Supervisor) Start(ctx context.Context, pipeline *spec.Pipeline, request
 			Suggest("Use a new key for each different run.")
 	case earlier != nil:
 		return earlier.ID, nil
+	case s.node == nil:
+		s.begin(ctx, record, pipeline, request)
 	}
-	ctx, run.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.live[run.started.ID] = run
-	s.running.Go(func() { s.carryOut(ctx, run) })
-	return run.started.ID, nil
+	return record.ID, nil
 }
 
-func (s *Supervisor) carryOut(ctx context.Context, run *liveRun) {
-	defer run.cancel(nil)
-	outcome := make(chan error)
-	go func() { outcome <- s.move(ctx, run) }()
+func newRecord(pipeline string) *store.Run {
+	return &store.Run{ID: store.NewID("run"), Pipeline: pipeline, State: store.Queued, StartedAt: now(), UpdatedAt: now()}
+}
+
+// now is as exact as the store keeps it.
+func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
+
+// hostname is "" if there is none, and then only the heartbeat shows that a process has died.
+func hostname() string {
+	host, _ := os.Hostname()
+	return host
+}
+
+// admit keeps any other config from a deployed pipeline's positions.
+func admit(tx *store.Tx, pipeline string, request Request) error {
+	switch d, err := tx.Deployment(pipeline); {
+	case err != nil:
+		return err
+	case request.Deployed == nil && d != nil:
+		return fault.New(fault.PlanDeployed, "%s is deployed, so no other config runs under its name", fault.Quote(pipeline))
+	case request.Deployed != nil && (d == nil || d.Stamp != request.Deployed.Stamp):
+		return fault.New(fault.PlanStale, "%s has just been changed, so it was not run", fault.Quote(pipeline)).Suggest("Look at it with inspect, and ask again.")
+	}
+	return nil
+}
+
+// rememberConfig keeps what it takes to resync or remove a pipeline that holds positions but is not deployed.
+func (s *Supervisor) rememberConfig(ctx context.Context, pipeline *spec.Pipeline, request Request) error {
+	if request.Definition == nil || request.Deployed != nil || request.Replay != nil || !pipeline.Plan.Read().Resumes() {
+		return nil
+	}
+	return s.store.Change(ctx, func(tx *store.Tx) error {
+		if err := admit(tx, pipeline.Name, request); err != nil {
+			return err
+		}
+		if request.Stamp != "" {
+			if _, err := ifStill(tx, pipeline.Name, request.Stamp); err != nil {
+				return err
+			}
+		}
+		return tx.PutLastRun(pipeline.Name, request.Definition, request.Stamp != "")
+	})
+}
+
+func (s *Supervisor) begin(ctx context.Context, record *store.Run, pipeline *spec.Pipeline, request Request) {
+	ctx, run := newLiveRun(context.WithoutCancel(ctx), record)
+	if request.Follow {
+		run.logger = slog.With("run", record.ID)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.live[record.ID] = run
+	s.running.Go(func() {
+		defer run.cancel(nil)
+		outcome := make(chan error)
+		go func() {
+			outcome <- run.move(ctx, s.store, pipeline, request.Replay, engine.RunRequest{Follow: request.Follow, Resync: request.Resync})
+		}()
+		s.end(ctx, run, request, s.keepRecord(ctx, run, outcome))
+	})
+}
+
+func (s *Supervisor) keepRecord(ctx context.Context, run *liveRun, outcome <-chan error) error {
 	ticks := time.NewTicker(heartbeat)
 	defer ticks.Stop()
 	for {
 		select {
 		case <-ticks.C:
-			if cancelled, err := s.store.UpdateRun(ctx, run.snapshot()); err != nil {
-				slog.Warn("cannot record a run's progress", "run", run.started.ID, "error", err)
-			} else if cancelled {
-				run.cancel(errCancelled)
+			record := run.snapshot()
+			err := s.store.Change(ctx, func(tx *store.Tx) error {
+				cancelled, err := tx.UpdateRun(record)
+				if cancelled {
+					run.cancel(errCancelled)
+				}
+				return err
+			})
+			if err != nil {
+				slog.Warn("cannot record a run's progress", "run", record.ID, "error", err)
 			}
 		case err := <-outcome:
-			s.end(ctx, run, err)
-			return
+			return err
 		}
 	}
 }
 
-// move keeps a second run of a pipeline with positions or dead letters from starting here. Elsewhere, the sink's epoch settles it.
-func (s *Supervisor) move(ctx context.Context, run *liveRun) error {
-	pipeline := run.pipeline
-	letters, err := s.lettersFor(ctx, run)
-	if err != nil {
-		return err
-	}
-	if pipeline.Plan.Read().Resumes() || letters != nil {
-		release, err := s.claim(ctx, run)
-		if release == nil {
+func (s *Supervisor) end(ctx context.Context, run *liveRun, request Request, cause error) {
+	final := run.conclude(cause)
+	err := s.store.Change(context.WithoutCancel(ctx), func(tx *store.Tx) error {
+		if _, err := tx.UpdateRun(final); err != nil || request.Deployed == nil || request.Replay != nil || cause != nil {
 			return err
 		}
-		defer release()
-	}
-	if letters == nil {
-		// The run that had the claim may have left some.
-		if letters, err = s.lettersFor(ctx, run); err != nil {
+		d, err := tx.Deployment(final.Pipeline)
+		if d == nil || d.Stamp != request.Deployed.Stamp {
 			return err
 		}
-	}
-	request := engine.RunRequest{Notes: s.store.Notes(pipeline.Name), Follow: run.request.Follow, Resync: run.request.Resync, Log: func(err *fault.Error) {
-		shown := pipeline.Explain(err)
-		slog.Warn(shown.Message, "run", run.started.ID, "code", shown.Code)
-	}}
-	request.Letters, request.ReplayOnly = letters, run.request.Replay != nil
-	return pipeline.Plan.Run(ctx, request, &run.meter)
-}
-
-func (s *Supervisor) end(ctx context.Context, run *liveRun, cause error) {
-	final := run.snapshot()
-	if final.State = store.Completed; cause != nil {
-		if final.State, final.Error = store.Failed, run.pipeline.Explain(cause); final.Error.Code == fault.Cancelled {
-			final.State = store.Cancelled
-		}
-	}
-	final.EndStreams()
-	_, err := s.store.UpdateRun(context.WithoutCancel(ctx), final)
+		d.Resync = nil
+		return tx.PutDeployment(d)
+	})
 	if err != nil {
 		// The outcome stands, and stays in memory for as long as this process can tell it.
 		warning := fault.From(err, fault.StoreFailed)
@@ -156,29 +206,6 @@ func (s *Supervisor) end(ctx context.Context, run *liveRun, cause error) {
 	}
 }
 
-func (r *liveRun) snapshot() *store.Run {
-	select {
-	case <-r.ended:
-		return r.final
-	default:
-	}
-	run, reading, plan := r.started, r.meter.Reading(), &r.pipeline.Plan
-	run.UpdatedAt, run.Share = time.Now().UTC().Truncate(time.Microsecond), reading.Share
-	for _, stream := range reading.Streams {
-		shown := store.Stream{Name: r.pipeline.Secrets.Redact(stream.Name), State: store.Running, Counts: stream.Counts, Write: plan.Write(), Guarantee: plan.Guarantee()}
-		if stream.Error != nil {
-			shown.State, shown.Error = store.Failed, r.pipeline.Explain(stream.Error)
-		} else if stream.Done {
-			shown.State = store.Completed
-		}
-		run.Streams = append(run.Streams, shown)
-	}
-	for _, warning := range reading.Warnings {
-		run.Findings = append(run.Findings, r.pipeline.Explain(warning))
-	}
-	return &run
-}
-
 func (s *Supervisor) find(id string) *liveRun {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -186,19 +213,36 @@ func (s *Supervisor) find(id string) *liveRun {
 }
 
 // Cancel asks a run to stop, in whichever process it is. A run that has ended is left as it is.
+// A deployed pipeline without a schedule is stopped with its run.
 func (s *Supervisor) Cancel(ctx context.Context, id string) error {
 	if run := s.find(id); run != nil {
 		run.cancel(errCancelled)
 		return nil
 	}
-	if run, err := s.Run(ctx, id); err != nil || run.State.Ended() {
+	run, err := s.Run(ctx, id)
+	if err != nil || run.State.Ended() {
 		return err
 	}
-	return s.store.RequestCancel(ctx, id)
+	return s.store.Change(ctx, func(tx *store.Tx) error {
+		if !run.Queued {
+			return tx.RequestCancel(id)
+		}
+		d, err := tx.Deployment(run.Pipeline)
+		if err != nil {
+			return err
+		}
+		if d != nil && d.Active && d.RunID == id && d.Schedule == nil {
+			return stop(tx, d, store.Abort)
+		}
+		return halt(tx, id, store.Abort)
+	})
 }
 
-// Close cancels this process's runs, waits until they are recorded, and closes the store.
+// Close drains a server's runs and cancels any others, waits until they are recorded, and closes the store.
 func (s *Supervisor) Close() error {
+	if s.node != nil {
+		s.node.leave()
+	}
 	s.mu.Lock()
 	for _, run := range s.live {
 		run.cancel(errCancelled)

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -10,6 +11,9 @@ import (
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/store"
 )
+
+// pollEvery is how often those who wait look at the store.
+const pollEvery = 100 * time.Millisecond
 
 // Run returns a run as it is now.
 func (s *Supervisor) Run(ctx context.Context, id string) (*store.Run, error) {
@@ -24,13 +28,14 @@ func (s *Supervisor) Run(ctx context.Context, id string) (*store.Run, error) {
 		return nil, fault.New(fault.NotFound, "there is no run %s", fault.Quote(id)).Suggest("list_runs shows the runs in this store.")
 	}
 	if !abandoned(run) {
-		return run, nil
+		return judged(run), nil
 	}
 	// The owner may have recorded its outcome and exited since the record was read.
-	if run, err = s.store.Run(ctx, id); err != nil {
+	again, err := s.store.Run(ctx, id)
+	if err != nil {
 		return nil, err
 	}
-	return judged(run), nil
+	return judged(cmp.Or(again, run)), nil
 }
 
 // EachRun is the store's, with each run as it is now.
@@ -40,7 +45,6 @@ func (s *Supervisor) EachRun(ctx context.Context, pipeline string, before int64,
 
 // Wait returns the run once it has ended, or as it is when patience runs out. It shows watch the run meanwhile.
 func (s *Supervisor) Wait(ctx context.Context, id string, patience time.Duration, watch func(*store.Run)) (*store.Run, error) {
-	const pollEvery = 100 * time.Millisecond
 	var ended chan struct{}
 	if run := s.find(id); run != nil {
 		ended = run.ended
@@ -64,21 +68,23 @@ func (s *Supervisor) Wait(ctx context.Context, id string, patience time.Duration
 // judged shows a run whose process has died as failed. The record is left alone, since a read changes nothing.
 func judged(run *store.Run) *store.Run {
 	if abandoned(run) {
-		run.State, run.Error = store.Failed, fault.New(fault.RunInterrupted, "the process ended without recording the run's outcome").
-			Suggest("Run it again; it goes on from its last commit. Only before appending a full read again, check whether the rows are there.")
-		run.EndStreams()
+		log := run.Log
+		run.End(fault.New(fault.RunInterrupted, "the process ended without recording the run's outcome").
+			Suggest("Run it again; it goes on from its last commit. Only before appending a full read again, check whether the rows are there."))
+		run.Log = log
+	} else if run.Queued && run.State == store.Running && time.Since(run.UpdatedAt) > leaseTime {
+		run.State = store.Queued // as it will be once a server sees that its own has gone
 	}
 	return run
 }
 
 func abandoned(run *store.Run) bool {
 	const missedBeats = 60
-	if run.State.Ended() {
-		return false
-	}
-	host, _ := os.Hostname()
-	return time.Since(run.UpdatedAt) > missedBeats*heartbeat || (host != "" && host == run.OwnerHost && !alive(run.OwnerPID))
+	return !run.State.Ended() && !run.Queued && (time.Since(run.UpdatedAt) > missedBeats*heartbeat || gone(run.OwnerHost, run.OwnerPID))
 }
+
+// gone can tell only of a process on this machine.
+func gone(host string, pid int) bool { return host != "" && host == hostname() && !alive(pid) }
 
 func alive(pid int) bool {
 	process, err := os.FindProcess(pid)

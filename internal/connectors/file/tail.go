@@ -89,7 +89,9 @@ func (t *tailer) follows() bool { return t.request.Sync != nil && t.request.Sync
 func (t *tailer) progressOf(name string) *progress { return t.position.Files[fileKey(name)] }
 
 func (t *tailer) checkpoint(caughtUp bool) error {
-	if t.request.Sync == nil || !t.out.sent || (!t.moved && t.out.bytes == 0) {
+	if idle := !t.out.sent || (!t.moved && t.out.bytes == 0); idle && caughtUp && t.follows() {
+		return t.request.Sync.Checkpoint(connector.Positions{}, true)
+	} else if idle || t.request.Sync == nil {
 		return nil
 	}
 	text := t.position.text()

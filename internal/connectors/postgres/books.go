@@ -10,7 +10,7 @@ import (
 	"github.com/penstock-io/penstock/internal/sqltable"
 )
 
-// Each transaction of a run that keeps positions holds a shared advisory lock on the pipeline's name. That is how
+// Each transaction of a run holds a shared advisory lock on the pipeline's name. That is how
 // a later run finds its connection, and that run's exclusive lock is what keeps the epoch still during a transaction.
 const ownerLock = `pg_catalog.hashtextextended('penstock run ' || $1, 0)`
 
@@ -120,9 +120,21 @@ func (s *session) Begin(ctx context.Context) error {
 		if err := s.start(ctx); err != nil {
 			return err
 		}
-		_, err := s.query(ctx, "SELECT pg_catalog.pg_advisory_xact_lock_shared("+ownerLock+")", s.run.Owner())
-		return err
+		return s.tag(ctx)
 	})
+}
+
+func (s *session) tag(ctx context.Context) error {
+	_, err := s.query(ctx, "SELECT pg_catalog.pg_advisory_xact_lock_shared("+ownerLock+")", s.run.Owner())
+	return err
+}
+
+// own lets a run that keeps no positions be found too, and ends the one that it takes over from.
+func (s *session) own(ctx context.Context) error {
+	if s.run.TakesOver {
+		return s.evict(ctx)
+	}
+	return s.tag(ctx)
 }
 
 // Identify is never needed, since every table has an oid.

@@ -73,7 +73,10 @@ func (d sinkDatabase) Open(ctx context.Context, run sqltable.Run) (sqltable.Live
 		return nil, writing.explain(ctx, "connect to PostgreSQL", err)
 	}
 	s := d.newSession(c, run)
-	if err := s.start(ctx); err != nil {
+	if err = s.start(ctx); err == nil && !run.Read.Resumes() {
+		err = s.own(ctx)
+	}
+	if err != nil {
 		c.close()
 		return nil, writing.explain(ctx, "start writing", err)
 	}

@@ -1,0 +1,236 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/op"
+	"github.com/penstock-io/penstock/internal/spec"
+	"github.com/penstock-io/penstock/internal/store"
+)
+
+// folder keeps a folder's pipeline files applied. It looks at them all each time, which also sees a link that is swapped.
+type folder struct {
+	service *Service
+	path    string
+	files   map[string]*pipelineFile
+	// left holds the pipelines that it has stopped because their files went.
+	left map[string]bool
+	// readAt holds each file as it was when its text was last read.
+	readAt map[string]fs.FileInfo
+	// trouble is the last reason for which it could not be read.
+	trouble string
+}
+
+type pipelineFile struct {
+	// text is as it was last read, and pipeline is the name that it last had while it was valid.
+	text, pipeline string
+	// dueAt is when to apply it. It is zero once that is done, or cannot be.
+	dueAt time.Time
+	// complaint is the last that was logged of this text.
+	complaint string
+}
+
+const folderPause = 500 * time.Millisecond
+
+func (s *Service) newFolder(path string) (*folder, error) {
+	f := &folder{service: s, path: path, files: map[string]*pipelineFile{}, left: map[string]bool{}, readAt: map[string]fs.FileInfo{}}
+	if !filepath.IsAbs(path) {
+		f.path = filepath.Join(s.workspace.Dir, path)
+	}
+	if _, err := os.ReadDir(f.path); err != nil {
+		return nil, fault.New(fault.InvalidArgument, "--pipelines.path %s is not a folder that can be read", fault.Quote(path)).Suggest("Give a folder that exists; a relative one starts at the workspace.")
+	}
+	return f, nil
+}
+
+func (f *folder) watch(ctx context.Context) {
+	// Each text must hold still for a moment, so that one which is being written is not taken for whole.
+	for looks := 1; ; looks++ {
+		if f.look(ctx); looks == 2 {
+			f.service.unready.Store(false)
+		}
+		select {
+		case <-time.After(folderPause):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (f *folder) read() (map[string]string, error) {
+	entries, err := os.ReadDir(f.path)
+	if err != nil {
+		return nil, err
+	}
+	texts := map[string]string{}
+	for _, entry := range entries {
+		name := entry.Name()
+		if strings.HasPrefix(name, ".") || name == spec.OperatorFile || entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) {
+			continue
+		}
+		// One that cannot be read has not gone, and must not keep the others from being applied.
+		if text, err := f.textOf(name); err == nil {
+			texts[name] = text
+		} else if known := f.files[name]; !errors.Is(err, fs.ErrNotExist) {
+			if texts[name] = ""; known != nil {
+				texts[name] = known.text
+				known.complain(name, fault.New(fault.Unavailable, "it cannot be read: %w", err))
+			}
+		}
+	}
+	return texts, nil
+}
+
+// textOf does not read a file that has long been the same. A write need not change the time of a recent one.
+func (f *folder) textOf(name string) (string, error) {
+	const recent = 5 * time.Second
+	path := filepath.Join(f.path, name)
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", err
+	}
+	if was, known := f.readAt[name], f.files[name]; known != nil && known.text != gone && was != nil && os.SameFile(was, info) &&
+		was.Size() == info.Size() && was.ModTime().Equal(info.ModTime()) && time.Since(info.ModTime()) > recent {
+		return known.text, nil
+	}
+	delete(f.readAt, name)
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = file.Close() }()
+	text, err := op.ReadConfig(file)
+	if err == nil {
+		f.readAt[name] = info
+	}
+	return text, err
+}
+
+func (f *folder) look(ctx context.Context) {
+	texts, err := f.read()
+	if err != nil {
+		if err.Error() != f.trouble {
+			slog.Error("cannot read the folder of pipelines, so they stay as they are", "error", err)
+		}
+		f.trouble = err.Error()
+		return
+	}
+	f.trouble = ""
+	began := time.Now()
+	for name, file := range f.files {
+		// An editor may take a file away for a moment, and a renamed one is applied first.
+		if _, there := texts[name]; there {
+			continue
+		} else if file.text != gone {
+			file.text, file.dueAt = gone, began.Add(3*folderPause)
+		} else if began.After(file.dueAt) && f.release(ctx, name, file.pipeline) {
+			delete(f.files, name)
+			delete(f.readAt, name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(texts)) {
+		file := f.files[name]
+		if file == nil {
+			file = &pipelineFile{text: gone}
+			f.files[name] = file
+		}
+		if file.text != texts[name] {
+			file.text, file.dueAt, file.complaint = texts[name], began, ""
+		} else if !file.dueAt.IsZero() && began.After(file.dueAt) && ctx.Err() == nil {
+			f.settle(ctx, name, file)
+		}
+	}
+}
+
+// gone stands for the text of a file that is not there.
+const gone = "\x00"
+
+func (file *pipelineFile) complain(name string, err *fault.Error) {
+	if err.Message != file.complaint {
+		slog.Error("not applied: "+err.Message, "file", name, "line", err.Line, "code", err.Code, "suggestion", err.Suggestion)
+	}
+	file.complaint = err.Message
+}
+
+// settle tries again now and then, since the cause of a failure may lie outside the file.
+func (f *folder) settle(ctx context.Context, name string, file *pipelineFile) {
+	const retryAfter = 15 * time.Second
+	file.dueAt = time.Time{}
+	if err := fault.Guard(func() error { return f.apply(ctx, name, file) }); err != nil && ctx.Err() == nil {
+		file.dueAt = time.Now().Add(retryAfter)
+		file.complain(name, fault.From(err, fault.Internal))
+	}
+}
+
+func (f *folder) apply(ctx context.Context, name string, file *pipelineFile) error {
+	call := &op.Call{Caller: op.Caller{MayWrite: true, Trusted: true}}
+	p, err := f.service.propose(ctx, call, planArguments{resolvedArguments: given(file.text, nil)})
+	if err != nil {
+		return err
+	}
+	if other := f.fileOf(p.name, name); other != "" {
+		return fault.New(fault.FieldInvalid, "%s has the name %s too", other, fault.Quote(p.name)).Suggest("Give each pipeline its own name.")
+	}
+	was := file.pipeline
+	if file.pipeline = p.name; was != p.name && !f.release(ctx, name, was) {
+		file.pipeline = was
+		return fault.New(fault.Unavailable, "%s, which it named before, could not be stopped", fault.Quote(was))
+	}
+	switch {
+	case len(p.Changes) == 0 && !f.left[p.name]:
+		return nil // one that was stopped on request stays so
+	case p.Destroys():
+		return fault.New(fault.PlanUnconfirmed, "the change to %s would empty a target or drop a slot", fault.Quote(p.name)).
+			Suggest("Read its plan and agree to it with: penstock pipelines deploy %s --apply", filepath.Join(f.path, name))
+	}
+	outcome, err := f.service.swap(ctx, call, p)
+	if err != nil {
+		return err
+	}
+	delete(f.left, p.name)
+	f.service.background.Go(func() {
+		if ending := <-outcome; ending.err == nil {
+			slog.Info("applied", "file", name, "pipeline", p.name)
+		} else if ctx.Err() == nil {
+			slog.Error("could not start: "+ending.err.Error(), "file", name, "pipeline", p.name, "code", fault.From(ending.err, fault.Internal).Code)
+		}
+	})
+	return nil
+}
+
+// fileOf names another file that is there and defines the pipeline, if one does.
+func (f *folder) fileOf(pipeline, except string) string {
+	for name, file := range f.files {
+		if name != except && file.pipeline == pipeline && file.text != gone {
+			return name
+		}
+	}
+	return ""
+}
+
+// release stops a pipeline that no file defines any longer. Removing it destroys, so that takes a plan.
+func (f *folder) release(ctx context.Context, name, pipeline string) (done bool) {
+	if pipeline == "" || f.fileOf(pipeline, name) != "" {
+		return true
+	}
+	runs, _, err := f.service.runs(&op.Call{})
+	if err == nil {
+		err = runs.Stop(ctx, pipeline, store.Drain)
+	}
+	if err != nil {
+		return fault.From(err, fault.Internal).Code == fault.NotFound
+	}
+	f.left[pipeline] = true
+	slog.Warn("stopped, since its file has gone; it keeps its slot until it is removed with deploy", "file", name, "pipeline", pipeline)
+	return true
+}

@@ -1,0 +1,159 @@
+package spec
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/connector/setting"
+	"github.com/penstock-io/penstock/internal/trust"
+)
+
+// Outline is what a pipeline's text says, without its layout and comments, for comparing with another's.
+type Outline struct {
+	// Own is its top-level keys and the values of its params.
+	Own, Source, Sink Part
+	Transforms        []Part
+	Read              connector.ReadMode
+	// Streams is as the settings name them, so some may be patterns.
+	Streams []string
+}
+
+// Part is a pipeline itself, or one of its blocks.
+type Part struct {
+	ID       string
+	Settings setting.Pairs[Setting]
+}
+
+// Setting is the value of a key. Two mean the same if they are Exact alike, which may hold a secret. Shown holds none.
+type Setting struct{ Exact, Shown string }
+
+type outliner struct {
+	*Pipeline
+	supplied setting.Pairs[*setting.Value]
+}
+
+// Outline is for a pipeline that was loaded as text, with these params. It is nil if the text is not one's.
+func (p *Pipeline) Outline(params setting.Pairs[*setting.Value]) *Outline {
+	if p.root == nil {
+		return nil
+	}
+	o := outliner{p, params}
+	_, own := p.root.Split("name", "source", "transforms", "sink", "status")
+	outline := &Outline{Own: o.part(p.Name, own), Source: o.part("source", p.root.Get("source")), Sink: o.part("sink", p.root.Get("sink")), Read: p.Plan.Read()}
+	if p.Stopped {
+		outline.Own.Settings = append(outline.Own.Settings, setting.Pair[Setting]{Key: "status", Value: Setting{"stopped", "stopped"}})
+	}
+	for _, given := range params {
+		outline.Own.Settings = append(outline.Own.Settings, setting.Pair[Setting]{Key: "param." + given.Key, Value: Setting{given.Value.Text, o.shownParam(given.Key, given.Value.Text)}})
+	}
+	seen := map[string]int{}
+	for _, step := range p.Plan.Steps {
+		block, _ := p.root.Find(step.Path)
+		if step.ID == "" {
+			seen[step.Type]++
+			step.ID = step.Type + "#" + strconv.Itoa(seen[step.Type])
+		}
+		outline.Transforms = append(outline.Transforms, o.part(step.ID, block))
+	}
+	if p.Plan.Source != nil {
+		outline.Streams = p.Plan.Source.Streams()
+	}
+	return outline
+}
+
+func (o outliner) part(id string, block *setting.Value) Part {
+	part := Part{ID: id}
+	if block == nil {
+		return part
+	}
+	for _, entry := range block.Entries {
+		if entry.Value.Shape == setting.Null {
+			continue
+		}
+		hidden := o.hidden(entry.Value)
+		value := Setting{string(entry.Value.JSON()), hidden.Text}
+		if entry.Value.Shape == setting.List || entry.Value.Shape == setting.Map {
+			value.Shown = string(hidden.JSON())
+		}
+		// The same text means something else when a param in it has another value.
+		eachDirective(entry.Value, func(directive string) {
+			if name, isParam := strings.CutPrefix(directive, "param."); isParam {
+				text := o.paramText(name)
+				value.Exact, value.Shown = value.Exact+strconv.Quote(text), value.Shown+" ("+name+": "+o.shownParam(name, text)+")"
+			}
+		})
+		part.Settings = append(part.Settings, setting.Pair[Setting]{Key: entry.Key, Value: value})
+	}
+	return part
+}
+
+func (o outliner) paramText(name string) string {
+	if given, supplied := o.supplied.Get(name); supplied {
+		return given.Text
+	}
+	if declared, _ := o.params.Get(name); declared.Default != nil {
+		return declared.Default.Text
+	}
+	return ""
+}
+
+// secretParam also holds for one that is not declared so, but is part of a secret setting.
+func (p *Pipeline) secretParam(name string) bool {
+	declared, _ := p.params.Get(name)
+	return declared.Secret || slices.ContainsFunc(p.secretTexts, func(text string) bool { return strings.Contains(text, "${param."+name+"}") })
+}
+
+func (p *Pipeline) shownParam(name, text string) string {
+	if p.secretParam(name) {
+		return trust.Mask
+	}
+	p.Secrets.AddPasswordsIn(text)
+	return p.Secrets.Redact(text)
+}
+
+// hidden returns a copy without secrets, however short they are.
+func (p *Pipeline) hidden(v *setting.Value) *setting.Value {
+	shown := &setting.Value{Shape: v.Shape, Text: p.Secrets.Redact(v.Text)}
+	secretDefault := func(declared setting.Pair[param]) bool {
+		return declared.Value.Default == v && p.secretParam(declared.Key)
+	}
+	if v.Text != "" && ((slices.Contains(p.secretTexts, v.Text) && !hasDirective(v.Text)) || slices.ContainsFunc(p.params, secretDefault)) {
+		shown.Text = trust.Mask
+	}
+	if shown.Text != v.Text {
+		shown.Shape = setting.Text
+	}
+	for _, item := range v.Items {
+		shown.Items = append(shown.Items, p.hidden(item))
+	}
+	for _, entry := range v.Entries {
+		shown.Entries = append(shown.Entries, setting.Entry{Key: entry.Key, Value: p.hidden(entry.Value)})
+	}
+	return shown
+}
+
+// Shown returns the text that the pipeline was loaded from, without its secrets. Where a secret cannot be cut out of
+// the text as it is written, it returns the same settings as JSON.
+func (p *Pipeline) Shown(text string) string {
+	if p.root == nil {
+		return ""
+	}
+	want, redacted := p.hidden(p.root).JSON(), p.Secrets.Redact(text)
+	// To YAML a bare mask is an alias.
+	for _, candidate := range []string{redacted, bareMask().ReplaceAllString(redacted, `$1"`+trust.Mask+`"`)} {
+		if got, err := Parse(candidate); err == nil && bytes.Equal(got.JSON(), want) {
+			return candidate
+		}
+	}
+	var indented bytes.Buffer
+	_ = json.Indent(&indented, want, "", "  ") // it is valid
+	return indented.String()
+}
+
+var bareMask = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(:\s+)` + regexp.QuoteMeta(trust.Mask)) })

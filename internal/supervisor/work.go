@@ -1,0 +1,293 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/deadletter"
+	"github.com/penstock-io/penstock/internal/engine"
+	"github.com/penstock-io/penstock/internal/store"
+)
+
+const (
+	// leaseTime is how long a run stays with a server that has not been heard from.
+	leaseTime = 15 * time.Second
+	// tenure is how long the server itself goes on, so that it has let go by then.
+	tenure = leaseTime - 2*time.Second
+)
+
+// heldRun is a run under this server's lease.
+type heldRun struct {
+	*liveRun
+	// task is as it was when it was taken.
+	task  store.Task
+	drain context.CancelFunc
+	// heldUntil is by this process's clock.
+	heldUntil atomic.Pointer[time.Time]
+	// awaited says that someone may be waiting to hear whether it has started.
+	awaited atomic.Bool
+}
+
+var (
+	errLeaseLost  = store.LeaseLost()
+	errNotDrained = errors.New("the run did not reach a commit in time, so it was stopped and what it had not committed was discarded")
+)
+
+func (h *heldRun) checkLease() error {
+	if time.Now().After(*h.heldUntil.Load()) {
+		return errLeaseLost
+	}
+	return nil
+}
+
+// work is River's worker. It returns when the run has ended or been given back.
+func (n *node) work(ctx context.Context, runID string) error {
+	n.mu.Lock()
+	earlier := n.held[runID]
+	n.mu.Unlock()
+	if earlier != nil {
+		<-earlier.ended // it has lost its lease, but not yet let go of the pipeline
+	}
+	asked := time.Now()
+	task, record, err := n.take(ctx, runID)
+	if task == nil {
+		return err
+	}
+	running, live := newLiveRun(ctx, record)
+	defer live.cancel(nil)
+	live.logger = slog.With("pipeline", record.Pipeline, "run", runID)
+	draining, drain := context.WithCancel(n.leaving)
+	defer drain()
+	h := &heldRun{liveRun: live, task: *task, drain: drain}
+	h.heldUntil.Store(new(asked.Add(tenure)))
+	h.awaited.Store(task.Trial != "")
+	n.mu.Lock()
+	n.held[runID] = h
+	n.mu.Unlock()
+	defer func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		if n.held[runID] == h {
+			delete(n.held, runID)
+		}
+		h.final = h.snapshot()
+		close(h.ended)
+	}()
+	go h.watch(running, draining, n.Drain)
+
+	h.logger.Info("started on " + task.Node)
+	cause := fault.Guard(func() error { return n.carryOut(running, draining, h) })
+	for err = n.report(ctx, h, cause); err != nil && h.checkLease() == nil && ctx.Err() == nil; err = n.report(ctx, h, cause) {
+		time.Sleep(heartbeat)
+	}
+	return err
+}
+
+// take returns no task if the run has ended or another server has it.
+func (n *node) take(ctx context.Context, runID string) (taken *store.Task, run *store.Run, err error) {
+	err = n.store.Change(ctx, func(tx *store.Tx) error {
+		task, err := tx.Task(runID)
+		if task == nil || task.Node != "" {
+			return err
+		}
+		if n.leaving.Err() != nil {
+			return n.enqueue(ctx, tx, task)
+		}
+		if run, err = tx.Run(runID); err != nil {
+			return err
+		}
+		task.Node, task.Lease, task.LeaseUntil = n.store.NodeID(), store.NewID("lease"), tx.Now.Add(leaseTime)
+		taken, run.State, run.Node, run.UpdatedAt = task, store.Running, task.Node, now()
+		run.Note("", "started on "+task.Node)
+		if _, err := tx.UpdateRun(run); err != nil {
+			return err
+		}
+		return tx.PutTask(task)
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	return taken, run, nil
+}
+
+// watch ends a run that outstays its lease, or its time to drain. It needs nothing of the store, which may be what has failed.
+func (h *heldRun) watch(running, draining context.Context, patience time.Duration) {
+	var late <-chan time.Time
+	for drain := draining.Done(); running.Err() == nil; {
+		select {
+		case <-drain:
+			drain, late = nil, time.After(patience)
+		case <-late:
+			h.cancel(errNotDrained)
+		case <-time.After(time.Until(*h.heldUntil.Load())):
+			if err := h.checkLease(); err != nil {
+				h.cancel(err)
+			}
+		case <-running.Done():
+		}
+	}
+}
+
+func (n *node) carryOut(ctx, draining context.Context, h *heldRun) error {
+	definition, err := n.definitionOf(ctx, h)
+	if err != nil {
+		return err
+	}
+	pipeline, err := n.load(ctx, definition)
+	if err != nil {
+		return err
+	}
+	records, plan := n.store.Under(h.task.Lease), &pipeline.Plan
+	request := engine.RunRequest{Drain: draining, TakesOver: h.task.Lapsed, Committing: h.checkLease}
+	if plan.Read().Resumes() {
+		request.Follow, request.Resync = h.task.Follow, h.task.Resync
+	} else if plan.Guarantee() == engine.AtLeastOnce && h.task.Replay == nil {
+		request.Committing = func() error { return records.Change(ctx, h.markCommitting) }
+	}
+	return h.move(ctx, records, pipeline, (*deadletter.Selection)(h.task.Replay), request)
+}
+
+func (h *heldRun) markCommitting(tx *store.Tx) error {
+	task, err := h.current(tx)
+	if task == nil {
+		return errors.Join(err, errLeaseLost)
+	}
+	task.Committing = true
+	return tx.PutTask(task)
+}
+
+// current returns the task as it is now, or nil if the lease has gone to another.
+func (h *heldRun) current(tx *store.Tx) (*store.Task, error) {
+	task, err := tx.Task(h.task.RunID)
+	if task == nil || task.Lease != h.task.Lease {
+		return nil, err
+	}
+	return task, nil
+}
+
+func (n *node) definitionOf(ctx context.Context, h *heldRun) (*store.Definition, error) {
+	if h.task.Sealed != nil {
+		return n.store.Entrusted(&h.task)
+	}
+	var revision *store.Revision
+	pipeline := h.snapshot().Pipeline
+	err := n.store.View(ctx, func(tx *store.Tx) (err error) {
+		if revision, err = tx.Revision(pipeline, h.task.Revision); err == nil && revision == nil {
+			return fault.New(fault.NotFound, "the pipeline has been removed")
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return n.store.Open(revision)
+}
+
+// report ends the run or, if only this server's part in it has ended, queues it again.
+func (n *node) report(ctx context.Context, h *heldRun, cause error) error {
+	drained := errors.Is(cause, engine.ErrDrained)
+	return n.store.Change(ctx, func(tx *store.Tx) error {
+		task, err := h.current(tx)
+		switch {
+		case task == nil:
+			h.logger.Warn("the run is no longer this server's")
+			return err
+		case task.Halt == "" && (drained || errors.Is(cause, errNotDrained) || errors.Is(cause, errLeaseLost)):
+			h.note("", "given back to the queue by "+task.Node)
+			run := h.snapshot()
+			if err := heed(tx, task, run); err != nil {
+				return err
+			}
+			return n.requeue(ctx, tx, task, run)
+		case drained && task.Follow && h.pipeline.Plan.Read().Resumes():
+			cause = nil // following has no other end
+		case drained:
+			cause = fault.New(fault.Cancelled, "the run was stopped after committing what it had read")
+		}
+		run := h.conclude(cause)
+		if run.State == store.Failed {
+			task.GaveUp = run.Error.Code.Transient() && h.pipeline != nil && h.pipeline.Plan.Retry.Attempts != nil
+			h.logger.Error(run.Error.Message, "code", run.Error.Code)
+		} else {
+			h.logger.Info(string(run.State), "written", run.Totals().Written)
+		}
+		return finish(tx, task, run)
+	})
+}
+
+// beater returns what renews the leases, records the runs and hears requests to halt them, all in one transaction.
+func (n *node) beater() func(context.Context) error {
+	const whenIdle = leaseTime / 5
+	var last time.Time
+	return func(ctx context.Context) error {
+		n.mu.Lock()
+		runs := slices.Collect(maps.Values(n.held))
+		n.mu.Unlock()
+		if since := time.Since(last); len(runs) == 0 && since < whenIdle {
+			return nil
+		} else if since < heartbeat-glance/2 {
+			if runs = slices.DeleteFunc(runs, func(h *heldRun) bool { return !h.awaited.Load() }); len(runs) == 0 {
+				return nil
+			}
+		} else {
+			last = time.Now()
+		}
+		return n.beat(ctx, runs)
+	}
+}
+
+func (n *node) beat(ctx context.Context, runs []*heldRun) error {
+	asked, halts := time.Now(), map[*heldRun]store.Halt{}
+	err := n.store.Change(ctx, func(tx *store.Tx) error {
+		for _, h := range runs {
+			task, err := h.current(tx)
+			if task != nil {
+				err = h.renew(tx, task)
+				halts[h] = task.Halt
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return tx.RenewNode(hostname(), os.Getpid(), tx.Now.Add(leaseTime))
+	})
+	if err != nil {
+		return err
+	}
+	for _, h := range runs {
+		switch halt, ours := halts[h]; {
+		case !ours:
+			h.cancel(errLeaseLost)
+		case halt == store.Abort:
+			h.cancel(errCancelled)
+		case halt == store.Drain:
+			h.drain()
+			fallthrough
+		default:
+			h.heldUntil.Store(new(asked.Add(tenure)))
+		}
+	}
+	return nil
+}
+
+func (h *heldRun) renew(tx *store.Tx, task *store.Task) error {
+	if task.Halt != store.Abort {
+		task.LeaseUntil = tx.Now.Add(leaseTime)
+	}
+	run := h.snapshot()
+	if _, err := tx.UpdateRun(run); err != nil {
+		return err
+	}
+	if err := heed(tx, task, run); err != nil {
+		return err
+	}
+	h.awaited.Store(task.Trial != "")
+	return tx.PutTask(task)
+}
