@@ -120,7 +120,9 @@ const (
 	// WriteRows and RejectRows are reported by the engine, from what the writer took and rejected.
 	WriteRows  Action = "write_rows"
 	RejectRows Action = "reject_rows"
-	// DropSlot and DiscardLetters are what a plan does beside its runs.
+	// These are what a plan does beside its runs.
 	DropSlot       Action = "drop_slot"
 	DiscardLetters Action = "discard_dead_letters"
+	Start          Action = "start"
+	Stop           Action = "stop"
 )

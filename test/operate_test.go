@@ -46,6 +46,7 @@ func TestAPipelineThatIsRetryingSaysWhyAndCanBeStopped(t *testing.T) {
 			t.Errorf("got %+v", seen)
 		}
 		m.equal([]any{a.control("stop", force), a.control("stop", force)}, "[stopped stopped]")
+		m.contains(fmt.Sprint(a.plan(arguments{"config": m.config}).Effects), "is started")
 		refusal := a.call("start", arguments{"pipeline": "p"})
 		m.refused(refusal, fault.SinkUnreachable)
 		m.equal(m.deployedIn(refusal).State, "retrying")

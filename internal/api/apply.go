@@ -142,15 +142,21 @@ func (s *Service) seeThrough(ctx context.Context, p *proposal, trial string, sto
 	if ending.err != nil {
 		return ending
 	}
-	leaving, staying := p.old, p.wanted
+	leaving := p.old
 	if refusal != nil {
-		ending.err, leaving, staying = refusal, p.wanted, p.old
+		ending.err, leaving = refusal, p.wanted
 	}
-	if p.old == nil || (refusal != nil && refusal.Code == fault.PlanStale) {
+	if p.old == nil || !p.Edits {
 		return ending
 	}
 	// Errors about a source are already free of its secrets, and this may outlast the call.
 	call := &op.Call{}
+	// What stays is whatever is deployed by now. During another trial that is not known.
+	present := resolvedArguments{configArgument: configArgument{Pipeline: p.name}}
+	if s.recallDeployed(ctx, call, &present) != nil || present.deployed.Trial != nil {
+		return ending
+	}
+	staying, _ := s.versionOf(ctx, call, present)
 	if refusal != nil || p.Destroys() {
 		if err := s.vacate(ctx, call, p, leaving, staying); err != nil && refusal == nil {
 			ending.warnings = append(ending.warnings, mayRemain(err))

@@ -67,7 +67,8 @@ func (s *Service) foresee(ctx context.Context, call *op.Call, p *proposal) (sigh
 	if p.remove {
 		return sight, s.foreseeRemoval(ctx, call, p, sight)
 	}
-	if len(p.Changes) == 0 {
+	// Where no run starts anew, there is nothing to rehearse.
+	if !p.Restarts() && (p.deployment == nil || !p.deployment.Stopped || p.wanted.text.Stopped) {
 		return sight, nil
 	}
 	pipeline, problems := s.load(ctx, call, p.wanted.resolvedArguments, toRead)
@@ -92,6 +93,13 @@ func (r *planned) fill(p *proposal, sight *dryRun) {
 	counts := map[plan.Action]*int{plan.Create: &r.summary.Create, plan.Update: &r.summary.Update, plan.Delete: &r.summary.Delete}
 	for _, change := range p.Changes {
 		*counts[change.Action]++
+	}
+	if d := p.deployment; d != nil && !p.remove && !p.Restarts() {
+		if stops := p.wanted.text.Stopped; stops && !d.Stopped {
+			sight.Effects = append(sight.Effects, connector.Effect{Action: connector.Stop, Target: p.name, Message: "is stopped, as its status asks"})
+		} else if !stops && (d.Stopped || (!p.Edits && d.Schedule == nil && d.Failures > 0)) {
+			sight.Effects = append(sight.Effects, connector.Effect{Action: connector.Start, Target: p.name, Message: "is started, as its status asks"})
+		}
 	}
 	var manyChanges, manyEffects, manySkipped bool
 	r.reported = report(sight.Findings, op.ResultBytes/4)

@@ -53,7 +53,7 @@ func (s *Service) versionOf(ctx context.Context, call *op.Call, in resolvedArgum
 func (in *planArguments) check() error {
 	switch {
 	case in.Config == "" && in.Pipeline == "":
-		return fault.New(fault.InvalidArgument, "config is missing").Suggest("Give a pipeline file as config, or pipeline with revision, resync or remove.")
+		return fault.New(fault.InvalidArgument, "config is missing or empty").Suggest("Give a pipeline file as config, or pipeline with revision, resync or remove.")
 	case in.Revision > 0 && in.Config != "":
 		return fault.New(fault.InvalidArgument, "revision and config were both given").Suggest("To go back, give pipeline and revision.")
 	case in.Remove && (in.Revision > 0 || len(in.Resync) > 0):

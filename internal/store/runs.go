@@ -190,12 +190,13 @@ func (s *Store) EachRun(ctx context.Context, pipeline string, before int64, visi
 }
 
 // Prune deletes some of the runs that were last heard of before a time, and reports whether there were any.
-// Those that a server has yet to end stay, and so does each deployed pipeline's latest.
+// One that is said to be running gets an hour more. Those that a server has yet to end stay, and so does each deployed pipeline's latest.
 func (s *Store) Prune(ctx context.Context, before time.Time) (some bool, err error) {
 	err = s.write(ctx, func(tx *sql.Tx) error {
 		done, err := tx.Exec(`DELETE FROM runs WHERE seq IN (SELECT seq FROM runs r WHERE updated_at < $1
+			AND (state <> 'running' OR updated_at < $2)
 			AND NOT EXISTS (SELECT 1 FROM tasks WHERE run_id = r.id)
-			AND NOT EXISTS (SELECT 1 FROM deployments d WHERE d.pipeline = r.pipeline AND d.body LIKE '%"' || r.id || '"%') LIMIT 1000)`, before.UnixMicro())
+			AND NOT EXISTS (SELECT 1 FROM deployments d WHERE d.pipeline = r.pipeline AND d.body LIKE '%"' || r.id || '"%') LIMIT 1000)`, before.UnixMicro(), before.Add(-time.Hour).UnixMicro())
 		if err != nil {
 			return err
 		}

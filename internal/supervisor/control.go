@@ -197,7 +197,7 @@ func (s *Supervisor) Await(ctx context.Context, pipeline, trial string) (refusal
 		return nil, err
 	case status.Verdict.Trial != trial:
 		return fault.New(fault.PlanStale, "another change took its place before it had started").Suggest("Look at the pipeline with inspect."), nil
-	case status.Verdict.Error != nil && status.Again:
+	case status.Verdict.Error != nil:
 		const patience = 10 * time.Second
 		waiting, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()

@@ -52,13 +52,14 @@ func (s *Supervisor) Status(ctx context.Context, pipeline string) (status *Statu
 
 // StatusOf is Status within a View or Change.
 func StatusOf(tx *store.Tx, pipeline string) (*Status, error) {
-	for {
+	const enough = 3
+	for looks := 1; ; looks++ {
 		d, err := Deployed(tx, pipeline)
 		if err != nil {
 			return nil, err
 		}
 		// In a View the run may have ended since its pipeline was read.
-		if status, err := statusOf(tx, d); err != nil || !d.Active || status.Run == nil || !status.Run.State.Ended() {
+		if status, err := statusOf(tx, d); err != nil || !d.Active || status.Run == nil || !status.Run.State.Ended() || looks == enough {
 			return status, err
 		}
 	}
@@ -133,5 +134,5 @@ func (s *Status) stateAtRest() State {
 
 // settled reports whether it is clear how the latest start went.
 func (s *Status) settled() bool {
-	return !s.Again && (!s.Active || s.Run.Started || s.Run.Trouble != nil || s.State == Failed)
+	return !s.Again && (!s.Active || s.Run == nil || s.Run.Started || s.Run.Trouble != nil || s.State == Failed)
 }
