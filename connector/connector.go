@@ -36,6 +36,8 @@ type ReadRequest struct {
 	From Positions
 	// Sync is set for a run in a read mode that Resumes, and From is then never nil.
 	Sync *Sync
+	// Needs, if set, is a Sync's, for a rehearsal to refuse what a run would.
+	Needs func(stream *record.Object, schema *record.Schema) (Needs, error)
 	// Reject, if set, takes a row that cannot be read, and is called as Emit is. If it returns nil, carry on without
 	// the row; otherwise return its error. Without it the row's cause ends the read.
 	Reject func(Unreadable) error

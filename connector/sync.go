@@ -55,13 +55,16 @@ type Sync struct {
 	// Checkpoint says that the sink may commit here, and is called as Emit is. It has a position for every stream
 	// that has had a batch since the last one, and may have others, which advance without rows. The last batch
 	// must be followed by one. CaughtUp says that nothing more is waiting to be read, which hastens the commit.
-	// A source that follows says so at least once, even if it has no position to give.
+	// A source that follows says so again and again while it holds, even with no position to give, which shows that it is alive.
 	Checkpoint func(positions Positions, caughtUp bool) error
 	// Settle is called right after a Checkpoint, and returns once that is durable.
 	Settle func() error
 	// Durable returns what the sink has committed, skipped streams included. Any goroutine may call it at any time.
 	// A log may be acknowledged up to the lowest position in it, and no further.
 	Durable func() Positions
+	// Provisional, if set, reports whether an earlier config may yet take this one's place. For so long the source
+	// acknowledges nothing, and keeps what it has for streams that it no longer reads. Any goroutine may call it.
+	Provisional func() bool
 	// Needs says what the pipeline must be told of changes to a stream of this schema, or why it cannot follow them.
 	// The object is the one in its batches' Origin, and has the stream's name.
 	Needs func(stream *record.Object, schema *record.Schema) (Needs, error)
@@ -137,16 +140,21 @@ type Logged interface {
 
 // Lodger is a Source that makes something in its system to keep a pipeline's place, such as a replication slot.
 type Lodger interface {
-	// Lodging describes what the pipeline with these notes has there, changing nothing. It is nil if there is nothing.
+	// Lodging describes what these notes name in this system, changing nothing. It is nil if they name nothing.
 	Lodging(ctx context.Context, notes Notes) (*Lodging, error)
-	// Vacate removes it, whoever is using it.
+	// Vacate removes it, whoever is using it, and then empties its note.
 	Vacate(ctx context.Context, notes Notes) error
 }
+
+// LodgingMark is in the key of each note whose value is a Lodging's Name, and of no other.
+const LodgingMark = "-slot/"
 
 // Lodging is what a Lodger has made.
 type Lodging struct {
 	// Name is unique to it, and What says what it is, with that name.
 	Name, What string
+	// Gone says that it is no longer there.
+	Gone bool
 	// Retained is how many bytes of log the system keeps for it, and Behind how many of those have not been acknowledged.
 	Retained, Behind int64
 }

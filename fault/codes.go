@@ -74,6 +74,7 @@ const (
 	RunInterrupted Code = "run.interrupted"
 	RunActive      Code = "run.already_running"
 	RunRetried     Code = "run.retried"
+	RunStalled     Code = "run.stalled"
 	RunQueueFull   Code = "run.queue_full"
 
 	PlanStale       Code = "provisioning.plan_stale"
@@ -207,6 +208,7 @@ var catalog = []Description{
 	{RunInterrupted, ExitFailed, "The process ended before its run did.", "Run it again; uncommitted rows were discarded."},
 	{RunActive, ExitUnavailable, "A run of this pipeline is under way.", "Wait for it to end, or cancel it."},
 	{RunRetried, ExitFailed, "A warning: the run met a passing failure, and went on from its last commit.", "Nothing, unless it keeps happening."},
+	{RunStalled, ExitFailed, "A warning: one write or commit is taking long, as a very large one may.", "Look at the sink for a lock or a dead connection. Stopping with force and starting again makes a new connection."},
 	{RunQueueFull, ExitUnavailable, "As many runs are waiting as the server allows.", "Try again when some have ended, or raise --max-queued or --max-runs."},
 
 	{PlanStale, ExitInvalid, "The hash is not that of this change to the pipeline as it is now, so nothing was changed.", "Call deploy again, read its plan, and pass its hash with the same arguments."},

@@ -133,7 +133,7 @@ func TestARevisionThatCannotStartGivesWayToTheOldOne(t *testing.T) {
 	m.equal([]any{a.plan(arguments{"config": m.config}).outline(), m.slots()}, "[ 1|1]")
 }
 
-func TestACompletedPipelineDoesNotRunAgainWhenAnApplyFails(t *testing.T) {
+func TestACompletedPipelineRunsAgainOnlyWhenItIsStarted(t *testing.T) {
 	w, db := newWorkspace(t), pgtest.New(t)
 	db.Exec(`create table u (id int); create function no() returns trigger language plpgsql as $$ begin raise 'no'; end $$; create trigger no before insert on u for each row execute function no()`)
 	w.put("in.csv", "id\n1\n")
@@ -145,7 +145,11 @@ func TestACompletedPipelineDoesNotRunAgainWhenAnApplyFails(t *testing.T) {
 	a.install(into("t"))
 	server.becomes("completed")
 	w.equal(w.deployedIn(a.apply(arguments{"config": into("u")})).State, "completed")
+	a.control("stop", false)
 	w.equal([]any{a.install(into("t") + "description: more").State, db.Query("select count(*) from t")}, "[completed 1]")
+	a.control("start", false)
+	server.becomes("completed")
+	w.equal(db.Query("select count(*) from t"), 2)
 }
 
 func TestAPlanSaysWhatItDoesToTheData(t *testing.T) {
@@ -235,10 +239,11 @@ func TestAPipelineThatWasOnlyRunCanBeResyncedAndRemoved(t *testing.T) {
 	m.good(a.apply(arguments{"pipeline": "p", "remove": true}))
 	m.equal(m.slots(), "0|0")
 
-	m.good(m.ask(m.config, "pipelines", "deploy", "-", "--apply"))
+	m.good(m.ask(m.config, "run", "-", "--resync"))
 	m.good(m.ask(strings.Replace(m.config, m.source.URL, "${env:FROM}", 1), "pipelines", "deploy", "-", "--apply"))
 	m.refused(m.ask("", "pipelines", "deploy", "--pipeline", "p", "--remove", "--apply"), fault.SourceUnreachable)
-	m.contains(m.good(m.ask("", "pipelines", "deploy", "--pipeline", "p", "--remove", "--force", "--apply")).text, `"state":"removed"`, string(fault.SourceSlot))
+	m.contains(m.good(m.ask("", "pipelines", "deploy", "--pipeline", "p", "--remove", "--force", "--apply")).text, `"state":"removed"`)
+	m.equal(m.slots(), "0|0") // the config that it last ran with still reached it
 }
 
 func TestARevisionKeepsItsAuthorsTrustAndItsSecrets(t *testing.T) {
@@ -281,4 +286,82 @@ func TestARevisionKeepsItsAuthorsTrustAndItsSecrets(t *testing.T) {
 	w.good(lenient.operator().apply(other))
 	lenient.end(syscall.SIGTERM)
 	w.refused(w.serveStrictly().operator().call("start", arguments{"pipeline": "q"}), fault.TrustPath)
+}
+
+// refuseRow has the sink's table refuse an id, in a way that no rehearsal foresees.
+func (m mirror) refuseRow(table string, id int) {
+	m.sink.Exec(fmt.Sprintf(`create table if not exists %s (id int primary key, v text);
+		create function no() returns trigger language plpgsql as $$ begin raise 'not that one'; end $$;
+		create trigger no before insert on %[1]s for each row when (new.id = %d) execute function no()`, table, id))
+}
+
+func TestATableThatAFailedRevisionLeftOutGoesOn(t *testing.T) {
+	m := newMirror(t, "")
+	m.source.Exec("create table u (id int primary key); create table w (id int primary key); insert into w values (7)")
+	m.refuseRow("w", 7)
+	tables := func(list string) arguments {
+		return arguments{"config": strings.Replace(m.config, "table: t", "tables: "+list, 1)}
+	}
+	server := m.serve()
+	a := server.operator()
+	m.good(a.apply(tables("[t, u]")))
+	m.refused(a.apply(tables("[u, w]")), fault.SinkRejected)
+	m.keepsUp()
+	m.equal([]any{server.inspect().State, server.inspect().Revision}, "[running 1]")
+	m.good(a.apply(tables("[u]")))
+	m.until("t has left the publication", func() bool { return m.source.Query("select tablename from pg_publication_tables") == "u" })
+}
+
+func TestARevisionThatHasCommittedDoesNotGiveWay(t *testing.T) {
+	m := newMirror(t, "")
+	m.source.Exec("insert into t (v) select 'x' from generate_series(2, 60000)")
+	config := strings.Replace(m.config, "read: cdc", "read: incremental, cursor: id", 1)
+	server := m.serve()
+	a := server.operator()
+	a.install(config)
+	m.until("all is copied", func() bool { return m.sink.Query("select count(*) from t") == "60000" })
+	// What comes before a failing row is committed, and here that is a resync with only some of the rows.
+	got := a.apply(arguments{"config": config + "transforms: [{type: filter, where: id % 2 == 0}, {type: check, that: id < 59000}]", "resync": []string{"*"}})
+	m.until("it is settled", func() bool { return server.inspect().State == "failed" || server.inspect().Revision == 1 })
+	if whole := m.sink.Query("select count(*) from t") == "60000"; whole != (server.inspect().Revision == 1) {
+		t.Errorf("the sink is whole: %t, after %s", whole, got.text)
+	}
+}
+
+func TestARunningPipelinesChangeIsRehearsed(t *testing.T) {
+	m := newMirror(t, "")
+	m.source.Exec("create table u (id int primary key, long text); insert into u values (1)")
+	a := m.serve().operator()
+	running := a.install(m.config)
+	misspelt := arguments{"config": m.config + "transforms: [{type: filter, where: idd > 1}]"}
+	m.equal(a.plan(misspelt).Findings[0].ConfigPath, "/transforms/0/where")
+	m.refused(a.apply(misspelt), fault.ColumnUnknown)
+	m.contains(fmt.Sprint(a.plan(arguments{"config": m.config + "transforms: [{type: set, columns: {twice: id * 2}}]"}).Effects), "add_column")
+	more := strings.Replace(m.config, "table: t", "tables: [t, u]", 1)
+	m.contains(fmt.Sprint(a.plan(arguments{"config": more}).Effects), "CREATE TABLE")
+	m.equal(a.plan(arguments{"config": more + "transforms: [{type: filter, where: id > 1}]"}).Findings[0].Code, fault.SourceUnprepared)
+	m.equal(m.deployedIn(a.call("inspect", arguments{"pipeline": "p"})).RunID, running.RunID)
+}
+
+func TestAWaitingResyncShowsInThePlanThatSetsItOffAndStaysWithItsTarget(t *testing.T) {
+	m := newMirror(t, ", table: t")
+	a := m.agent("--allow-mutations")
+	m.good(a.apply(arguments{"config": m.config + "status: stopped", "resync": []string{"t"}}))
+	m.equal(a.plan(arguments{"config": m.config + "status: stopped"}).outline(), "")
+	m.contains(a.plan(arguments{"config": m.config}).outline(), "update stream t position_reset!")
+	m.sink.Exec("create table other (id int primary key, v text); insert into other values (99)")
+	a.install(strings.Replace(m.config, "', table: t}", "', table: other}", 1))
+	m.good(a.call("run_pipeline", arguments{"pipeline": "p"}))
+	m.equal(m.sink.Query("select count(*) from other"), 2)
+}
+
+func TestASlotThatCannotBeFoundIsNamedAtRemoval(t *testing.T) {
+	m := newMirror(t, "")
+	m.env = []string{"FROM=" + m.source.URL}
+	m.good(m.ask(strings.Replace(m.config, m.source.URL, "${env:FROM}", 1), "run", "-"))
+	m.env = []string{"FROM=" + m.sink.URL}
+	slot := m.source.Query("select pubname from pg_publication")
+	for _, flag := range []string{"--yes", "--apply"} {
+		m.contains(m.good(m.ask("", "pipelines", "deploy", "--pipeline", "p", "--remove", flag)).text, slot+" is in no source")
+	}
 }

@@ -225,6 +225,9 @@ func TestAFolderOfPipelinesIsKeptApplied(t *testing.T) {
 
 	w.put("pipelines/p.yaml", tail+"transfroms: []")
 	logs(string(fault.FieldUnknown))
+	w.until("inspect tells", func() bool {
+		return strings.Contains(fmt.Sprint(server.inspect().Findings), "p.yaml has not been applied")
+	})
 	w.put("pipelines/p.yaml", pipeline("type: sqlite, path: out.db, table: t, read: incremental, cursor: id", "type: log"))
 	logs(string(fault.PlanUnconfirmed))
 	w.put("pipelines/p.yaml", tail+"transforms: [{type: set, columns: {id: id * 10}}]")
@@ -241,4 +244,22 @@ func TestAFolderOfPipelinesIsKeptApplied(t *testing.T) {
 	server.becomes("stopped")
 	w.must(os.Rename(filepath.Join(w.dir, "p.yaml"), filepath.Join(w.dir, "pipelines/back.yaml")))
 	w.equal(server.becomes("running").Revision, 2)
+}
+
+func TestLagGrowsWhileTheSinkDoesNotAnswer(t *testing.T) {
+	m := newMirror(t, "")
+	server := m.serve()
+	server.operator().install(m.config)
+	m.keepsUp()
+	m.sink.Exec("create function slow() returns trigger language plpgsql as $$ begin perform pg_sleep(600); end $$; create trigger slow before insert on t execute function slow()")
+	m.source.Exec("insert into t (v) values ('stuck')")
+	m.until("it lags", func() bool {
+		lag := server.inspect().Lag
+		return lag != nil && *lag > 2
+	})
+	a := server.operator()
+	m.equal(a.control("stop", true), "stopped")
+	m.sink.Exec("select pg_terminate_backend(pid) from pg_stat_activity where datname = current_database() and pid <> pg_backend_pid(); drop trigger slow on t")
+	a.control("start", false)
+	m.keepsUp()
 }

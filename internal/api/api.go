@@ -25,6 +25,8 @@ type Service struct {
 	// serving is set before any call. unready is set until the folder of pipelines has had its first look.
 	serving bool
 	unready atomic.Bool
+	// unapplied holds, by pipeline, why its file in that folder was refused.
+	unapplied sync.Map
 	// open ends with Close, which then waits for the work in the background.
 	open       context.Context
 	close      context.CancelFunc

@@ -142,9 +142,8 @@ func (s *Service) seeThrough(ctx context.Context, p *proposal, trial string, sto
 	if ending.err != nil {
 		return ending
 	}
-	leaving := p.old
 	if refusal != nil {
-		ending.err, leaving = refusal, p.wanted
+		ending.err = refusal
 	}
 	if p.old == nil || !p.Edits {
 		return ending
@@ -157,11 +156,19 @@ func (s *Service) seeThrough(ctx context.Context, p *proposal, trial string, sto
 		return ending
 	}
 	staying, _ := s.versionOf(ctx, call, present)
-	if refusal != nil || p.Destroys() {
-		if err := s.vacate(ctx, call, p, leaving, staying); err != nil && refusal == nil {
+	leaving, fellBack := p.old, refusal != nil && present.deployed.Revision <= p.deployment.Revision
+	if fellBack {
+		leaving = p.wanted
+	} else if refusal != nil && refusal.Code != fault.PlanStale {
+		kept := fault.New(refusal.Code, "the new revision stays, because it had committed before it failed and the old one could not go on from there").
+			Suggest("Mend the cause and start it, or deploy the old revision with resync.")
+		kept.Severity, ending.warnings = fault.SeverityWarning, fault.List{kept}
+	}
+	if fellBack || p.Destroys() {
+		if err := s.vacate(ctx, call, p, leaving, staying); err != nil && !fellBack {
 			ending.warnings = append(ending.warnings, mayRemain(err))
 		}
-	} else if left, _ := s.leftBy(ctx, call, p.records, leaving, staying); left != nil {
+	} else if left, _ := s.leftBy(ctx, call, p.records, leaving, staying); left != nil && !left.Gone {
 		ending.warnings = append(ending.warnings, mayRemain("the plan did not drop "+left.What))
 	}
 	for _, warning := range ending.warnings {
@@ -189,16 +196,15 @@ func (s *Service) remove(ctx context.Context, call *op.Call, p *proposal) (*stan
 		return nil, err
 	}
 	var warnings fault.List
-	err = p.runs.Remove(ctx, p.name, p.stamp, func() error {
+	err = p.runs.Remove(ctx, p.name, p.stamp, func() (err error) {
 		for i, v := range versions {
 			if err := s.vacate(ctx, call, p, v, nil); err != nil && i == 0 && !p.force {
 				err.Message = "the pipeline was stopped but not removed, because its slot could not be dropped: " + err.Message
 				return err.Suggest("Plan the removal again when the source answers. If it has gone for good, add force.")
-			} else if err != nil {
-				warnings = append(warnings, mayRemain(err))
 			}
 		}
-		return nil
+		warnings, err = strandedSlots(context.WithoutCancel(ctx), p, nil)
+		return err
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
 		return nil, undecided(p.name).Suggest("It is stopping. Plan the removal again.")

@@ -68,7 +68,7 @@ func (s *Service) foresee(ctx context.Context, call *op.Call, p *proposal) (sigh
 		return sight, s.foreseeRemoval(ctx, call, p, sight)
 	}
 	// Where no run starts anew, there is nothing to rehearse.
-	if !p.Restarts() && (p.deployment == nil || !p.deployment.Stopped || p.wanted.text.Stopped) {
+	if !p.Restarts() && (p.deployment == nil || !p.deployment.Stopped || p.deployment.Done || p.wanted.text.Stopped) {
 		return sight, nil
 	}
 	pipeline, problems := s.load(ctx, call, p.wanted.resolvedArguments, toRead)
@@ -97,7 +97,7 @@ func (r *planned) fill(p *proposal, sight *dryRun) {
 	if d := p.deployment; d != nil && !p.remove && !p.Restarts() {
 		if stops := p.wanted.text.Stopped; stops && !d.Stopped {
 			sight.Effects = append(sight.Effects, connector.Effect{Action: connector.Stop, Target: p.name, Message: "is stopped, as its status asks"})
-		} else if !stops && (d.Stopped || (!p.Edits && d.Schedule == nil && d.Failures > 0)) {
+		} else if !stops && !d.Done && (d.Stopped || (!p.Edits && d.Schedule == nil && d.Failures > 0)) {
 			sight.Effects = append(sight.Effects, connector.Effect{Action: connector.Start, Target: p.name, Message: "is started, as its status asks"})
 		}
 	}

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -32,8 +33,8 @@ type folder struct {
 }
 
 type pipelineFile struct {
-	// text is as it was last read, and pipeline is the name that it last had while it was valid.
-	text, pipeline string
+	// text is as it was last read. Name is the last that it gave a pipeline, and pipeline the one that it has been applied as.
+	text, name, pipeline string
 	// dueAt is when to apply it. It is zero once that is done, or cannot be.
 	dueAt time.Time
 	// complaint is the last that was logged of this text.
@@ -136,6 +137,7 @@ func (f *folder) look(ctx context.Context) {
 		} else if began.After(file.dueAt) && f.release(ctx, name, file.pipeline) {
 			delete(f.files, name)
 			delete(f.readAt, name)
+			f.service.unapplied.Delete(file.name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
@@ -146,6 +148,8 @@ func (f *folder) look(ctx context.Context) {
 		}
 		if file.text != texts[name] {
 			file.text, file.dueAt, file.complaint = texts[name], began, ""
+			described, _ := f.service.describe(ctx, &op.Call{}, given(file.text, nil)) // its faults are told when it is due
+			file.name = cmp.Or(described.Name, file.name)
 		} else if !file.dueAt.IsZero() && began.After(file.dueAt) && ctx.Err() == nil {
 			f.settle(ctx, name, file)
 		}
@@ -166,19 +170,29 @@ func (file *pipelineFile) complain(name string, err *fault.Error) {
 func (f *folder) settle(ctx context.Context, name string, file *pipelineFile) {
 	const retryAfter = 15 * time.Second
 	file.dueAt = time.Time{}
-	if err := fault.Guard(func() error { return f.apply(ctx, name, file) }); err != nil && ctx.Err() == nil {
+	err := fault.Guard(func() error { return f.apply(ctx, name, file) })
+	if err == nil && f.fileOf(file.name, name) == "" {
+		f.service.unapplied.Delete(file.name)
+	}
+	if err != nil && ctx.Err() == nil {
+		cause := fault.From(err, fault.Internal)
 		file.dueAt = time.Now().Add(retryAfter)
-		file.complain(name, fault.From(err, fault.Internal))
+		file.complain(name, cause)
+		f.service.unapplied.Store(file.name, fault.New(cause.Code, "the file %s has not been applied: %s", name, cause.Message).InFile(name, cause.Line, cause.Column).Suggest("%s", cause.Suggestion))
 	}
 }
 
 func (f *folder) apply(ctx context.Context, name string, file *pipelineFile) error {
+	if file.text == "" {
+		return fault.New(fault.ConfigParse, "it is empty, or cannot be read").Suggest("Write a pipeline in it, or remove it.")
+	}
 	call := &op.Call{Caller: op.Caller{MayWrite: true, Trusted: true}}
 	p, err := f.service.propose(ctx, call, planArguments{resolvedArguments: given(file.text, nil)})
 	if err != nil {
 		return err
 	}
-	if other := f.fileOf(p.name, name); other != "" {
+	// Of two files with one name, neither may change the pipeline: which is the stray copy cannot be known.
+	if other := f.fileOf(p.name, name); other != "" && len(p.Changes) > 0 {
 		return fault.New(fault.FieldInvalid, "%s has the name %s too", other, fault.Quote(p.name)).Suggest("Give each pipeline its own name.")
 	}
 	was := file.pipeline
@@ -211,7 +225,7 @@ func (f *folder) apply(ctx context.Context, name string, file *pipelineFile) err
 // fileOf names another file that is there and defines the pipeline, if one does.
 func (f *folder) fileOf(pipeline, except string) string {
 	for name, file := range f.files {
-		if name != except && file.pipeline == pipeline && file.text != gone {
+		if name != except && file.name == pipeline && file.text != gone {
 			return name
 		}
 	}
@@ -231,6 +245,6 @@ func (f *folder) release(ctx context.Context, name, pipeline string) (done bool)
 		return fault.From(err, fault.Internal).Code == fault.NotFound
 	}
 	f.left[pipeline] = true
-	slog.Warn("stopped, since its file has gone; it keeps its slot until it is removed with deploy", "file", name, "pipeline", pipeline)
+	slog.Warn("stopped, since its file has gone; it stays deployed, with any slot, until a plan removes it", "file", name, "pipeline", pipeline)
 	return true
 }

@@ -96,7 +96,7 @@ func (s *Service) inspect() *op.Operation {
 }
 
 func viewOfPipeline(status *supervisor.Status) *PipelineView {
-	view := &PipelineView{Pipeline: status.Pipeline, State: status.State, Healthy: status.State != supervisor.Failed && status.State != supervisor.Retrying,
+	view := &PipelineView{Pipeline: status.Pipeline, State: status.State, Healthy: status.State != supervisor.Failed && status.State != supervisor.Retrying && !status.Stalled,
 		Revision: status.Revision, LastError: status.Problem, NextRetry: status.NextRetry, NextRun: status.NextTick}
 	if status.Lag != nil {
 		view.Lag = new(status.Lag.Round(time.Millisecond).Seconds())
@@ -157,13 +157,16 @@ func (s *Service) inspectOne(ctx context.Context, call *op.Call, records *store.
 	}
 	// What cannot be found out must not hide the rest, which may well say why.
 	var findings fault.List
+	if refusal, refused := s.unapplied.Load(name); refused {
+		findings = append(findings, new(*refusal.(*fault.Error)))
+	}
 	if definition, err := records.Open(present); err != nil {
 		findings.Add(err, fault.StoreFailed)
 	} else {
 		v, _ := s.versionOf(ctx, call, recalled(definition))
 		shown := v.text.Shown(v.Config)
 		result.Config = fault.Cut(shown, op.ResultBytes/4)
-		result.Truncated, streams = result.Config != shown, withUnreached(streams, v)
+		result.Truncated, streams = result.Config != shown, withUnreached(streams, v, cmp.Or(run.State, store.Queued))
 		findings.Add(s.measureLog(ctx, call, records, v, streams), fault.SourceFailed)
 	}
 	findings.Add(countLetters(ctx, records.Letters(name), streams), fault.StoreFailed)
@@ -198,7 +201,7 @@ func streamsOf(run *store.Run, lag *float64) (streams []inspectedStream) {
 }
 
 // withUnreached adds the streams that the config names and the latest run has not come to.
-func withUnreached(streams []inspectedStream, v *version) []inspectedStream {
+func withUnreached(streams []inspectedStream, v *version, state store.RunState) []inspectedStream {
 	plan := &v.text.Plan
 	if plan.Source == nil || plan.Sink == nil {
 		return streams
@@ -206,7 +209,7 @@ func withUnreached(streams []inspectedStream, v *version) []inspectedStream {
 	reached := len(streams) > 0
 	for _, name := range v.outline.Streams {
 		if (!reached || certain(name)) && !slices.ContainsFunc(streams, func(s inspectedStream) bool { return s.Name == name }) {
-			streams = append(streams, inspectedStream{Stream: store.Stream{Name: name, State: store.Queued, Write: plan.Write(), Guarantee: plan.Guarantee()}, Drift: fault.List{}})
+			streams = append(streams, inspectedStream{Stream: store.Stream{Name: name, State: state, Write: plan.Write(), Guarantee: plan.Guarantee()}, Drift: fault.List{}})
 		}
 	}
 	return streams
@@ -225,7 +228,7 @@ func (s *Service) measureLog(ctx context.Context, call *op.Call, records *store.
 		problem.Message = "the retained log is not known: " + problem.Message
 		return problem
 	}
-	for i := 0; i < len(streams) && lodging != nil; i++ {
+	for i := 0; i < len(streams) && lodging != nil && !lodging.Gone; i++ {
 		streams[i].Behind, streams[i].Retained = &lodging.Behind, &lodging.Retained
 	}
 	return nil

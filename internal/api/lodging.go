@@ -62,17 +62,19 @@ func (s *Service) leftBy(ctx context.Context, call *op.Call, records *store.Stor
 	return left, nil
 }
 
-func (s *Service) foreseeVacating(ctx context.Context, call *op.Call, p *proposal, leaving, staying *version, sight *dryRun) {
+// foreseeVacating returns the name of what would go, if it finds that.
+func (s *Service) foreseeVacating(ctx context.Context, call *op.Call, p *proposal, leaving, staying *version, sight *dryRun) (name string) {
 	switch left, err := s.leftBy(ctx, call, p.records, leaving, staying); {
 	case err != nil:
 		problem := fault.From(err, fault.SourceFailed)
 		sight.Skipped = append(sight.Skipped, skipped{"slot", problem.Code, problem.Message, cmp.Or(problem.Suggestion, problem.Code.Describe().Remedy), problem.ConfigPath})
 	case left != nil:
 		effect := connector.Effect{Action: connector.DropSlot, Target: left.Name, Message: "drops " + left.What}
-		if !slices.ContainsFunc(sight.Effects, func(e connector.Effect) bool { return e.Target == effect.Target }) {
+		if name = left.Name; !left.Gone && !slices.ContainsFunc(sight.Effects, func(e connector.Effect) bool { return e.Target == effect.Target }) {
 			sight.Effects = slices.Insert(sight.Effects, 0, effect)
 		}
 	}
+	return name
 }
 
 // everySource lists a version for each source that a pipeline has had, the present one first.
@@ -91,7 +93,7 @@ func (s *Service) everySource(ctx context.Context, call *op.Call, p *proposal) (
 	versions := []*version{p.old}
 	for _, revision := range revisions {
 		definition, unopened := p.records.Open(revision)
-		if unopened != nil || revision.Refusal != "" {
+		if unopened != nil {
 			continue
 		}
 		v, _ := s.versionOf(ctx, call, recalled(definition))
@@ -115,10 +117,26 @@ func (s *Service) foreseeRemoval(ctx context.Context, call *op.Call, p *proposal
 		sight.Effects = append(sight.Effects, connector.Effect{Action: connector.DiscardLetters, Target: p.name, Rows: new(int64(len(letters))), Message: "discards its dead letters"})
 	}
 	versions, err := s.everySource(ctx, call, p)
-	for _, v := range versions {
-		s.foreseeVacating(ctx, call, p, v, nil, sight)
+	if err != nil {
+		return err
 	}
+	var found []string
+	for _, v := range versions {
+		found = append(found, s.foreseeVacating(ctx, call, p, v, nil, sight))
+	}
+	sight.Findings, err = strandedSlots(ctx, p, found)
 	return err
+}
+
+// strandedSlots warns of each that the pipeline has made and that has not been found, as when a variable has come to name another server.
+func strandedSlots(ctx context.Context, p *proposal, found []string) (warnings fault.List, _ error) {
+	names, err := p.records.Notes(p.name).Values(ctx, connector.LodgingMark)
+	for _, name := range names {
+		if !slices.Contains(found, name) {
+			warnings = append(warnings, mayRemain(name+" is in no source that could be reached"))
+		}
+	}
+	return warnings, err
 }
 
 // vacate removes what one version has in its source and the other does not go on with.

@@ -97,8 +97,12 @@ func (s *Service) propose(ctx context.Context, call *op.Call, in planArguments) 
 			return nil, err
 		}
 	}
-	if p.Plan = plan.New(old, wanted, slices.Compact(slices.Sorted(slices.Values(in.Resync)))); !p.Edits {
+	if p.Plan = plan.New(old, wanted, supervisor.Union(in.Resync, nil)); !p.Edits {
 		p.wanted = p.old
+	}
+	// A plan that sets off a resync which an earlier one has left must say so itself.
+	if pending := p.pending(); len(pending) > 0 && (p.Restarts() || (p.deployment.Stopped && !p.wanted.text.Stopped)) {
+		p.Plan = plan.New(old, wanted, supervisor.Union(in.Resync, pending))
 	}
 	if in.Config == "" {
 		// The caller has not seen the stored secrets, and must not get a hash of them.
@@ -200,11 +204,13 @@ func checkResync(streams []string, outline *spec.Outline) error {
 	return nil
 }
 
-// resyncs is what the next run would start again, with what an earlier apply has left for it.
-func (p *proposal) resyncs() []string {
-	streams := p.Resync
-	if p.deployment != nil && p.wanted.outline.Read.Resumes() {
-		streams = supervisor.Union(streams, p.deployment.Resync)
+// pending is what is left of an earlier resync. It was agreed to for the targets of that time, and lapses with them.
+func (p *proposal) pending() []string {
+	if p.remove || p.deployment == nil || !p.wanted.outline.Read.Resumes() || p.Retargets {
+		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(streams), func(stream string) bool { return !mayHave(p.wanted.outline, stream) })
+	return slices.DeleteFunc(slices.Clone(p.deployment.Resync), func(stream string) bool { return !mayHave(p.wanted.outline, stream) })
 }
+
+// resyncs is all that the next run would start again.
+func (p *proposal) resyncs() []string { return supervisor.Union(p.Resync, p.pending()) }

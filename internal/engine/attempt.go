@@ -27,6 +27,8 @@ type attempt struct {
 	// since is when the first of the uncommitted checkpoints came.
 	since    time.Time
 	caughtUp bool
+	// caughtUpAt is when the source last said so.
+	caughtUpAt time.Time
 }
 
 func (r *run) attempt(ctx context.Context) error {
@@ -91,6 +93,7 @@ func (a *attempt) readRequest() connector.ReadRequest {
 		request.From = without(a.keeper.held, a.Resync)
 		a.durable.Store(&request.From)
 		request.Sync = &connector.Sync{Follow: a.Follow, Notes: a.Notes, Durable: func() connector.Positions { return *a.durable.Load() }}
+		request.Sync.Provisional = func() bool { return a.Provisional && !a.committed.Load() }
 	}
 	return request
 }
@@ -206,7 +209,9 @@ func (a *attempt) take(ctx context.Context, e event) error {
 	if len(a.reached) == 0 {
 		a.since = time.Now()
 	}
-	a.caughtUp = e.checkpoint.caughtUp
+	if a.caughtUp = e.checkpoint.caughtUp; a.caughtUp {
+		a.caughtUpAt = e.checkpoint.at
+	}
 	for stream, position := range e.checkpoint.positions {
 		a.reached[stream] = position
 		delete(a.ahead, stream)
@@ -220,7 +225,7 @@ func (a *attempt) take(ctx context.Context, e event) error {
 	return nil
 }
 
-func (a *attempt) rest() { a.meter.rest(a.caughtUp, len(a.Resync)+len(a.failed) == 0) }
+func (a *attempt) rest() { a.meter.rest(a.caughtUpAt, len(a.Resync)+len(a.failed) == 0) }
 
 func (a *attempt) write(ctx context.Context, trail *Trail) error {
 	batch, reject, refused := trail.Out, failing(trail.Out), 0
@@ -236,10 +241,9 @@ func (a *attempt) write(ctx context.Context, trail *Trail) error {
 	if err != nil {
 		return err
 	}
-	if err := a.writer.Write(ctx, sent, reject); err != nil {
+	if err := a.meter.await(func() error { return a.writer.Write(ctx, sent, reject) }); err != nil {
 		return ofStream(a.SinkError(err), batch.Stream)
 	}
-	a.meter.flow()
 	a.meter.stage(batch.Stream, Counts{Read: int64(trail.Read), Written: int64(batch.Rows - refused), Filtered: int64(trail.Filtered), DeadLettered: int64(len(trail.Rejected))})
 	return a.Letters.Written(ctx, trail)
 }
@@ -279,24 +283,26 @@ func (a *attempt) commit(ctx context.Context) error {
 			return missing
 		}
 	}
-	if err := a.Letters.Prepare(ctx, a.reached); err != nil {
+	refused, err := a.Committing()
+	if err != nil {
 		return err
 	}
-	if a.Committing != nil {
-		if err := a.Committing(); err != nil {
+	if err := a.Letters.Prepare(ctx, a.reached); err != nil {
+		refused()
+		return err
+	}
+	if err := a.meter.await(func() error { return a.keeper.commit(ctx, a.reached) }); err != nil {
+		a.doubtful = a.reached
+		if code := fault.From(err, fault.Internal).Code; ctx.Err() != nil || code.Transient() || code == fault.SinkUnsettled {
 			return err
 		}
-	}
-	if err := a.keeper.commit(ctx, a.reached); err != nil {
-		a.doubtful = a.reached
-		if a.resends(err) {
+		if refused(); a.resends(err) {
 			return errors.Join(err, a.Letters.Unsent(ctx))
 		}
-		if code := fault.From(err, fault.Internal).Code; ctx.Err() == nil && !code.Transient() && code != fault.SinkUnsettled {
-			_ = a.Letters.Refused(ctx) // what stays staged is settled by the next Begin
-		}
+		_ = a.Letters.Refused(ctx) // what stays staged is settled by the next Begin
 		return err
 	}
+	a.committed.Store(true)
 	a.meter.commit()
 	a.Resync = slices.DeleteFunc(slices.Clone(a.Resync), func(stream string) bool { return a.reached[stream] != "" })
 	a.tries, a.resent, a.exposed, a.replaying, a.reached = 0, 0, false, false, connector.Positions{}

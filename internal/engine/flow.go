@@ -2,7 +2,9 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"maps"
+	"time"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
@@ -12,7 +14,7 @@ import (
 
 // passage is one read of the source.
 type passage struct {
-	// ReadRequest's Reject, and its Sync's Checkpoint, Settle and Needs, are filled in by flow.
+	// ReadRequest's Reject and Needs, and its Sync's Checkpoint, Settle and Needs, are filled in by flow.
 	connector.ReadRequest
 	chain *chain
 	// limit, unless it is 0, ends the read with errEnough when a row past so many comes.
@@ -34,6 +36,7 @@ type event struct {
 type checkpoint struct {
 	positions connector.Positions
 	caughtUp  bool
+	at        time.Time
 }
 
 // flow reads the source and transforms on every core.
@@ -59,6 +62,8 @@ func (p *Plan) flow(ctx context.Context, request passage, meter *Meter) error {
 		return earlier
 	case in.cut:
 		return errEnough
+	case err != nil && errors.Is(err, in.unfit):
+		return in.unfit
 	case err != nil:
 		return p.SourceError(err)
 	}
@@ -70,6 +75,8 @@ type intake struct {
 	passage
 	taken int64
 	cut   bool
+	// unfit is the last refusal of Needs, which is not the source's own.
+	unfit error
 	ctx   context.Context
 	plan  *Plan
 	meter *Meter
@@ -83,9 +90,16 @@ func (in *intake) request() connector.ReadRequest {
 	}
 	if request.Sync != nil {
 		request.Sync = new(*request.Sync)
-		request.Sync.Checkpoint, request.Sync.Settle, request.Sync.Needs = in.checkpoint, in.settle, in.chain.needs
+		request.Sync.Checkpoint, request.Sync.Settle, request.Sync.Needs = in.checkpoint, in.settle, in.needs
+	} else if request.Preview && request.From != nil {
+		request.Needs = in.needs
 	}
 	return request
+}
+
+func (in *intake) needs(stream *record.Object, schema *record.Schema) (needs connector.Needs, _ error) {
+	needs, in.unfit = in.chain.needs(stream, schema)
+	return needs, in.unfit
 }
 
 func (in *intake) send(bytes int, e event) error {
@@ -102,7 +116,7 @@ func (in *intake) reject(row connector.Unreadable) error {
 }
 
 func (in *intake) checkpoint(positions connector.Positions, caughtUp bool) error {
-	return in.send(0, event{checkpoint: &checkpoint{maps.Clone(positions), caughtUp}})
+	return in.send(0, event{checkpoint: &checkpoint{maps.Clone(positions), caughtUp, time.Now()}})
 }
 
 func (in *intake) settle() error {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/penstock-io/penstock/fault"
@@ -15,6 +16,8 @@ type Health struct {
 	RetryAt time.Time    `json:"retry_at,omitzero"`
 	// CurrentAt is the latest time at which all that the source had was committed.
 	CurrentAt time.Time `json:"current_at,omitzero"`
+	// WaitingSince is when the sink was given what it has not answered yet.
+	WaitingSince time.Time `json:"waiting_since,omitzero"`
 	// Resynced says that it has committed, with no stream failed or left to start again.
 	Resynced bool `json:"resynced,omitempty"`
 }
@@ -25,19 +28,15 @@ const settling = 2 * time.Second
 // pulse is what a Meter knows of a run's health.
 type pulse struct {
 	Health
-	// flowingSince is when this attempt's sink first took something. idle says that it has committed all that there is.
+	// flowingSince is when this attempt's sink first took something.
 	flowingSince time.Time
-	idle         bool
 }
 
 func (p *pulse) read() Health {
-	health, now := p.Health, time.Now().UTC()
+	health := p.Health
 	// After a failure only a commit, or having nothing to commit, shows that it is over.
-	if !p.flowingSince.IsZero() && now.Sub(p.flowingSince) > settling && health.Trouble == nil {
+	if !p.flowingSince.IsZero() && time.Since(p.flowingSince) > settling && health.Trouble == nil {
 		health.Started = true
-	}
-	if p.idle {
-		health.CurrentAt = now
 	}
 	return health
 }
@@ -50,22 +49,25 @@ func (m *Meter) feel(change func(*pulse)) {
 
 func (m *Meter) stumble(cause *fault.Error, retryAt time.Time) {
 	m.feel(func(p *pulse) {
-		*p = pulse{Health: Health{Trouble: cause, RetryAt: retryAt.UTC(), CurrentAt: p.read().CurrentAt, Resynced: p.Resynced}}
+		*p = pulse{Health: Health{Trouble: cause, RetryAt: retryAt.UTC(), CurrentAt: p.CurrentAt, Resynced: p.Resynced}}
 	})
 }
 
-// flow notes that the sink has taken something that is not yet committed.
-func (m *Meter) flow() {
+// await notes for how long a call of the sink takes, and whether it works.
+func (m *Meter) await(call func() error) error {
+	m.feel(func(p *pulse) { p.WaitingSince = time.Now().UTC() })
+	err := call()
 	m.feel(func(p *pulse) {
-		if p.CurrentAt, p.idle = p.read().CurrentAt, false; p.flowingSince.IsZero() {
+		if p.WaitingSince = (time.Time{}); err == nil && p.flowingSince.IsZero() {
 			p.flowingSince, p.RetryAt = time.Now(), time.Time{}
 		}
 	})
+	return err
 }
 
-// rest notes that nothing is left uncommitted.
-func (m *Meter) rest(caughtUp, resynced bool) {
+// rest notes that nothing is left uncommitted. The time is when the source last had no more, or zero.
+func (m *Meter) rest(caughtUpAt time.Time, resynced bool) {
 	m.feel(func(p *pulse) {
-		p.Health, p.idle = Health{Started: true, CurrentAt: p.CurrentAt, Resynced: resynced}, caughtUp
+		p.Health = Health{Started: true, CurrentAt: cmp.Or(caughtUpAt.UTC(), p.CurrentAt), Resynced: resynced}
 	})
 }

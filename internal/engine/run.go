@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/penstock-io/penstock/connector"
@@ -28,8 +29,10 @@ type RunRequest struct {
 	// Drain, if set, asks by ending that the run commit what it has read, and end with ErrDrained.
 	// A full read has nothing to commit before its end, so it goes on.
 	Drain context.Context
-	// Committing, if set, is called before each commit of the sink, and its error ends the run.
-	Committing func() error
+	// Committing, if set, is called before each commit, and its error ends the run. Refused is called if the commit surely was not made.
+	Committing func() (refused func(), _ error)
+	// Provisional says that until its first commit the run must leave an earlier config able to go on in its place.
+	Provisional bool
 	// TakesOver is as in an OpenRequest.
 	TakesOver bool
 }
@@ -57,6 +60,8 @@ type run struct {
 	// resent counts the sink's Resends since the last commit. replaying says that a replay has begun and is not committed.
 	resent    int
 	replaying bool
+	// committed is read by the source.
+	committed atomic.Bool
 }
 
 // Run moves rows until the source ends, committing at its checkpoints or, for a full read, once at the end.
@@ -69,6 +74,9 @@ func (p *Plan) Run(ctx context.Context, request RunRequest, meter *Meter) error 
 	}
 	if r.Drain == nil {
 		r.Drain = context.Background()
+	}
+	if r.Committing == nil {
+		r.Committing = func() (func(), error) { return func() {}, nil }
 	}
 	r.tolerant = r.Letters.Tolerant()
 	err := fault.Guard(func() error { return r.persist(ctx) })

@@ -64,6 +64,8 @@ type Plan struct {
 	Changes []Change
 	// Edits says that the definition differs, and not only what is asked of its streams.
 	Edits bool
+	// Retargets says that the rows go to other tables or files.
+	Retargets bool
 	// Resync names the streams that start again: those that were asked for, or all if their positions lose their meaning.
 	Resync []string
 }
@@ -222,7 +224,8 @@ func (d *differ) sink() {
 	switch c := d.compare("connector", d.old.Sink, d.wanted.Sink); {
 	case c == nil || !d.keepsPositions():
 	case c.touches("table", "path") || retyped(c):
-		c.Effect, c.Message = NewSnapshot, "Positions belong to their targets: a new target gets a new snapshot, and the old one is left as it is."
+		d.Retargets, c.Effect = true, NewSnapshot
+		c.Message = "Positions belong to their targets: a new one gets a new snapshot, one that has a position from before goes on from there or needs resync, and the old one is left as it is."
 	case c.touches("url", "connection"):
 		c.Message = "Positions are kept in the sink: if this is another database, it gets a new snapshot, and the old one is left as it is."
 	}

@@ -25,13 +25,15 @@ func (c *Cron) Next(after time.Time) (time.Time, *fault.Error) {
 	}
 	invalid := func(why any) (time.Time, *fault.Error) {
 		return time.Time{}, fault.New(fault.FieldInvalid, "%s is not a schedule: %v", fault.Quote(c.Cron), why).At("cron").
-			Suggest(`Write five fields, such as "*/5 * * * *" or "0 6 * * mon-fri", or "@every 90s". Sunday is 0. A zone goes in timezone.`)
+			Suggest(`Write five fields, such as "*/5 * * * *" or "0 6 * * mon-fri", or "@every 90s". A zone goes in timezone.`)
 	}
 	if strings.Contains(c.Cron, "=") {
 		return invalid("it has a setting in it")
 	}
-	ticks, err := cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor).Parse(strings.TrimSpace(c.Cron))
-	if err != nil {
+	ticks, err := cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor).Parse(withSundayAsZero(c.Cron))
+	if err != nil && strings.Contains(err.Error(), "strconv") {
+		return invalid("a field has something other than numbers, names of months and days, and * , - /")
+	} else if err != nil {
 		return invalid(err)
 	}
 	if pause, err := time.ParseDuration(strings.TrimPrefix(strings.TrimSpace(c.Cron), "@every ")); err == nil && pause < time.Second {
@@ -46,6 +48,23 @@ func (c *Cron) Next(after time.Time) (time.Time, *fault.Error) {
 		return invalid("no such day comes")
 	}
 	return next.UTC(), nil
+}
+
+// withSundayAsZero respells the 7 that cron takes for Sunday too, and the library does not.
+func withSundayAsZero(text string) string {
+	fields := strings.Fields(text)
+	if len(fields) < 5 {
+		return strings.Join(fields, " ")
+	}
+	days := strings.Split(fields[len(fields)-1], ",")
+	for i, day := range days {
+		if from, toSunday := strings.CutSuffix(day, "-7"); day == "7" || day == "7-7" {
+			days[i] = "0"
+		} else if toSunday {
+			days[i] = from + "-6,0"
+		}
+	}
+	return strings.Join(append(fields[:len(fields)-1], strings.Join(days, ",")), " ")
 }
 
 // nextOnTheClock fires once for each time of day, where the library would miss the hour that a change of the clocks

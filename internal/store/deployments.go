@@ -40,6 +40,8 @@ type Wish struct {
 	Schedule *schedule.Cron `json:"schedule,omitempty"`
 	// Resync names the streams that its next run starts again.
 	Resync []string `json:"resync,omitempty"`
+	// Done says that its one full read has been made, which only a start or a change to what it does repeats.
+	Done bool `json:"done,omitempty"`
 }
 
 // Trial is a start whose outcome someone may be waiting for.
@@ -47,10 +49,15 @@ type Trial struct {
 	ID string `json:"id"`
 	// Fallback, if set, holds again should the start fail.
 	Fallback *Wish `json:"fallback,omitempty"`
+	// Committed names the first run that may have committed during the trial. The fallback could not go on from there.
+	Committed string `json:"committed,omitempty"`
 	// Resume says that the fallback has work to go on with, and Failures is what it had.
 	Resume   bool `json:"resume,omitempty"`
 	Failures int  `json:"failures,omitempty"`
 }
+
+// FallsBack reports whether a failure now would bring the fallback back.
+func (t *Trial) FallsBack() bool { return t != nil && t.Fallback != nil && t.Committed == "" }
 
 // Verdict ends a Trial.
 type Verdict struct {

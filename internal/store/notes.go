@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"strings"
 )
 
 // Notes is what one pipeline's sink remembers between runs.
@@ -30,6 +31,22 @@ func (n Notes) Put(ctx context.Context, key, value string) error {
 			ON CONFLICT (pipeline, key) DO UPDATE SET value = excluded.value`, n.pipeline, key, value)
 		return err
 	})
+}
+
+// Values lists those, unless empty, whose keys have this in them.
+func (n Notes) Values(ctx context.Context, inKey string) (values []string, err error) {
+	err = n.store.read(ctx, func(db *sql.DB) error {
+		_, err := all(db, func(row scanner) (*string, error) {
+			var key, value string
+			err := row.Scan(&key, &value)
+			if strings.Contains(key, inKey) && value != "" {
+				values = append(values, value)
+			}
+			return nil, err
+		}, `SELECT key, value FROM notes WHERE pipeline = $1 ORDER BY key`, n.pipeline)
+		return err
+	})
+	return values, err
 }
 
 func unlessMissing(err error) error {

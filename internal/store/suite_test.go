@@ -131,7 +131,7 @@ func TestRunsArePagedAndPruned(t *testing.T) {
 func TestADeploymentComesBackWholeAndIsForgottenAlone(t *testing.T) {
 	onEach(t, func(t *testing.T, another func() *Store) {
 		s := another()
-		want := &Deployment{Pipeline: "p", WakeAt: time.Unix(5, 0).UTC(), Stamp: "s", Wish: Wish{2, false, &schedule.Cron{Cron: "@daily", Timezone: "UTC"}, []string{"t"}},
+		want := &Deployment{Pipeline: "p", WakeAt: time.Unix(5, 0).UTC(), Stamp: "s", Wish: Wish{2, false, &schedule.Cron{Cron: "@daily", Timezone: "UTC"}, []string{"t"}, true},
 			Trial: &Trial{ID: "t", Fallback: &Wish{Revision: 1}}}
 		must(t, s.Notes("p").Put(t.Context(), "k", "v"))
 		must(t, s.Notes("later").Put(t.Context(), "k", "v"))

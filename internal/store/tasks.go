@@ -41,8 +41,9 @@ type Orders struct {
 	Lapsed bool `json:"lapsed,omitempty"`
 	// Committing says that it may have made a commit which a second run would repeat.
 	Committing bool `json:"committing,omitempty"`
-	// GaveUp says that it has used up the attempts that its pipeline allows. It is not stored.
-	GaveUp bool `json:"-"`
+	// GaveUp says that it has used up the attempts that its pipeline allows, and ReadAll that a full read has
+	// come to its end. They are known only as it ends, and are not stored.
+	GaveUp, ReadAll bool `json:"-"`
 }
 
 // Replay is the dead letters that a run is to deliver.

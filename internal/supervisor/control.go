@@ -82,10 +82,10 @@ func (s *Supervisor) Apply(ctx context.Context, order Order) (trial string, err 
 			return save(tx, d)
 		}
 		if order.Restart {
-			d.Failures, d.LastError, d.Retrying, d.WakeAt = 0, nil, false, time.Time{}
+			d.Failures, d.LastError, d.Retrying, d.WakeAt, d.Done = 0, nil, false, time.Time{}, false
 		}
 		// A scheduled pipeline waits for its tick, unless it was asked for more, or its run is being cut short.
-		if d.Trial, d.Again = nil, d.Schedule == nil || len(d.Resync) > 0 || was.Active; d.Again && !d.Stopped && order.Served {
+		if d.Trial, d.Again = nil, !d.Done && (d.Schedule == nil || len(d.Resync) > 0 || was.Active); d.Again && !d.Stopped && order.Served {
 			d.Trial = trialAfter(&was, order.Restart)
 			trial = d.Trial.ID
 		}
@@ -153,7 +153,7 @@ func (s *Supervisor) Resume(ctx context.Context, pipeline string) (trial string,
 		}
 		if d.Stopped = false; d.Schedule == nil || d.Failures > 0 || d.Active || len(d.Resync) > 0 {
 			trial = store.NewID("trial")
-			d.Again, d.Trial = true, &store.Trial{ID: trial}
+			d.Again, d.Done, d.Trial = true, false, &store.Trial{ID: trial}
 		}
 		return saveAndHalt(tx, d, store.Drain)
 	})

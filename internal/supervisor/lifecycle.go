@@ -81,6 +81,9 @@ func saveAndHalt(tx *store.Tx, d *store.Deployment, how store.Halt) error {
 
 func stop(tx *store.Tx, d *store.Deployment, how store.Halt) error {
 	if d.Trial != nil {
+		if d.Trial.FallsBack() {
+			how = store.Abort // a revision that gives way must commit nothing
+		}
 		if err := decide(tx, d, fault.New(fault.Cancelled, "the pipeline was stopped before it had started").Suggest("Apply or start it again.")); err != nil {
 			return err
 		}
@@ -96,7 +99,7 @@ func decide(tx *store.Tx, d *store.Deployment, cause *fault.Error) error {
 		d.Failures = 0
 		return nil
 	}
-	if trial.Fallback == nil {
+	if !trial.FallsBack() {
 		return nil
 	}
 	d.Wish, d.Stamp, d.Again, d.Failures, d.Retrying = *trial.Fallback, store.NewID("stamp"), trial.Resume, trial.Failures, false
@@ -138,7 +141,7 @@ func heed(tx *store.Tx, task *store.Task, run *store.Run) error {
 		d.Resync = nil
 	}
 	if tries(d, task) && (obstacle != nil || run.Started) {
-		if obstacle != nil && d.Trial.Fallback != nil {
+		if obstacle != nil && d.Trial.FallsBack() {
 			ask(task, store.Abort, tx.Now)
 		}
 		if err := decide(tx, d, obstacle); err != nil {
@@ -187,6 +190,9 @@ func finish(tx *store.Tx, task *store.Task, run *store.Run) error {
 	}
 	if d.Active = false; current.After(d.CurrentAt) && run.FailedStream() == nil {
 		d.CurrentAt = current
+	}
+	if task.ReadAll && d.Schedule == nil && (task.Halt == "" || run.Revision == d.Revision) {
+		d.Done = true
 	}
 	switch {
 	case task.Halt != "":

@@ -35,6 +35,9 @@ type Status struct {
 	// Lag is how long ago the copy was last known to be complete. It is nil if it never was.
 	Lag *time.Duration
 
+	// Stalled says that it is running, but waiting for longer than it should.
+	Stalled bool
+
 	lapsed bool
 }
 
@@ -113,6 +116,10 @@ func (s *Status) stateOfRun(task *store.Task, now time.Time) State {
 		return Retrying
 	case task.Node == "":
 		return Scheduled
+	}
+	const long = 30 * time.Second
+	if waited := run.UpdatedAt.Sub(run.WaitingSince); !run.WaitingSince.IsZero() && waited > long {
+		s.Stalled, s.Problem = true, fault.New(fault.RunStalled, "the sink has not answered for %s", waited.Round(time.Second))
 	}
 	return Running
 }

@@ -145,22 +145,13 @@ func (n *node) carryOut(ctx, draining context.Context, h *heldRun) error {
 		return err
 	}
 	records, plan := n.store.Under(h.task.Lease), &pipeline.Plan
-	request := engine.RunRequest{Drain: draining, TakesOver: h.task.Lapsed, Committing: h.checkLease}
+	request := engine.RunRequest{Drain: draining, TakesOver: h.task.Lapsed, Provisional: h.task.Trial != ""}
 	if plan.Read().Resumes() {
 		request.Follow, request.Resync = h.task.Follow, h.task.Resync
-	} else if plan.Guarantee() == engine.AtLeastOnce && h.task.Replay == nil {
-		request.Committing = func() error { return records.Change(ctx, h.markCommitting) }
 	}
+	unrepeatable := !plan.Read().Resumes() && plan.Guarantee() == engine.AtLeastOnce && h.task.Replay == nil
+	request.Committing = (&gate{heldRun: h, ctx: ctx, records: records, onTrial: request.Provisional, unrepeatable: unrepeatable}).pass
 	return h.move(ctx, records, pipeline, (*deadletter.Selection)(h.task.Replay), request)
-}
-
-func (h *heldRun) markCommitting(tx *store.Tx) error {
-	task, err := h.current(tx)
-	if task == nil {
-		return errors.Join(err, errLeaseLost)
-	}
-	task.Committing = true
-	return tx.PutTask(task)
 }
 
 // current returns the task as it is now, or nil if the lease has gone to another.
@@ -193,6 +184,7 @@ func (n *node) definitionOf(ctx context.Context, h *heldRun) (*store.Definition,
 // report ends the run or, if only this server's part in it has ended, queues it again.
 func (n *node) report(ctx context.Context, h *heldRun, cause error) error {
 	drained := errors.Is(cause, engine.ErrDrained)
+	readAll := cause == nil && !h.pipeline.Plan.Read().Resumes()
 	return n.store.Change(ctx, func(tx *store.Tx) error {
 		task, err := h.current(tx)
 		switch {
@@ -212,7 +204,7 @@ func (n *node) report(ctx context.Context, h *heldRun, cause error) error {
 			cause = fault.New(fault.Cancelled, "the run was stopped after committing what it had read")
 		}
 		run := h.conclude(cause)
-		if run.State == store.Failed {
+		if task.ReadAll = readAll; run.State == store.Failed {
 			task.GaveUp = run.Error.Code.Transient() && h.pipeline != nil && h.pipeline.Plan.Retry.Attempts != nil
 			h.logger.Error(run.Error.Message, "code", run.Error.Code)
 		} else {

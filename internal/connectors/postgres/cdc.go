@@ -24,6 +24,12 @@ type capture struct {
 	selected, wanted []*capturedTable
 	// leading says that a snapshot comes next, so the log is neither read nor acknowledged past it.
 	leading bool
+	// overpublished says that a table which is not selected was left in the publication, while the run is provisional.
+	overpublished bool
+}
+
+func provisional(sync *connector.Sync) bool {
+	return sync != nil && sync.Provisional != nil && sync.Provisional()
 }
 
 // errRedefined ends a capture whose positions are all durable, so that another starts from the catalog as it is now.
@@ -85,7 +91,19 @@ func (k *capture) peek(ctx context.Context, fresh []*capturedTable, end pglogrep
 	if k.wanted = slices.DeleteFunc(k.wanted, func(t *capturedTable) bool { return !t.placed }); len(k.wanted) == 0 {
 		return nil
 	}
-	return k.stream(ctx, end)
+	if k.slot.reader == 0 {
+		return k.stream(ctx, end)
+	}
+	f := &follower{capture: k, feeds: newFeeds(k.wanted)}
+	for _, t := range k.wanted {
+		if err := f.announce(f.feeds[t.ID]); err != nil {
+			return err
+		}
+	}
+	if err := f.emitAll(); err != nil {
+		return err
+	}
+	return fault.New(fault.SourceBusy, "a run is reading the log, so the columns of %s were rehearsed but none of its changes", k.wanted[0].Name).Suggest("Nothing, if the pipeline is running.")
 }
 
 func (k *capture) choose(ctx context.Context) (err error) {

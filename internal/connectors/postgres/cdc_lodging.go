@@ -24,13 +24,11 @@ func (s *source) withSlot(ctx context.Context, notes connector.Notes, use func(*
 
 func (s *source) Lodging(ctx context.Context, notes connector.Notes) (lodging *connector.Lodging, err error) {
 	err = s.withSlot(ctx, notes, func(k *capture) error {
-		if !k.slot.exists && !k.slot.published {
-			return nil
-		}
 		sizes, err := k.conn.row(ctx, `SELECT max(pg_catalog.pg_current_wal_lsn() - restart_lsn), max(pg_catalog.pg_current_wal_lsn() - confirmed_flush_lsn)
 			FROM pg_catalog.pg_replication_slots WHERE slot_name = $1`, k.slot.name)
 		if err == nil {
-			lodging = &connector.Lodging{Name: k.slot.name, What: "the replication slot and the publication " + k.slot.name, Retained: int64(sizes.int(0)), Behind: int64(sizes.int(1))}
+			lodging = &connector.Lodging{Name: k.slot.name, What: "the replication slot and the publication " + k.slot.name,
+				Gone: !k.slot.exists && !k.slot.published, Retained: int64(sizes.int(0)), Behind: int64(sizes.int(1))}
 		}
 		return err
 	})
@@ -50,6 +48,9 @@ func (s *source) Vacate(ctx context.Context, notes connector.Notes) error {
 		if err := k.conn.begin(ctx, "READ WRITE"); err != nil {
 			return err
 		}
-		return k.conn.exec(ctx, "DROP PUBLICATION IF EXISTS "+k.slot.name, "COMMIT")
+		if err := k.conn.exec(ctx, "DROP PUBLICATION IF EXISTS "+k.slot.name, "COMMIT"); err != nil {
+			return err
+		}
+		return notes.Put(ctx, k.noteKey(), "")
 	})
 }

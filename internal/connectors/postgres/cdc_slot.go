@@ -13,6 +13,7 @@ import (
 
 	"github.com/jackc/pglogrepl"
 
+	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 )
 
@@ -54,7 +55,7 @@ func (s *slot) look(ctx context.Context, c *conn) error {
 
 // noteKey has the database in it because a slot's name is taken in the whole cluster.
 func (k *capture) noteKey() string {
-	return fmt.Sprintf("postgres-slot/v1/%s/%d", k.server.System, k.server.Database)
+	return fmt.Sprintf("postgres"+connector.LodgingMark+"v1/%s/%d", k.server.System, k.server.Database)
 }
 
 // findSlot prefers the name in a position, which outlives a lost store.
@@ -90,6 +91,11 @@ func (k *capture) claimSlot(ctx context.Context) error {
 		_, err := k.conn.query(ctx, `SELECT pg_catalog.pg_terminate_backend($1)`, strconv.Itoa(k.slot.reader))
 		return false, err
 	})
+	if err == nil && k.slot.reader != 0 && k.Sync == nil && k.Preview {
+		// The reader moves the slot past the positions as they were a moment ago, which is no gap.
+		k.slot.confirmed = 0
+		return nil
+	}
 	if (err == nil && (!free || k.slot.reader != 0)) || serverError(err, statePrivilege) != nil {
 		return fault.New(fault.SourceBusy, "the slot %s is being read by the server's process %d", k.slot.name, k.slot.reader).
 			Suggest("If no run of this pipeline is under way, run: SELECT pg_terminate_backend(%d);", k.slot.reader)
@@ -117,7 +123,10 @@ func (k *capture) publish(ctx context.Context) error {
 		members, statements = nil, []string{"DROP PUBLICATION IF EXISTS " + k.slot.name, "CREATE PUBLICATION " + k.slot.name + " WITH (publish_via_partition_root = true)"}
 	}
 	for _, member := range members {
-		if !slices.ContainsFunc(k.selected, func(t *capturedTable) bool { return t.oid == member[0] }) {
+		if slices.ContainsFunc(k.selected, func(t *capturedTable) bool { return t.oid == member[0] }) {
+			continue
+		}
+		if k.overpublished = provisional(k.Sync); !k.overpublished {
 			statements = append(statements, "ALTER PUBLICATION "+k.slot.name+" DROP TABLE ONLY "+member[1])
 		}
 	}

@@ -34,6 +34,9 @@ type parsedPosition struct {
 
 // durable returns the lowest position that the sink has committed.
 func (r *reporter) durable() pglogrepl.LSN {
+	if provisional(r.sync) {
+		return r.floor
+	}
 	positions, lowest := r.sync.Durable(), pglogrepl.LSN(math.MaxUint64)
 	for _, stream := range r.holders {
 		if text := positions[stream]; text != r.parsed[stream].text {

@@ -29,6 +29,8 @@ const (
 	shortestPause, longestPause = time.Second, 10 * time.Minute
 	stride                      = 1 << 20
 	reviewEvery                 = 3 * time.Second
+	// An idle read says so this often, if it has lately heard from the server, which is asked at least every ten seconds.
+	idleEvery, lately = 500 * time.Millisecond, 12 * time.Second
 )
 
 // follower turns the log into batches and checkpoints.
@@ -48,10 +50,11 @@ type follower struct {
 	gathered int
 	since    time.Time
 	// advanced is the place that every stream was last given, at advancedAt.
-	advanced   pglogrepl.LSN
-	advancedAt time.Time
-	pause      time.Duration
-	nextReview time.Time
+	advanced       pglogrepl.LSN
+	advancedAt     time.Time
+	pause          time.Duration
+	nextReview     time.Time
+	checkpointedAt time.Time
 }
 
 // stream reads the wanted tables' changes up to end, or on and on if the run follows.
@@ -106,7 +109,10 @@ func (f *follower) explain(err error) error {
 	return err
 }
 
-var errLevel = errors.New("the log has been read to its end")
+var (
+	errLevel  = errors.New("the log has been read to its end")
+	errSilent = errors.New("the server has fallen silent")
+)
 
 func (f *follower) run(ctx context.Context) error {
 	for {
@@ -139,7 +145,7 @@ func (f *follower) receive(ctx context.Context) error {
 	case message == nil:
 		// A busy server answers only when half of its own timeout has passed.
 		if timeout := f.server.senderTimeout; timeout > 0 && time.Since(f.wire.heard) > max(2*timeout, time.Minute) {
-			return errors.New("the server has fallen silent")
+			return errSilent
 		}
 		f.fresh = true
 		return nil
@@ -221,6 +227,8 @@ func (f *follower) between(ctx context.Context) error {
 		return f.checkpoint(false)
 	case f.level && now.After(f.nextReview):
 		return f.review(ctx)
+	case f.caughtUp() && f.since.IsZero() && now.Sub(f.checkpointedAt) >= idleEvery && now.Sub(f.wire.heard) < lately:
+		return f.checkpoint(false)
 	}
 	return nil
 }
@@ -264,7 +272,7 @@ func (f *follower) checkpoint(every bool) error {
 			positions[t.Name] = t.at.text()
 		}
 	}
-	if f.since = (time.Time{}); every {
+	if f.since, f.checkpointedAt = (time.Time{}), time.Now(); every {
 		f.advanced, f.advancedAt = f.reached, time.Now()
 	}
 	if f.Sync == nil {
@@ -276,12 +284,16 @@ func (f *follower) checkpoint(every bool) error {
 // review looks for what the log does not tell: a table that is new, gone, altered or no longer published.
 func (f *follower) review(ctx context.Context) error {
 	began := time.Now()
-	tables, _, err := f.capturedTables(ctx, f.conn, f.slot.name)
-	if err != nil {
+	asking, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	tables, _, err := f.capturedTables(asking, f.conn, f.slot.name)
+	if err != nil && asking.Err() != nil {
+		return errSilent
+	} else if err != nil {
 		return err
 	}
 	f.nextReview = time.Now().Add(max(reviewEvery, 200*time.Since(began)))
-	if slices.EqualFunc(tables, f.selected, func(now, was *capturedTable) bool {
+	if (!f.overpublished || provisional(f.Sync)) && slices.EqualFunc(tables, f.selected, func(now, was *capturedTable) bool {
 		return now.Name == was.Name && now.filtered == was.filtered && reflect.DeepEqual(now.storage, was.storage) && reflect.DeepEqual(now.parts, was.parts)
 	}) {
 		return nil

@@ -176,8 +176,11 @@ func keyedSchema(fields []record.Field, keys ...[]string) (*record.Schema, error
 }
 
 func (k *capture) needsOf(t *capturedTable, schema *record.Schema) (connector.Needs, error) {
-	if k.Sync == nil {
-		return connector.Needs{Key: schema.Key}, nil
+	switch {
+	case k.Sync != nil:
+		return k.Sync.Needs(&t.Object, schema)
+	case k.Needs != nil:
+		return k.Needs(&t.Object, schema)
 	}
-	return k.Sync.Needs(&t.Object, schema)
+	return connector.Needs{Key: schema.Key}, nil
 }

@@ -50,6 +50,8 @@ func (e end) connecting(failure *connectError) *fault.Error {
 		return say(e.missing, "the database does not exist", "Check the database's name in the url (psql -l lists them), or run: CREATE DATABASE <database>;")
 	case serverError(err, stateTooMany) != nil:
 		return say(e.unreachable, failure.detail(), "Close idle connections, which this lists: SELECT * FROM pg_stat_activity; or raise max_connections or the role's CONNECTION LIMIT.")
+	case serverError(err, stateNotReady) != nil:
+		return say(e.unreachable, failure.detail(), "If it is not closed on purpose, run: ALTER DATABASE <database> ALLOW_CONNECTIONS true;")
 	case serverError(err, classConnection, classShutdown) != nil:
 		return say(e.unreachable, failure.detail(), pingServer)
 	case serverError(err, "") != nil:
