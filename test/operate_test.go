@@ -263,3 +263,17 @@ func TestLagGrowsWhileTheSinkDoesNotAnswer(t *testing.T) {
 	a.control("start", false)
 	m.keepsUp()
 }
+
+func TestAnAppendWhoseServerDiesAtItsCommitIsNotRepeated(t *testing.T) {
+	w, db := newWorkspace(t), pgtest.New(t)
+	db.Exec(`create table t (id int); create function slow() returns trigger language plpgsql as $$ begin perform pg_sleep(600); end $$;
+		create constraint trigger slow after insert on t initially deferred for each row execute function slow()`)
+	w.put("in.csv", "id\n1\n")
+	server := w.serve()
+	id := w.good(server.post("/v1/runs", arguments{"config": pipeline("type: file, path: in.csv", tableOf(db, "t")+", write: append")})).Result.RunID
+	const sleepers = " from pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'"
+	w.until("it commits", func() bool { return db.Query("select count(*)"+sleepers) == "1" })
+	server.end(syscall.SIGKILL)
+	db.Exec("select pg_terminate_backend(pid)" + sleepers)
+	w.refused(w.parse(w.serve().rest("get_run", arguments{"run_id": id, "wait": 60}).text), fault.SinkUnsettled)
+}
