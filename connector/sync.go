@@ -3,6 +3,7 @@ package connector
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/record"
@@ -36,6 +37,11 @@ type Positions map[string]Position
 type Syncer interface {
 	// ReadMode is the one that its settings choose.
 	ReadMode() ReadMode
+}
+
+// Poller is a Source that, while it follows, is silent for a pause between its looks.
+type Poller interface {
+	PollEvery() time.Duration
 }
 
 // ReadModeOf is Full for any other source.

@@ -208,7 +208,7 @@ var catalog = []Description{
 	{RunInterrupted, ExitFailed, "The process ended before its run did.", "Run it again; uncommitted rows were discarded."},
 	{RunActive, ExitUnavailable, "A run of this pipeline is under way.", "Wait for it to end, or cancel it."},
 	{RunRetried, ExitFailed, "A warning: the run met a passing failure, and went on from its last commit.", "Nothing, unless it keeps happening."},
-	{RunStalled, ExitFailed, "A warning: one write or commit is taking long, as a very large one may.", "Look at the sink for a lock or a dead connection. Stopping with force and starting again makes a new connection."},
+	{RunStalled, ExitFailed, "The run is still waiting for its source or its sink, for longer than is usual.", "Nothing, if a very large commit or a slow query explains it. Otherwise look for a lock or a dead connection; start makes new connections."},
 	{RunQueueFull, ExitUnavailable, "As many runs are waiting as the server allows.", "Try again when some have ended, or raise --max-queued or --max-runs."},
 
 	{PlanStale, ExitInvalid, "The hash is not that of this change to the pipeline as it is now, so nothing was changed.", "Call deploy again, read its plan, and pass its hash with the same arguments."},

@@ -96,7 +96,7 @@ func (s *Service) inspect() *op.Operation {
 }
 
 func viewOfPipeline(status *supervisor.Status) *PipelineView {
-	view := &PipelineView{Pipeline: status.Pipeline, State: status.State, Healthy: status.State != supervisor.Failed && status.State != supervisor.Retrying && !status.Stalled,
+	view := &PipelineView{Pipeline: status.Pipeline, State: status.State, Healthy: status.State != supervisor.Failed && status.State != supervisor.Retrying,
 		Revision: status.Revision, LastError: status.Problem, NextRetry: status.NextRetry, NextRun: status.NextTick}
 	if status.Lag != nil {
 		view.Lag = new(status.Lag.Round(time.Millisecond).Seconds())

@@ -140,8 +140,10 @@ func (a *attempt) move(ctx context.Context) error {
 			drain, draining = nil, true
 		case e := <-events:
 			a.moving, err = true, a.take(ctx, e)
+			a.expectSource()
 		case <-a.quiet():
 			err = a.commit(ctx)
+			a.expectSource()
 		case <-ticks.C:
 			replayDue = a.Read().Resumes()
 		case <-ended:

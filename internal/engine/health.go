@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 )
 
@@ -18,6 +19,8 @@ type Health struct {
 	CurrentAt time.Time `json:"current_at,omitzero"`
 	// WaitingSince is when the sink was given what it has not answered yet.
 	WaitingSince time.Time `json:"waiting_since,omitzero"`
+	// SourceDueAt is when a source that is followed, and has caught up before, should next be heard from.
+	SourceDueAt time.Time `json:"source_due_at,omitzero"`
 	// Resynced says that it has committed, with no stream failed or left to start again.
 	Resynced bool `json:"resynced,omitempty"`
 }
@@ -70,4 +73,16 @@ func (m *Meter) rest(caughtUpAt time.Time, resynced bool) {
 	m.feel(func(p *pulse) {
 		p.Health = Health{Started: true, CurrentAt: cmp.Or(caughtUpAt.UTC(), p.CurrentAt), Resynced: resynced}
 	})
+}
+
+// expectSource is called whenever the attempt goes back to waiting for its source. Before that has caught up, a long silence may be a slow query.
+func (a *attempt) expectSource() {
+	if !a.Follow || a.caughtUpAt.IsZero() {
+		return
+	}
+	due := time.Now().UTC()
+	if source, polls := a.Source.(connector.Poller); polls {
+		due = due.Add(source.PollEvery())
+	}
+	a.meter.feel(func(p *pulse) { p.SourceDueAt = due })
 }

@@ -26,6 +26,9 @@ type incremental struct {
 	moved bool
 }
 
+// PollEvery makes a source a Poller.
+func (s *Selection) PollEvery() time.Duration { return s.cursor.poll }
+
 // ReadIncrementally sends each version of a row that the request's positions do not cover.
 func (s *Selection) ReadIncrementally(ctx context.Context, request connector.ReadRequest, out connector.Output, poll Poll) error {
 	r := &incremental{Selection: s, sync: request.Sync, out: out, positions: maps.Clone(request.From), begun: map[string]bool{}, warned: map[[2]string]bool{}}

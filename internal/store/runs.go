@@ -91,7 +91,8 @@ type Stream struct {
 
 // End gives the run its last state, which the streams that were still running get too. The cause is nil if it completed.
 func (r *Run) End(cause *fault.Error) {
-	switch r.Error, r.Trouble, r.RetryAt, r.WaitingSince = cause, nil, (time.Time{}), (time.Time{}); {
+	r.Health = engine.Health{Started: r.Started, CurrentAt: r.CurrentAt, Resynced: r.Resynced}
+	switch r.Error = cause; {
 	case cause == nil:
 		r.State = Completed
 	case cause.Code == fault.Cancelled:

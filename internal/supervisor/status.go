@@ -35,9 +35,6 @@ type Status struct {
 	// Lag is how long ago the copy was last known to be complete. It is nil if it never was.
 	Lag *time.Duration
 
-	// Stalled says that it is running, but waiting for longer than it should.
-	Stalled bool
-
 	lapsed bool
 }
 
@@ -116,12 +113,23 @@ func (s *Status) stateOfRun(task *store.Task, now time.Time) State {
 		return Retrying
 	case task.Node == "":
 		return Scheduled
-	}
-	const long = 30 * time.Second
-	if waited := run.UpdatedAt.Sub(run.WaitingSince); !run.WaitingSince.IsZero() && waited > long {
-		s.Stalled, s.Problem = true, fault.New(fault.RunStalled, "the sink has not answered for %s", waited.Round(time.Second))
+	case stall(run) != nil:
+		s.Problem = stall(run)
+		return Retrying
 	}
 	return Running
+}
+
+// stall says which end has kept a run waiting for longer than it should, if one has.
+func stall(run *store.Run) *fault.Error {
+	const sinkPatience, sourcePatience = 30 * time.Second, time.Minute
+	if waited := run.UpdatedAt.Sub(run.WaitingSince); !run.WaitingSince.IsZero() && waited > sinkPatience {
+		return fault.New(fault.RunStalled, "the sink has not answered for %s", waited.Round(time.Second))
+	}
+	if late := run.UpdatedAt.Sub(run.SourceDueAt); !run.SourceDueAt.IsZero() && late > sourcePatience {
+		return fault.New(fault.RunStalled, "the source's answer is %s overdue", late.Round(time.Second))
+	}
+	return nil
 }
 
 func (s *Status) stateAtRest() State {

@@ -63,6 +63,8 @@ type source struct {
 
 func (s *source) Streams() []string { return []string{streamName(s.Path)} }
 
+func (s *source) PollEvery() time.Duration { return s.poll }
+
 func (s *source) ReadMode() connector.ReadMode { return s.sourceSettings.Read }
 
 func (s *source) Read(ctx context.Context, request connector.ReadRequest, out connector.Output) error {
