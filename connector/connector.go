@@ -64,6 +64,12 @@ type Transform interface {
 	Bind(stream string, input *record.Schema) (*Binding, error)
 }
 
+// Looker is a Transform that looks rows up in a source of its own, which its setting named source describes.
+type Looker interface {
+	// Look comes before Bind. Read sends it all that source's rows, and may be called again if it fails.
+	Look(read func(emit func(*record.Batch) error) error) error
+}
+
 // Binding is a transform, prepared for one schema. From its description the engine works out what becomes of
 // a change log's updates and deletes, so Apply treats them as any other rows.
 type Binding struct {
@@ -119,6 +125,12 @@ type OpenRequest struct {
 	// Pipeline is the name under which positions are kept. Read is how the rows are read; "" is Full.
 	Pipeline string
 	Read     ReadMode
+	// Part tells apart the writers that one Run of the pipeline has open at once, each for targets of its own. They do
+	// not fence each other, and a position is found again under any Part. Both are "" where there is one writer.
+	Part, Run string
+	// Keys holds, by stream, the key to use in place of the source's. One in the sink's settings comes first,
+	// and that of EveryStream last.
+	Keys map[string][]string
 	// Resync names streams that start again. With its first batch such a stream's target is emptied, whatever the
 	// write mode, and the next commit replaces its rows and its position together.
 	Resync []string

@@ -88,6 +88,8 @@ type Effect struct {
 	// Message says it in a sentence.
 	Message string `json:"message"`
 	Stream  string `json:"stream,omitempty"`
+	// Sink is filled in by the engine, for a pipeline that lists its sinks.
+	Sink string `json:"sink,omitempty"`
 	// Target names the table or file.
 	Target  string `json:"target,omitempty"`
 	Column  string `json:"column,omitempty"`

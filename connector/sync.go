@@ -68,8 +68,9 @@ type Sync struct {
 	// Durable returns what the sink has committed, skipped streams included. Any goroutine may call it at any time.
 	// A log may be acknowledged up to the lowest position in it, and no further.
 	Durable func() Positions
-	// Provisional, if set, reports whether an earlier config may yet take this one's place. For so long the source
-	// acknowledges nothing, and keeps what it has for streams that it no longer reads. Any goroutine may call it.
+	// Provisional, if set, reports whether someone may need what Durable does not show, as when an earlier config may
+	// yet take this one's place. For so long the source acknowledges nothing, and keeps what it has for streams that it
+	// no longer reads. Any goroutine may call it.
 	Provisional func() bool
 	// Needs says what the pipeline must be told of changes to a stream of this schema, or why it cannot follow them.
 	// The object is the one in its batches' Origin, and has the stream's name.
@@ -122,6 +123,14 @@ func (r *OpenRequest) Resyncs(stream string) bool {
 	return slices.Contains(r.Resync, stream) || slices.Contains(r.Resync, EveryStream)
 }
 
+// KeyOf returns the stream's entry in Keys.
+func (r *OpenRequest) KeyOf(stream string) []string {
+	if key := r.Keys[stream]; key != nil {
+		return key
+	}
+	return r.Keys[EveryStream]
+}
+
 // Unreadable is a row that a source could not make sense of.
 type Unreadable struct {
 	Stream string
@@ -163,4 +172,20 @@ type Lodging struct {
 	Gone bool
 	// Retained is how many bytes of log the system keeps for it, and Behind how many of those have not been acknowledged.
 	Retained, Behind int64
+}
+
+// Sequenced is a Source of changes whose one read can serve sinks that are at different positions.
+type Sequenced interface {
+	// Compare orders two positions of one stream. Of two that are not related, a read can go on from one at most.
+	Compare(a, b Position) (order int, related bool)
+	// Had returns a test of whether a stream at this position has had a change.
+	Had(position Position) func(record.Change) bool
+}
+
+// Located is a Sink that can say where its targets are, without I/O.
+type Located interface {
+	// Place is the same for sinks whose targets of one name are one. It is never shown.
+	Place() string
+	// Contended reports whether a writer there may have to wait until another commits.
+	Contended() bool
 }

@@ -74,6 +74,7 @@ const (
 	RunInterrupted Code = "run.interrupted"
 	RunActive      Code = "run.already_running"
 	RunRetried     Code = "run.retried"
+	RunSkipped     Code = "run.skipped"
 	RunStalled     Code = "run.stalled"
 	RunQueueFull   Code = "run.queue_full"
 
@@ -81,6 +82,9 @@ const (
 	PlanDeployed    Code = "provisioning.name_deployed"
 	PlanUnconfirmed Code = "provisioning.needs_confirmation"
 	PlanUndecided   Code = "provisioning.outcome_unknown"
+
+	TemplateDraft      Code = "template.not_launched"
+	TemplateDeprecated Code = "template.deprecated"
 
 	DLQFull Code = "dlq.full"
 	DLQHeld Code = "dlq.not_replayed"
@@ -96,6 +100,7 @@ const (
 	VaultField       Code = "vault.field_missing"
 
 	TrustDirective   Code = "trust.directive_refused"
+	TrustValue       Code = "trust.value_refused"
 	TrustPath        Code = "trust.path_refused"
 	TrustHost        Code = "trust.host_refused"
 	TrustTLS         Code = "trust.tls_refused"
@@ -208,6 +213,7 @@ var catalog = []Description{
 	{RunInterrupted, ExitFailed, "The process ended before its run did.", "Run it again; uncommitted rows were discarded."},
 	{RunActive, ExitUnavailable, "A run of this pipeline is under way.", "Wait for it to end, or cancel it."},
 	{RunRetried, ExitFailed, "A warning: the run met a passing failure, and went on from its last commit.", "Nothing, unless it keeps happening."},
+	{RunSkipped, ExitFailed, "The stream was not run, because its parent or a stream that it depends on has failed.", "Mend that one, and run again."},
 	{RunStalled, ExitFailed, "The run is still waiting for its source or its sink, for longer than is usual.", "Nothing, if a very large commit or a slow query explains it. Otherwise look for a lock or a dead connection; start makes new connections."},
 	{RunQueueFull, ExitUnavailable, "As many runs are waiting as the server allows.", "Try again when some have ended, or raise --max-queued or --max-runs."},
 
@@ -215,6 +221,9 @@ var catalog = []Description{
 	{PlanDeployed, ExitInvalid, "A deployed pipeline has the config's name, and so its positions.", "Change it with deploy and apply, run it by pipeline in place of config, or use another name."},
 	{PlanUnconfirmed, ExitInvalid, "The plan was not applied, because nobody agreed to it.", "Read it with deploy, and pass its hash to apply."},
 	{PlanUndecided, ExitUnavailable, "The change is under way, but its outcome was not known in time. If the revision cannot start, the one before it runs again.", "Follow it with inspect."},
+
+	{TemplateDraft, ExitInvalid, "The template or version is a draft, which runs only when it is asked for by its number or a channel.", "Launch it with release_template, or give its version."},
+	{TemplateDeprecated, ExitInvalid, "A warning: the template's version is deprecated, though it still runs.", "Use another version or template; get_template shows them."},
 
 	{DLQFull, ExitFailed, "More rows were refused than dlq.max lets wait. The stream stopped at its last commit, and nothing is lost.", "Mend the cause, replay or discard the dead letters, or raise dlq.max; then run again."},
 	{DLQHeld, ExitFailed, "A warning: a dead letter was not replayed, because that could do damage.", "list_dead_letters gives the reason for each."},
@@ -230,6 +239,7 @@ var catalog = []Description{
 	{VaultField, ExitInvalid, "The secret in Vault has no such field.", "Check the name after the #."},
 
 	{TrustDirective, ExitUnavailable, "An untrusted config may not read variables, files or Vault.", "Use a connection, or ask the operator for --allow-env or --allow-path."},
+	{TrustValue, ExitInvalid, "A param, a variable's override or a parent row's value would break out of the path or URL where it stands.", "Give a plain name."},
 	{TrustPath, ExitUnavailable, "The config may not use this local path.", "Use a connection, or ask the operator for --allow-path."},
 	{TrustHost, ExitUnavailable, "The config may not reach this address.", "Use a connection, or ask the operator for --allow-host."},
 	{TrustTLS, ExitUnavailable, "An untrusted config must verify the server's certificate.", "Verify it, use a connection, or ask the operator for --allow-host."},

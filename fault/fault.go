@@ -118,6 +118,11 @@ func (e *Error) Under(prefix string) *Error {
 	return e
 }
 
+// Same reports whether both say the same of the same place.
+func (e *Error) Same(other *Error) bool {
+	return e.Code == other.Code && e.Message == other.Message && e.ConfigPath == other.ConfigPath && e.Line == other.Line
+}
+
 // From returns the coded error in err's chain. An uncoded one gets the fallback code.
 func From(err error, fallback Code) *Error {
 	if coded, ok := errors.AsType[*Error](err); ok {

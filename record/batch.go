@@ -41,6 +41,14 @@ type Origin struct {
 	First int64
 	// Steps holds each row's distance from First, unless the rows are consecutive.
 	Steps []int32
+	// Parent holds what a child stream's settings use of the parent row that these rows were read for.
+	Parent []ParentValue
+}
+
+// ParentValue is a cell of a parent row.
+type ParentValue struct {
+	Field, Text string
+	Type        Type
 }
 
 // Position returns the row's line or number, or 0 if it is not known.

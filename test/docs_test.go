@@ -26,6 +26,22 @@ func TestTheShippedExampleRuns(t *testing.T) {
 	}
 }
 
+func TestTheShippedTemplatesAndTopologyRun(t *testing.T) {
+	w := newWorkspace(t)
+	w.must(os.CopyFS(filepath.Join(w.dir, "examples"), os.DirFS("../examples")))
+	for _, name := range []string{"shop", "local", "files"} {
+		w.good(w.ask("", "templates", "register", "examples/templates/"+name+".yaml", "--launch"))
+	}
+	for range 2 {
+		w.equal(w.outcome(w.good(w.ask("", "templates", "run", "shop", "--sink", "local", "--param", "floor=50"))), "countries completed 4 exactly_once; orders completed 3 converging")
+		w.equal(w.outcome(w.good(w.ask("", "templates", "run", "shop", "--sink", "files", "--status", "available"))),
+			"countries completed 4 exactly_once; orders completed 5 exactly_once; country_orders completed 4 exactly_once")
+		w.equal(w.good(w.ask("", "run", "examples/topology.yaml")).Summary, "{5 9 1}")
+	}
+	w.equal(w.values(inSQLite("out/finance.db", "select country_name from orders where id in (1001, 1004) order by id")), "United Kingdom ")
+	w.contains(w.get("out/marketing.jsonl"), `"customer":"***"`, `"country_name":"France"`)
+}
+
 func TestPipelinesAndLinksInTheDocsHold(t *testing.T) {
 	w := newWorkspace(t)
 	pages, err := filepath.Glob("../docs/*.md")
@@ -47,7 +63,7 @@ func TestPipelinesAndLinksInTheDocsHold(t *testing.T) {
 				block = "transforms:\n" + block
 			}
 			for key, rest := range map[string]string{"name:": " p", "source:": " {type: generator}", "sink:": " {type: log}"} {
-				if !strings.Contains("\n"+block, "\n"+key) {
+				if !regexp.MustCompile(`(?m)^(kind|` + strings.TrimSuffix(key, ":") + `s?):`).MatchString(block) {
 					block += key + rest + "\n"
 				}
 			}

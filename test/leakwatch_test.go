@@ -51,7 +51,7 @@ func (w *workspace) watchForLeaks(planted ...string) leakWatch {
 	log, err := os.Create(filepath.Join(w.TempDir(), "stderr"))
 	w.must(err)
 	w.log = log
-	watch := leakWatch{w, arguments{"kind": "source", "name": "file", "source": "file", "sink": "log", "pipeline": "p", "run_id": "none", "hash": "none"}}
+	watch := leakWatch{w, arguments{"kind": "source", "name": "file", "source": "file", "sink": "log", "pipeline": "p", "id": "p", "action": "launch", "run_id": "none", "hash": "none"}}
 	w.Cleanup(func() {
 		w.must(log.Close())
 		for _, folder := range []string{filepath.Dir(log.Name()), w.dir} {

@@ -17,7 +17,7 @@ func TestEveryOperationAnswersTheSameThroughEveryDoor(t *testing.T) {
 	w.put("in.csv", "id,zip,amount\n9007199254740993,00417,0.10\n2,<b>,7.25\n")
 	w.put("ragged.csv", "a,b\n1\n")
 	w.put("penstock.yaml", "connections: {here: {type: file, root: .}}")
-	tools := w.agent("--allow-mutations")
+	tools := w.agent("--allow-mutations", "--template-store", "sqlite:.penstock/store.db")
 	server := w.serve()
 	remote := server.operator()
 	parked := strings.Replace(csvToJSONL, "name: p", "name: parked", 1) + "schedule: '0 0 1 1 *'"
@@ -31,6 +31,8 @@ func TestEveryOperationAnswersTheSameThroughEveryDoor(t *testing.T) {
 	failed := w.ask(failing, "run", "-").Result.RunID
 	hash := w.repairOf(tools.call("repair", arguments{"config": broken})).Hash
 
+	template := strings.NewReplacer("name: p", "name: t", "out.", "t.").Replace(filtered)
+	tools.publish(template)
 	covered := map[string]bool{}
 	for _, c := range []struct {
 		ok      bool
@@ -88,6 +90,15 @@ func TestEveryOperationAnswersTheSameThroughEveryDoor(t *testing.T) {
 		{true, "inspect", arguments{"pipeline": "parked"}, []string{"pipelines", "inspect", "parked"}},
 		{true, "stop", arguments{"pipeline": "parked", "force": true}, []string{"pipelines", "stop", "parked", "--force"}},
 		{true, "start", arguments{"pipeline": "parked"}, []string{"pipelines", "start", "parked"}},
+		{true, "list_templates", nil, []string{"templates", "list"}},
+		{true, "get_template", arguments{"id": "t", "version": "newest"}, []string{"templates", "get", "t", "--version", "newest"}},
+		{true, "list_template_rows", arguments{"id": "t", "selection": arguments{"only": []string{"i*"}}}, []string{"templates", "rows", "t", "--only", "i*"}},
+		{false, "register_template", arguments{"config": broken}, []string{"templates", "register", "-"}},
+		{true, "release_template", arguments{"id": "t", "action": "promote", "channel": "qa", "version": 1}, []string{"templates", "promote", "t", "--channel", "qa", "--version", "1"}},
+		{false, "release_template", arguments{"id": "t", "action": "rollback"}, []string{"templates", "rollback", "t"}},
+		{true, "run_template", arguments{"id": "t", "params": arguments{"floor": 1}}, []string{"templates", "run", "t", "--param", "floor=1"}},
+		{true, "run_template", arguments{"id": "t", "params": arguments{"floor": 1}, "dry_run": true}, []string{"templates", "run", "t", "--param", "floor=1", "--dry-run"}},
+		{false, "run_template", arguments{"id": "t"}, []string{"templates", "run", "t"}},
 		{false, "start", arguments{"pipeline": "none"}, []string{"pipelines", "start", "none"}},
 	} {
 		config, _ := c.with["config"].(string)
@@ -107,7 +118,7 @@ func TestEveryOperationAnswersTheSameThroughEveryDoor(t *testing.T) {
 		byGRPC, err := server.grpc(server.token(), c.tool, c.with)
 		w.must(err)
 		same("gRPC", byGRPC, tool.text)
-		if c.tool == "run_pipeline" {
+		if c.tool == "run_pipeline" || c.tool == "run_template" {
 			c.with["wait"] = 60
 		}
 		// A route never waits for a replay.

@@ -167,15 +167,16 @@ func TestNoReadOperationChangesAnything(t *testing.T) {
 
 	askAll := func(run string) {
 		files, tables := w.fingerprint(), db.Query(state)
-		a := w.agent("--allow-mutations")
+		a := w.librarian()
 		for tool, err := range a.Tools(t.Context(), nil) {
 			w.must(err)
 			calls := map[string][]arguments{
+				"list_templates": {nil}, "get_template": {{"id": "p"}}, "list_template_rows": {{"id": "p"}}, "run_template": {{"id": "p", "dry_run": true}},
 				"list_connectors": {nil}, "list_runs": {nil}, "get_run": {{"run_id": run}}, "get_connector_schema": {{"kind": "sink", "name": "file"}},
 				"scaffold_config": {{"source": "shop", "sink": "sqlite"}}, "list_dead_letters": {{"pipeline": "p"}},
 			}[tool.Name]
 			// Without a server, inspect reaches nothing.
-			if (!tool.Annotations.ReadOnlyHint && tool.Name != "run_pipeline") || tool.Name == "inspect" {
+			if (!tool.Annotations.ReadOnlyHint && !strings.HasPrefix(tool.Name, "run_")) || tool.Name == "inspect" {
 				continue
 			}
 			for i := 0; i < 2*len(sinks) && (len(calls) == 0 || calls[0]["config"] != nil); i++ {
@@ -198,5 +199,6 @@ func TestNoReadOperationChangesAnything(t *testing.T) {
 		w.equal(db.Query(state), tables)
 	}
 	askAll("")
+	w.good(w.ask(pipeline(sources[1], sinks[4]), "templates", "register", "-", "--launch", "--template-store", "sqlite:templates.db"))
 	askAll(w.good(w.ask(csvToJSONL, "run", "-")).Result.RunID)
 }

@@ -65,6 +65,22 @@ func (f *Field) Schema() *Schema {
 	return s
 }
 
+// UnmarshalJSON reads an object, in order.
+func (p *Pairs[T]) UnmarshalJSON(text []byte) error {
+	object, invalid := ParseJSON(text)
+	if invalid != nil {
+		return invalid
+	}
+	*p = make(Pairs[T], len(object.Entries))
+	for i, entry := range object.Entries {
+		(*p)[i].Key = entry.Key
+		if err := json.Unmarshal(entry.Value.JSON(), &(*p)[i].Value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // MarshalJSON writes the pairs as an object, in order.
 func (p Pairs[T]) MarshalJSON() ([]byte, error) {
 	object := []byte{'{'}

@@ -20,6 +20,8 @@ type Part struct {
 	Text string
 	// Type is a param's declared type. Other values are Strings.
 	Type record.Type
+	// Foreign marks a value that neither the config's author nor the operator chose.
+	Foreign bool
 }
 
 // PartKind says where a Part came from.
@@ -94,4 +96,10 @@ func inUserInfo(rest []Part) bool {
 		}
 	}
 	return false
+}
+
+// PicksHost reports whether, in a URL, the part has a say in which server is reached.
+func (t Template) PicksHost(part int) bool {
+	_, afterScheme, started := strings.Cut(Template{t.Parts[:part]}.url(), "://")
+	return !started || (!strings.ContainsAny(afterScheme, "/?#") && !inUserInfo(t.Parts[part+1:]))
 }

@@ -81,6 +81,21 @@ func (v *Value) Split(keys ...string) (with, without *Value) {
 	return with, without
 }
 
+// Clone returns a copy that shares nothing with v, and has no Parts.
+func (v *Value) Clone() *Value {
+	if v == nil {
+		return nil
+	}
+	clone := &Value{Shape: v.Shape, Text: v.Text, Position: v.Position}
+	for _, item := range v.Items {
+		clone.Items = append(clone.Items, item.Clone())
+	}
+	for _, entry := range v.Entries {
+		clone.Entries = append(clone.Entries, Entry{entry.Key, entry.Value.Clone(), entry.Position})
+	}
+	return clone
+}
+
 // Pending reports whether the value has a directive that was not resolved.
 func (v *Value) Pending() bool { return Template{v.Parts}.Pending() }
 

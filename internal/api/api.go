@@ -35,6 +35,8 @@ type Service struct {
 	mu         sync.Mutex
 	supervisor *supervisor.Supervisor
 	store      *store.Store
+	// registry is nil unless the templates have a store of their own.
+	registry *store.Store
 }
 
 // New returns a service that can describe its operations. Open it before calling one.
@@ -53,6 +55,7 @@ func (s *Service) Registry() *op.Registry {
 			s.dryRun(), s.doctor(), s.verify(), s.addConnection(), s.listConnections(), s.testConnections(),
 			s.runPipeline(), s.copyOnce(), s.getRun(), s.listRuns(), s.cancelRun(),
 			s.listDeadLetters(), s.replayDeadLetters(), s.discardDeadLetters(),
+			s.listTemplates(), s.getTemplate(), s.listTemplateRows(), s.registerTemplate(), s.releaseTemplate(), s.runTemplate(),
 			s.deploy(), s.apply(), s.inspect(), s.start(), s.stop(),
 		},
 		Groups: map[string]string{
@@ -60,6 +63,7 @@ func (s *Service) Registry() *op.Registry {
 			"connectors":  "Look up sources, transforms and sinks",
 			"dlq":         "List, replay and discard dead letters",
 			"pipelines":   "Check, deploy and operate pipelines",
+			"templates":   "Publish and run versioned templates",
 			"runs":        "Watch and cancel runs",
 		},
 		Resources:    s.resources(),
@@ -95,4 +99,12 @@ func plural(count int64, noun string) string {
 		noun += "s"
 	}
 	return op.Number(count) + " " + noun
+}
+
+// labelOf names a stream for a person, with its sink if the pipeline lists them.
+func labelOf(stream, sink string) string {
+	if sink == "" {
+		return stream
+	}
+	return stream + " → " + sink
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/op"
 	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/store"
@@ -126,7 +127,9 @@ func vet(ctx context.Context, pipeline *spec.Pipeline, p *proposal) error {
 	}
 	// A file may well come only in time for the tick.
 	awaited := func(e *fault.Error) bool {
-		return pipeline.Schedule != nil && e.Code == fault.SourceNotFound && pipeline.Source.Type == "file"
+		return pipeline.Schedule != nil && e.Code == fault.SourceNotFound && slices.ContainsFunc(pipeline.Readers(), func(reader *engine.Reader) bool {
+			return pipeline.Source(reader).Type == "file" && (pipeline.Source(reader).Owns(e) || e.ConfigPath == "")
+		})
 	}
 	return slices.DeleteFunc(slices.Clone(sight.Findings), awaited).Err()
 }
@@ -168,8 +171,11 @@ func (s *Service) seeThrough(ctx context.Context, p *proposal, trial string, sto
 		if err := s.vacate(ctx, call, p, leaving, staying); err != nil && !fellBack {
 			ending.warnings = append(ending.warnings, mayRemain(err))
 		}
-	} else if left, _ := s.leftBy(ctx, call, p.records, leaving, staying); left != nil && !left.Gone {
-		ending.warnings = append(ending.warnings, mayRemain("the plan did not drop "+left.What))
+	} else {
+		all, _ := s.leftBy(ctx, call, p.records, leaving, staying)
+		for _, left := range slices.DeleteFunc(all, func(left lodged) bool { return left.Gone }) {
+			ending.warnings = append(ending.warnings, mayRemain("the plan did not drop "+left.What))
+		}
 	}
 	for _, warning := range ending.warnings {
 		slog.Warn(warning.Message, "pipeline", p.name, "code", warning.Code)

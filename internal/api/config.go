@@ -8,6 +8,7 @@ import (
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/op"
+	"github.com/penstock-io/penstock/internal/selection"
 	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/store"
 	"github.com/penstock-io/penstock/internal/supervisor"
@@ -31,14 +32,15 @@ type paramsArgument struct {
 type resolvedArguments struct {
 	configArgument
 	paramsArgument
+	selection selection.Selection
 }
 
 func given(config string, params setting.Pairs[*setting.Value]) resolvedArguments {
-	return resolvedArguments{configArgument{Config: config}, paramsArgument{params}}
+	return resolvedArguments{configArgument: configArgument{Config: config}, paramsArgument: paramsArgument{params}}
 }
 
 func recalled(d *store.Definition) resolvedArguments {
-	in := resolvedArguments{configArgument: configArgument{Config: d.Config, stored: d}}
+	in := resolvedArguments{configArgument: configArgument{Config: d.Config, stored: d}, selection: d.Selection}
 	for _, param := range d.Params {
 		in.Params = append(in.Params, setting.Pair[*setting.Value]{Key: param.Name, Value: &setting.Value{Shape: setting.Text, Text: param.Value}})
 	}
@@ -47,9 +49,9 @@ func recalled(d *store.Definition) resolvedArguments {
 
 // definition is what to store of the arguments. A stored config keeps its author's trust, whoever uses it.
 func (in *resolvedArguments) definition(call *op.Call) *store.Definition {
-	d := &store.Definition{Config: in.Config, Trusted: call.Trusted, Remote: call.Remote}
+	d := &store.Definition{Config: in.Config, Trusted: call.Trusted, Remote: call.Remote, Selection: in.selection}
 	if in.stored != nil {
-		d.Trusted, d.Remote = in.stored.Trusted, in.stored.Remote
+		d.Trusted, d.Remote, d.Template = in.stored.Trusted, in.stored.Remote, in.stored.Template
 	}
 	for _, param := range in.Params {
 		if param.Value.Shape != setting.Null {
@@ -74,7 +76,9 @@ func (in *resolvedArguments) recall(call *op.Call, d *store.Definition) error {
 			Suggest("Leave params out, or ask the operator to deploy it with other values.")
 	}
 	kept := slices.DeleteFunc(recalled(d).Params, func(p setting.Pair[*setting.Value]) bool { return slices.Contains(in.Params.Keys(), p.Key) })
-	in.Params = append(kept, in.Params...)
+	if in.Params = append(kept, in.Params...); in.selection.Empty() {
+		in.selection = d.Selection
+	}
 	return in.configArgument.recall(call, d)
 }
 
@@ -85,6 +89,9 @@ type configured interface {
 
 // optional is implemented by arguments that can do without a pipeline.
 type optional interface{ needsNoConfig() }
+
+// retrospective is implemented by arguments whose pipeline may also be a template, as it last ran.
+type retrospective interface{ takesLastRun() }
 
 // withConfig is op.New for an operation that takes config or pipeline. Run finds the text in Config either way.
 func withConfig[In any, P interface {
@@ -123,6 +130,10 @@ func (s *Service) recallDeployed(ctx context.Context, call *op.Call, in configur
 	err = records.View(ctx, func(tx *store.Tx) (err error) {
 		if chosen.deployed, err = supervisor.Deployed(tx, chosen.Pipeline); err == nil {
 			revision, err = tx.Revision(chosen.Pipeline, chosen.deployed.Revision)
+		} else if _, allowed := in.(retrospective); allowed {
+			if revision = lastTemplateRun(tx, records, chosen.Pipeline); revision != nil {
+				return nil
+			}
 		}
 		return err
 	})
@@ -139,10 +150,20 @@ func (s *Service) recallDeployed(ctx context.Context, call *op.Call, in configur
 	return in.recall(call, definition)
 }
 
+// lastTemplateRun returns nil unless the last run under this name was a template's.
+func lastTemplateRun(tx *store.Tx, records *store.Store, pipeline string) *store.Revision {
+	if last, _ := tx.Revision(pipeline, store.LastRun); last != nil {
+		if d, err := records.Open(last); err == nil && d.Template != nil {
+			return last
+		}
+	}
+	return nil
+}
+
 // describe loads a definition's text with its params, resolving nothing, and keeps its secrets out of the call's answer.
 func (s *Service) describe(ctx context.Context, call *op.Call, in resolvedArguments) (*spec.Pipeline, fault.List) {
 	operator, _ := s.operator(call) // as in checkText
-	pipeline, findings := spec.Load(ctx, in.Config, spec.Options{Catalog: s.catalog, Operator: operator, Params: in.Params})
+	pipeline, findings := spec.Load(ctx, in.Config, spec.Options{Catalog: s.catalog, Operator: operator, Params: in.Params, Selection: in.selection, Templated: templated(in.definition(call), nil)})
 	call.Conceal(pipeline.Secrets.Redact)
 	call.ConcealInExcerpts(pipeline.HideInLine)
 	return pipeline, findings

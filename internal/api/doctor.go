@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
@@ -83,39 +84,70 @@ func (s *Service) checkPlugins(operator *spec.Operator) connector.Check {
 }
 
 // checkPipeline tests each end whose own settings are sound, whatever is wrong with the rest.
-func (s *Service) checkPipeline(ctx context.Context, call *op.Call, in resolvedArguments) []connector.Check {
+func (s *Service) checkPipeline(ctx context.Context, call *op.Call, in resolvedArguments) (checks []connector.Check) {
+	const atOnce = 8
 	pipeline, findings := s.load(ctx, call, in, toRead)
-	var checks, ofSource, ofSink []connector.Check
 	for _, finding := range findings {
 		checks = append(checks, connector.Check{Name: "config", Problem: finding})
 	}
 	if len(findings) == 0 {
 		checks = append(checks, connector.Check{Name: "config", Passed: "is valid, and its directives resolve"})
 	}
-	plan := &pipeline.Plan
-	readable := usable(pipeline.Source, plan.Source != nil, findings)
-	var both sync.WaitGroup
-	if readable {
-		both.Go(func() { ofSource = plan.CheckSource(ctx, true) })
-	}
-	if usable(pipeline.Sink, plan.Sink != nil, findings) {
-		ofSink = plan.CheckSink(ctx, streamsFor(ctx, pipeline, readable))
-	}
-	both.Wait()
-	if len(findings) == 0 && !slices.ContainsFunc(slices.Concat(ofSource, ofSink), connector.Check.Failed) {
-		ofSink = append(ofSink, s.checkKeys(ctx, call, pipeline)...)
-	}
 	explain := func(err *fault.Error) *fault.Error { return pipeline.Explain(err) }
-	return slices.Concat(checks, under("source", ofSource, explain), under("sink", ofSink, explain))
+	readable := func(reader *engine.Reader) bool {
+		return usable(pipeline.Source(reader), reader.Source != nil, findings)
+	}
+	readers, lanes := pipeline.Readers(), pipeline.Graph.Active()
+	found := make([][]connector.Check, len(readers)+len(lanes))
+	var all errgroup.Group
+	all.SetLimit(atOnce)
+	for i, reader := range readers {
+		if readable(reader) {
+			all.Go(func() error {
+				found[i] = under(partName("source", reader.ID, streamOfReader(pipeline, reader)), reader.Check(ctx, true), explain)
+				return nil
+			})
+		}
+	}
+	for i, lane := range lanes {
+		if usable(pipeline.Sink(lane), lane.Sink != nil, findings) {
+			all.Go(func() error {
+				streams := streamsFor(ctx, lane, !slices.ContainsFunc(lane.Feeds, func(feed *engine.Feed) bool { return !readable(feed.Reader) }))
+				found[len(readers)+i] = under(partName("sink", lane.SinkID, lane.Feeds[0].Name), lane.CheckSink(ctx, streams), explain)
+				return nil
+			})
+		}
+	}
+	_ = all.Wait() // none fails
+	if checks = append(checks, slices.Concat(found...)...); !slices.ContainsFunc(checks, connector.Check.Failed) {
+		for _, lane := range lanes {
+			checks = append(checks, under(partName("sink", lane.SinkID, lane.Feeds[0].Name), s.checkKeys(ctx, call, lane), explain)...)
+		}
+	}
+	return checks
+}
+
+func partName(words ...string) string {
+	return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
+}
+
+// streamOfReader is "" unless the reader is a named stream's own.
+func streamOfReader(pipeline *spec.Pipeline, reader *engine.Reader) string {
+	for _, row := range pipeline.Rows {
+		if row.Feed.Reader == reader {
+			return row.Feed.Name
+		}
+	}
+	return ""
 }
 
 // checkKeys rehearses a row, since whether there is a key to match by depends on both ends and the transforms.
-func (s *Service) checkKeys(ctx context.Context, call *op.Call, pipeline *spec.Pipeline) (checks []connector.Check) {
+func (s *Service) checkKeys(ctx context.Context, call *op.Call, lane *engine.Plan) (checks []connector.Check) {
 	_, records, err := s.runs(call)
-	if write := pipeline.Plan.Write(); err != nil || (write != connector.Upsert && write != connector.Delete) {
+	if write := lane.Write(); err != nil || (write != connector.Upsert && write != connector.Delete) {
 		return nil
 	}
-	rehearsal, err := pipeline.Plan.Rehearse(ctx, engine.RehearsalRequest{Sample: 1, Patience: readingTime / 3, Notes: records.Notes(pipeline.Name)})
+	rehearsal, err := lane.Rehearse(ctx, engine.RehearsalRequest{Sample: 1, Patience: readingTime / 3, Notes: records.Notes(lane.Name)})
 	if err != nil {
 		return nil
 	}
@@ -129,7 +161,8 @@ func (s *Service) checkKeys(ctx context.Context, call *op.Call, pipeline *spec.P
 
 // unmatchedStreams warns of the entries of a connection's streams that name nothing.
 func unmatchedStreams(ctx context.Context, pipeline *spec.Pipeline, c *spec.Connection) (checks []connector.Check) {
-	objects, err := pipeline.Plan.Objects(ctx, pipeline.Source.Fixed)
+	reader := pipeline.Readers()[0]
+	objects, err := reader.Objects(ctx, pipeline.Source(reader).Fixed)
 	for _, pattern := range c.Streams {
 		if err == nil && !slices.ContainsFunc(objects, func(object record.Object) bool { return trust.Lists(pattern, &object) }) {
 			warning := fault.New(fault.SourceNotFound, "%s in its streams matches nothing", fault.Quote(pattern)).Suggest("Mend it in %s, unless that is yet to be made.", spec.OperatorFile)
@@ -141,17 +174,17 @@ func unmatchedStreams(ctx context.Context, pipeline *spec.Pipeline, c *spec.Conn
 }
 
 // streamsFor asks the source, and leaves the sink time for its own checks if the source is silent.
-func streamsFor(ctx context.Context, pipeline *spec.Pipeline, readable bool) (streams []record.Object) {
+func streamsFor(ctx context.Context, lane *engine.Plan, readable bool) (streams []record.Object) {
 	if !readable {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, readingTime/3)
 	defer cancel()
-	objects, err := pipeline.Plan.Objects(ctx, true)
+	objects, err := lane.Objects(ctx)
 	if err == nil {
 		return objects
 	}
-	for _, name := range pipeline.Plan.Source.Streams() {
+	for _, name := range lane.Picked() {
 		// Only the source could tell whether a dot names a schema.
 		if !strings.ContainsAny(name, "*?[.") {
 			streams = append(streams, record.Object{Name: name})
@@ -189,10 +222,11 @@ func (s *Service) checkConnection(ctx context.Context, call *op.Call, c *spec.Co
 		case len(findings) > 0:
 			return []connector.Check{{Name: name, Problem: findings[0]}}
 		case reach && direction == trust.Read:
-			found := append(pipeline.Plan.CheckSource(ctx, pipeline.Source.Fixed), unmatchedStreams(ctx, pipeline, c)...)
+			reader := pipeline.Readers()[0]
+			found := append(reader.Check(ctx, pipeline.Source(reader).Fixed), unmatchedStreams(ctx, pipeline, c)...)
 			checks = append(checks, under(c.Name+" read:", found, explain)...)
 		case reach:
-			checks = append(checks, under(c.Name+" write:", pipeline.Plan.CheckSink(ctx, nil), explain)...)
+			checks = append(checks, under(c.Name+" write:", pipeline.Graph.Lanes[0].CheckSink(ctx, nil), explain)...)
 		}
 	}
 	return checks

@@ -10,6 +10,7 @@ import (
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/op"
+	"github.com/penstock-io/penstock/internal/selection"
 	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/store"
 	"github.com/penstock-io/penstock/internal/trust"
@@ -25,6 +26,8 @@ type dryRunArguments struct {
 	resync []string
 	// patience is readingTime unless it is set.
 	patience time.Duration
+	// lenient makes a warning of what the rehearsal meets, unless it is a write mode that lacks its key.
+	lenient bool
 }
 
 type dryRun struct {
@@ -32,6 +35,8 @@ type dryRun struct {
 	Effects []connector.Effect `json:"effects"`
 	Streams []rehearsedStream  `json:"streams"`
 	Skipped []skipped          `json:"skipped"`
+	*selection.Choice
+	*TemplateUse
 	// Stream is the one that the records are of.
 	Stream string `json:"stream,omitempty"`
 	shownRows
@@ -50,7 +55,7 @@ type dryRunSummary struct {
 
 type rehearsedStream struct {
 	explainedStream
-	Reason string `json:"reason"`
+	Reason string `json:"reason,omitempty"`
 	// Rows is how many the source has. It is exact if the sample is Whole.
 	Rows    *int64 `json:"estimated_rows,omitempty"`
 	Sampled int64  `json:"sampled"`
@@ -80,7 +85,7 @@ func (s *Service) rehearse(ctx context.Context, call *op.Call, in dryRunArgument
 	if err != nil {
 		return nil, err
 	}
-	pipeline, problems := s.load(ctx, call, in.resolvedArguments, toRead)
+	pipeline, problems := s.loadFor(ctx, call, in.resolvedArguments, in.Stream)
 	_, warnings := s.lintText(ctx, call, in.Config)
 	return rehearseLoaded(ctx, pipeline, problems, warnings, records, in)
 }
@@ -89,14 +94,21 @@ func (s *Service) rehearse(ctx context.Context, call *op.Call, in dryRunArgument
 func rehearseLoaded(ctx context.Context, pipeline *spec.Pipeline, problems, lint fault.List, records *store.Store, in dryRunArguments) (_ *dryRun, err error) {
 	const shownRecords = 10
 	rehearsal := &engine.Rehearsal{}
-	if withoutSink := sinkIsScreened(pipeline, problems); withoutSink || len(problems) == 0 {
-		rehearsal, err = pipeline.Plan.Rehearse(ctx, engine.RehearsalRequest{Stream: in.Stream, Sample: cmp.Or(in.Sample, usualSample), Keep: shownRecords,
-			Patience: cmp.Or(in.patience, readingTime), WithoutSink: withoutSink, Resync: in.resync, Notes: records.Notes(pipeline.Name)})
+	if sinkIsScreened(pipeline, problems) || len(problems) == 0 {
+		withoutSink := func(lane *engine.Plan) bool {
+			return lane.Sink == nil || slices.ContainsFunc(problems, pipeline.Sink(lane).Owns)
+		}
+		rehearsal, err = pipeline.Graph.Rehearse(ctx, engine.RehearsalRequest{Stream: in.Stream, Sample: cmp.Or(in.Sample, usualSample), Keep: shownRecords,
+			Patience: cmp.Or(in.patience, readingTime), Resync: in.resync, Notes: records.Notes(pipeline.Name)}, withoutSink)
 		if err != nil {
 			return nil, pipeline.Explain(err)
 		}
 		for _, problem := range rehearsal.Problems {
-			problems = append(problems, pipeline.Explain(problem))
+			shown := pipeline.Explain(problem)
+			if in.lenient && shown.Severity != fault.SeverityWarning && shown.Code != fault.SinkKey {
+				shown.Severity, shown.Message = fault.SeverityWarning, "a run would fail: "+shown.Message
+			}
+			problems = append(problems, shown)
 		}
 	}
 	result := &dryRun{DryRun: true, Stream: rehearsal.First.Stream, TimedOut: rehearsal.First.TimedOut}
@@ -104,7 +116,7 @@ func rehearseLoaded(ctx context.Context, pipeline *spec.Pipeline, problems, lint
 	if findings.Err() == nil {
 		findings = append(findings, lint...)
 	}
-	result.list(pipeline, rehearsal, findings)
+	result.list(pipeline, rehearsal, in.Stream == "" && findings.Err() == nil)
 	result.summary.Effects, result.summary.Errors, result.summary.Skipped = len(rehearsal.Effects), len(findings.Errors()), len(result.Skipped)
 	if err := result.fit(pipeline, rehearsal, findings); err != nil {
 		return nil, err
@@ -122,7 +134,7 @@ func (d *dryRun) sort(pipeline *spec.Pipeline, problems fault.List) (findings fa
 			continue
 		}
 		part := "source" // and with it everything that needs rows
-		if pipeline.Sink.Owns(problem) {
+		if ofSink(pipeline, problem) {
 			part = "sink"
 		}
 		d.Skipped = append(d.Skipped, skipped{part, problem.Code, problem.Message, cmp.Or(problem.Suggestion, problem.Code.Describe().Remedy), problem.ConfigPath})
@@ -134,25 +146,37 @@ func (d *dryRun) sort(pipeline *spec.Pipeline, problems fault.List) (findings fa
 	return findings
 }
 
-// list falls back on the streams that the settings name, if the source could not be asked.
-func (d *dryRun) list(pipeline *spec.Pipeline, rehearsal *engine.Rehearsal, findings fault.List) {
-	plan, streams := &pipeline.Plan, rehearsal.Streams
-	if plan.Source == nil || plan.Sink == nil {
-		return
-	}
-	if len(streams) == 0 && findings.Err() == nil {
-		for _, name := range plan.Source.Streams() {
-			streams = append(streams, engine.RehearsedStream{Name: name, Rows: connector.UnknownRows})
+// list may fall back on the streams that the settings name, where a source could not be asked.
+func (d *dryRun) list(pipeline *spec.Pipeline, rehearsal *engine.Rehearsal, fallBack bool) {
+	for _, lane := range pipeline.Graph.Active() {
+		if !lane.Built() {
+			continue
+		}
+		streams := slices.DeleteFunc(slices.Clone(rehearsal.Streams), func(s engine.RehearsedStream) bool { return s.Lane != lane })
+		if len(streams) == 0 && fallBack {
+			for _, name := range lane.Picked() {
+				streams = append(streams, engine.RehearsedStream{Name: name, Rows: connector.UnknownRows})
+			}
+		}
+		_, reason := lane.GuaranteeWithReason()
+		for _, stream := range streams {
+			shown := rehearsedStream{explain(pipeline, lane, stream.Name), reason, nil, stream.Sampled, stream.Whole}
+			if stream.Rows != connector.UnknownRows {
+				shown.Rows = &stream.Rows
+			}
+			d.Streams, d.summary.Sampled = append(d.Streams, shown), d.summary.Sampled+stream.Sampled
 		}
 	}
-	guarantee, reason := plan.GuaranteeWithReason()
-	for _, stream := range streams {
-		shown := rehearsedStream{explainedStream{stream.Name, plan.Write(), guarantee}, reason, nil, stream.Sampled, stream.Whole}
-		if stream.Rows != connector.UnknownRows {
-			shown.Rows = &stream.Rows
-		}
-		d.Streams, d.summary.Sampled = append(d.Streams, shown), d.summary.Sampled+stream.Sampled
+	inFileOrder(pipeline, d.Streams, func(s rehearsedStream) string { return s.Name })
+}
+
+func fitChoice(choice selection.Choice) (_ *selection.Choice, truncated bool) {
+	for _, names := range []*[]string{&choice.RunSet, &choice.PulledIn, &choice.Blocked} {
+		var many bool
+		*names, many = op.Fit(*names, op.ResultBytes/8)
+		truncated = truncated || many
 	}
+	return &choice, truncated
 }
 
 // gravest orders the effects, so that those which are cut from a long list matter least.
@@ -165,7 +189,22 @@ func (d *dryRun) fit(pipeline *spec.Pipeline, rehearsal *engine.Rehearsal, findi
 	slices.SortStableFunc(findings, func(a, b *fault.Error) int { return cmp.Compare(a.Severity, b.Severity) })
 	d.reported = report(findings, op.ResultBytes/4)
 	d.Skipped, manySkipped = op.Fit(d.Skipped, op.ResultBytes/8)
-	d.Streams, manyStreams = op.Fit(d.Streams, op.ResultBytes/6)
+	// In a long list, each reason is given once.
+	if _, many := op.Fit(d.Streams, op.ResultBytes/6); many {
+		told := map[string]bool{}
+		for i, stream := range d.Streams {
+			if told[stream.Reason] {
+				d.Streams[i].Reason = ""
+			}
+			told[stream.Reason] = true
+		}
+	}
+	d.Streams, manyStreams = op.Fit(d.Streams, op.ResultBytes/3)
+	if len(pipeline.Choice.RunSet) > 0 {
+		var manyNames bool
+		d.Choice, manyNames = fitChoice(pipeline.Choice)
+		manyStreams = manyStreams || manyNames
+	}
 	effects := rehearsal.Effects
 	rank := func(effect connector.Effect) uint { return uint(slices.Index(gravest, effect.Action)) } // the others come last
 	slices.SortStableFunc(effects, func(a, b connector.Effect) int { return cmp.Compare(rank(a), rank(b)) })
@@ -197,8 +236,15 @@ func (d *dryRun) Show(screen *op.Screen) {
 	for _, effect := range d.Effects {
 		showEffect(screen, effect)
 	}
+	if len(d.Streams) > 1 || d.TemplateUse != nil {
+		rows := [][]string{{"STREAM", "WRITE", "GUARANTEE"}}
+		for _, stream := range d.Streams {
+			rows = append(rows, []string{labelOf(stream.Name, stream.Sink), stream.writeText(), string(stream.Guarantee)})
+		}
+		screen.Table(rows)
+	}
 	for i, stream := range d.Streams {
-		if i == 0 || stream.Reason != d.Streams[i-1].Reason {
+		if stream.Reason != "" && !slices.ContainsFunc(d.Streams[:i], func(earlier rehearsedStream) bool { return earlier.Reason == stream.Reason }) {
 			screen.Line("Guarantee: %s. %s", stream.Guarantee, stream.Reason)
 		}
 	}
@@ -224,7 +270,7 @@ func showEffect(screen *op.Screen, effect connector.Effect) {
 			count = " (about " + plural(*effect.Rows, "row") + ")"
 		}
 	}
-	screen.Line("%s: %s%s", cmp.Or(effect.Stream, effect.Target), effect.Message, count)
+	screen.Line("%s: %s%s", labelOf(cmp.Or(effect.Stream, effect.Target), effect.Sink), effect.Message, count)
 	for _, statement := range effect.DDL {
 		screen.Line("    %s", statement)
 	}

@@ -16,6 +16,7 @@ import (
 // explorer looks at all that a pipeline's source offers.
 type explorer struct {
 	*spec.Pipeline
+	reader *engine.Reader
 	// placed says that the caller wrote the config, so errors may point into it.
 	placed bool
 }
@@ -31,7 +32,7 @@ func (e explorer) explain(ctx context.Context, err error) *fault.Error {
 }
 
 func (e explorer) matching(ctx context.Context, match string) ([]record.Object, error) {
-	objects, err := e.Plan.Objects(ctx, e.Source.Fixed)
+	objects, err := e.reader.Objects(ctx, e.Source(e.reader).Fixed)
 	if err != nil {
 		return nil, e.explain(ctx, err)
 	}
@@ -60,10 +61,10 @@ func (e explorer) describe(ctx context.Context, objects []record.Object) ([]engi
 	for _, object := range objects {
 		wanted[identity(object)] = true
 	}
-	request := connector.DiscoverRequest{Selected: e.Source.Fixed, Wanted: func(object record.Object) bool { return wanted[identity(object)] }}
-	described, err := e.Plan.Describe(ctx, request)
+	request := connector.DiscoverRequest{Selected: e.Source(e.reader).Fixed, Wanted: func(object record.Object) bool { return wanted[identity(object)] }}
+	described, err := e.reader.Describe(ctx, request)
 	for i := range described {
-		if e.Source.Fixed {
+		if e.Source(e.reader).Fixed {
 			described[i].Pick.Key, described[i].Pick.Value = "", "" // it is the operator's
 		}
 		if described[i].Problem != nil {

@@ -7,10 +7,13 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/deadletter"
+	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/op"
 	"github.com/penstock-io/penstock/internal/schedule"
+	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/store"
 	"github.com/penstock-io/penstock/internal/supervisor"
 )
@@ -202,14 +205,13 @@ func streamsOf(run *store.Run, lag *float64) (streams []inspectedStream) {
 
 // withUnreached adds the streams that the config names and the latest run has not come to.
 func withUnreached(streams []inspectedStream, v *version, state store.RunState) []inspectedStream {
-	plan := &v.text.Plan
-	if plan.Source == nil || plan.Sink == nil {
-		return streams
-	}
 	reached := len(streams) > 0
-	for _, name := range v.outline.Streams {
-		if (!reached || certain(name)) && !slices.ContainsFunc(streams, func(s inspectedStream) bool { return s.Name == name }) {
-			streams = append(streams, inspectedStream{Stream: store.Stream{Name: name, State: state, Write: plan.Write(), Guarantee: plan.Guarantee()}, Drift: fault.List{}})
+	for _, lane := range v.text.Graph.Active() {
+		for _, name := range lane.Picked() {
+			if lane.Built() && (!reached || certain(name)) && !slices.ContainsFunc(streams, func(s inspectedStream) bool { return s.Name == name && s.Sink == lane.SinkID }) {
+				feed, _ := lane.FeedOf(name)
+				streams = append(streams, inspectedStream{Stream: store.Stream{Name: name, Source: feed.ID, Sink: lane.SinkID, State: state, Write: lane.Write(), Guarantee: lane.Guarantee()}, Drift: fault.List{}})
+			}
 		}
 	}
 	return streams
@@ -220,7 +222,14 @@ func (s *Service) measureLog(ctx context.Context, call *op.Call, records *store.
 	const patience = 2 * time.Second
 	asking, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	lodging, err := s.lodgingOf(asking, call, records, v)
+	all, err := s.leftBy(asking, call, records, v, nil)
+	for _, lodging := range all {
+		for i := range streams {
+			if !lodging.Gone && readsLog(v.text, &streams[i].Stream, lodging.reader.ID) {
+				streams[i].Behind, streams[i].Retained = &lodging.Behind, &lodging.Retained
+			}
+		}
+	}
 	if err != nil && asking.Err() != nil {
 		return fault.New(fault.SourceUnreachable, "the retained log is not known: the source did not answer within %s", patience)
 	} else if err != nil {
@@ -228,20 +237,24 @@ func (s *Service) measureLog(ctx context.Context, call *op.Call, records *store.
 		problem.Message = "the retained log is not known: " + problem.Message
 		return problem
 	}
-	for i := 0; i < len(streams) && lodging != nil && !lodging.Gone; i++ {
-		streams[i].Behind, streams[i].Retained = &lodging.Behind, &lodging.Retained
-	}
 	return nil
 }
 
+func readsLog(pipeline *spec.Pipeline, stream *store.Stream, source string) bool {
+	return slices.ContainsFunc(pipeline.Graph.Lanes, func(lane *engine.Plan) bool {
+		feed, own := lane.FeedOf(stream.Name)
+		return own && feed.ID == source && feed.Read() == connector.CDC
+	})
+}
+
 func countLetters(ctx context.Context, stored store.Letters, streams []inspectedStream) error {
-	counts := map[string]int64{}
+	counts := map[[2]string]int64{}
 	err := deadletter.Each(ctx, stored, 0, func(letter *deadletter.Letter) bool {
-		counts[letter.Stream]++
+		counts[[2]string{letter.Stream, letter.Sink}]++
 		return true
 	})
 	for i := range streams {
-		streams[i].DeadLetters = counts[streams[i].Name]
+		streams[i].DeadLetters = counts[[2]string{streams[i].Name, streams[i].Sink}]
 	}
 	return err
 }

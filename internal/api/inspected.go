@@ -68,7 +68,7 @@ func (r *inspection) showOne(screen *op.Screen) {
 		if s.Retained != nil {
 			retained = fmt.Sprintf("%.1f MiB", float64(*s.Retained)/(1<<20))
 		}
-		rows = append(rows, []string{s.Name, string(s.State), op.Number(s.Read), op.Number(s.Written), op.Number(int64(s.Rate)), lagText(s.Lag), retained, op.Number(s.DeadLetters)})
+		rows = append(rows, []string{labelOf(s.Name, s.Sink), string(s.State), op.Number(s.Read), op.Number(s.Written), op.Number(int64(s.Rate)), lagText(s.Lag), retained, op.Number(s.DeadLetters)})
 	}
 	if screen.Table(rows); r.LastError != nil {
 		screen.Problem(r.LastError)

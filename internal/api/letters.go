@@ -15,10 +15,14 @@ type pipelineArgument struct {
 
 type replayArguments struct {
 	pipelineArgument
-	Config string `json:"config" doc:"The pipeline file's text, as mended. A deployed pipeline needs none."`
+	Config string `json:"config" doc:"The pipeline file's text, as mended. A deployed pipeline or a template needs none."`
 	paramsArgument
 	IDs []string `json:"ids" doc:"Only these letters."`
 }
+
+type replaySource struct{ resolvedArguments }
+
+func (*replaySource) takesLastRun() {}
 
 func (s *Service) replayDeadLetters() *op.Operation {
 	return op.New(op.About{
@@ -27,7 +31,7 @@ func (s *Service) replayDeadLetters() *op.Operation {
 		Description: "Tries dead letters again from the stage that refused them, never over a newer row. Gives a run; what fails again stays.",
 		Positional:  []string{"pipeline", "config"}, Example: "penstock dlq replay orders orders.yaml",
 	}, func(ctx context.Context, call *op.Call, in replayArguments) (*runResult, error) {
-		source := given(in.Config, in.Params)
+		source := replaySource{given(in.Config, in.Params)}
 		if source.Pipeline = in.Pipeline; in.Config == "" {
 			if err := s.recallDeployed(ctx, call, &source); err != nil && fault.From(err, fault.Internal).Code == fault.NotFound {
 				return nil, fault.New(fault.InvalidArgument, "a replay needs config, because %s is not deployed", fault.Quote(in.Pipeline)).Suggest("Give the pipeline file as config.")
@@ -35,7 +39,7 @@ func (s *Service) replayDeadLetters() *op.Operation {
 				return nil, err
 			}
 		}
-		pipeline, findings := s.load(ctx, call, source, toRun)
+		pipeline, findings := s.load(ctx, call, source.resolvedArguments, toRun)
 		if len(findings) > 0 {
 			return &runResult{reported: report(findings, op.ResultBytes)}, findings
 		}

@@ -182,7 +182,7 @@ func (l *letterList) Summary() any {
 func (l *letterList) Show(screen *op.Screen) {
 	for _, letter := range l.Letters {
 		doubt := map[bool]string{true: " (unconfirmed)"}[letter.Unconfirmed]
-		screen.Line("%s%s  %s  %s, refused by %s", letter.ID, doubt, letter.Code, letter.Stream, cmp.Or(letter.Transform, "the "+letter.Stage))
+		screen.Line("%s%s  %s  %s, refused by %s", letter.ID, doubt, letter.Code, labelOf(letter.Stream, letter.Sink), cmp.Or(letter.Transform, "the "+letter.Stage))
 		for _, line := range []string{letter.Message, cmp.Or(string(letter.Row), letter.Text), letter.Held} {
 			if line != "" {
 				screen.Line("  %s", line)

@@ -8,8 +8,11 @@ import (
 	"sync"
 
 	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/op"
+	"github.com/penstock-io/penstock/internal/selection"
 	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/store"
 	"github.com/penstock-io/penstock/internal/trust"
@@ -45,8 +48,11 @@ func (s *Service) load(ctx context.Context, call *op.Call, in resolvedArguments,
 		failure.Severity = fault.SeverityError
 		return &spec.Pipeline{Secrets: &trust.Secrets{}}, fault.List{failure}
 	}
+	definition := in.definition(call)
+	policy := s.policy(definition, operator, records)
 	pipeline, findings := spec.Load(ctx, in.Config, spec.Options{
-		Catalog: s.catalog, Workspace: s.workspace.Dir, Operator: operator, Policy: s.policy(in.definition(call), operator, records), Params: in.Params,
+		Catalog: s.catalog, Workspace: s.workspace.Dir, Operator: operator, Policy: policy, Params: in.Params,
+		Selection: in.selection, Templated: templated(definition, policy),
 		Browsing: why == toBrowse, Stdin: call.Stdin, Stdout: call.Stdout, Log: s.log,
 		Memory: func(connection string) connector.Notes {
 			// No pipeline's name has a colon.
@@ -56,6 +62,38 @@ func (s *Service) load(ctx context.Context, call *op.Call, in resolvedArguments,
 	call.Conceal(pipeline.Secrets.Redact)
 	call.ConcealInExcerpts(pipeline.HideInLine)
 	return pipeline, findings
+}
+
+// loadFor is load to look at one stream, or at the usual ones. A stream that a run would leave out can be looked at too.
+func (s *Service) loadFor(ctx context.Context, call *op.Call, in resolvedArguments, stream string) (*spec.Pipeline, fault.List) {
+	pipeline, findings := s.load(ctx, call, in, toRead)
+	if row := pipeline.Row(stream); row == nil || !row.Feed.Idle || !in.selection.Empty() {
+		return pipeline, findings
+	}
+	in.selection = selection.Selection{Select: []string{stream}, IncludeParents: "all"}
+	return s.load(ctx, call, in, toRead)
+}
+
+// templated returns what a template's run adds to its text. Without the text's policy nothing is resolved.
+func templated(d *store.Definition, policy *trust.Policy) (t spec.Templated) {
+	instance := d.Template
+	if instance == nil {
+		return t
+	}
+	if t.FromRegistry, t.RemoteCaller = true, instance.Remote; instance.Sink != "" {
+		t.Sink = &spec.Layer{Text: instance.Sink, Policy: policy}
+	}
+	if instance.Inline && policy != nil {
+		policy = new(*policy)
+		policy.Trusted, policy.Remote = false, instance.Remote
+	}
+	if instance.Overlay != "" {
+		t.Overlay = &spec.Layer{Text: instance.Overlay, Policy: policy}
+	}
+	for _, variable := range instance.Env {
+		t.Env = append(t.Env, setting.Pair[string]{Key: variable.Name, Value: variable.Value})
+	}
+	return t
 }
 
 // named returns the operator's connection of that name.
@@ -98,19 +136,24 @@ func unplaced(err *fault.Error) *fault.Error {
 }
 
 // concerns also holds for a param that has no value, since the end may use it.
-func concerns(end spec.End, finding *fault.Error) bool {
+func concerns(end *spec.End, finding *fault.Error) bool {
 	return end.Owns(finding) || finding.ConfigPath == "" || strings.HasPrefix(finding.ConfigPath, "/params")
 }
 
 // usable reports whether an end can be used, whatever is wrong with the rest of its pipeline.
-func usable(end spec.End, built bool, findings fault.List) bool {
+func usable(end *spec.End, built bool, findings fault.List) bool {
 	return built && !slices.ContainsFunc(findings, func(finding *fault.Error) bool { return concerns(end, finding) })
 }
 
-// sinkIsScreened reports whether all that is wrong is that this caller may not reach the sink.
+// ofSink reports whether a finding is about the settings of one of the sinks.
+func ofSink(pipeline *spec.Pipeline, finding *fault.Error) bool {
+	return slices.ContainsFunc(pipeline.Graph.Lanes, func(lane *engine.Plan) bool { return pipeline.Sink(lane).Owns(finding) })
+}
+
+// sinkIsScreened reports whether all that is wrong is that this caller may not reach a sink.
 func sinkIsScreened(pipeline *spec.Pipeline, findings fault.List) bool {
 	return len(findings) > 0 && !slices.ContainsFunc(findings, func(finding *fault.Error) bool {
-		return (!pipeline.Sink.Owns(finding) && !pipeline.DLQ.End.Owns(finding)) || !trust.DependsOnCaller(finding)
+		return (!ofSink(pipeline, finding) && !pipeline.DLQ.End.Owns(finding)) || !trust.DependsOnCaller(finding)
 	})
 }
 

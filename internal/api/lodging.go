@@ -10,26 +10,59 @@ import (
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/op"
+	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/store"
 )
 
-// lodged is what a pipeline has made in its source, with the way to remove it.
+// lodged is what a pipeline has made in one of its sources, with the way to remove it.
 type lodged struct {
 	*connector.Lodging
+	reader *engine.Reader
 	vacate func(context.Context) error
 }
 
-// lodgingOf returns nil if a version has nothing in its source.
-func (s *Service) lodgingOf(ctx context.Context, call *op.Call, records *store.Store, v *version) (*lodged, error) {
-	if v == nil || (v.text.Plan.Source != nil && v.outline.Read != connector.CDC) {
+// lodger is a source that reads changes, in a pipeline that has been resolved.
+type lodger struct {
+	*engine.Reader
+	pipeline *spec.Pipeline
+}
+
+func logsOf(pipeline *spec.Pipeline) (readers []*engine.Reader) {
+	for _, lane := range pipeline.Graph.Lanes {
+		for _, feed := range lane.Feeds {
+			// Of a source that cannot be built, the read is not known.
+			if reader := cmp.Or(feed.Log, feed.Reader); (reader.Source == nil || reader.Read() == connector.CDC) && !slices.Contains(readers, reader) {
+				readers = append(readers, reader)
+			}
+		}
+	}
+	return readers
+}
+
+// lodgersOf takes a nil version for none. It returns those that can be used, even with an error.
+func (s *Service) lodgersOf(ctx context.Context, call *op.Call, v *version) (lodgers []lodger, err error) {
+	if v == nil || (len(v.text.Graph.Lanes) > 0 && len(logsOf(v.text)) == 0) {
 		return nil, nil
 	}
 	pipeline, findings := s.load(ctx, call, v.resolvedArguments, toRead)
-	if !usable(pipeline.Source, pipeline.Plan.Source != nil, findings) {
-		return nil, cmp.Or(findings.Err(), error(fault.New(fault.SourceFailed, "the source cannot be used")))
+	if len(pipeline.Graph.Lanes) == 0 {
+		return nil, findings.Err()
 	}
-	source, able := pipeline.Plan.Source.(connector.Lodger)
+	for _, reader := range logsOf(pipeline) {
+		if usable(pipeline.Source(reader), reader.Source != nil, findings) {
+			lodgers = append(lodgers, lodger{reader, pipeline})
+		} else {
+			err = cmp.Or(findings.Err(), error(fault.New(fault.SourceFailed, "the source cannot be used")))
+		}
+	}
+	return lodgers, err
+}
+
+// lodging returns nil if the notes know of nothing in this source.
+func (l lodger) lodging(ctx context.Context, notes connector.Notes) (*lodged, error) {
+	source, able := l.Source.(connector.Lodger)
 	if !able {
 		return nil, nil
 	}
@@ -37,44 +70,83 @@ func (s *Service) lodgingOf(ctx context.Context, call *op.Call, records *store.S
 		if err == nil {
 			return nil
 		}
-		return pipeline.Explain(pipeline.Plan.SourceError(err))
+		return l.pipeline.Explain(l.Error(err))
 	}
-	notes := records.Notes(pipeline.Name)
 	lodging, err := source.Lodging(ctx, notes)
 	if lodging == nil {
 		return nil, explain(err)
 	}
-	return &lodged{lodging, func(ctx context.Context) error { return explain(source.Vacate(ctx, notes)) }}, nil
+	return &lodged{lodging, l.Reader, func(ctx context.Context) error { return explain(source.Vacate(ctx, notes)) }}, nil
 }
 
-// leftBy returns what one version has in its source and another, which may be nil, does not go on with.
-func (s *Service) leftBy(ctx context.Context, call *op.Call, records *store.Store, leaving, staying *version) (*lodged, error) {
-	if staying != nil && leaving != nil && reflect.DeepEqual(leaving.outline.Source, staying.outline.Source) {
+// leftBy returns what one version has in its sources and another, which may be nil, does not go on with.
+// With an error it returns those that it is sure of.
+func (s *Service) leftBy(ctx context.Context, call *op.Call, records *store.Store, leaving, staying *version) (left []lodged, _ error) {
+	if leaving == nil || (staying != nil && sameLogs(leaving, staying)) {
 		return nil, nil
 	}
-	left, err := s.lodgingOf(ctx, call, records, leaving)
-	if left == nil {
-		return nil, err
+	lodgers, failure := s.lodgersOf(ctx, call, leaving)
+	heirs, unknown := s.lodgersOf(ctx, call, staying)
+	notes := records.Notes(leaving.text.Name)
+	for _, l := range lodgers {
+		found, err := l.lodging(ctx, l.Notes(notes))
+		kept := false
+		if found != nil {
+			kept, err = inherited(ctx, found, heirs, leaving, notes)
+			err = cmp.Or(unknown, err)
+		}
+		if failure = cmp.Or(failure, err); found != nil && !kept && err == nil {
+			left = append(left, *found)
+		}
 	}
-	if kept, err := s.lodgingOf(ctx, call, records, staying); err != nil || (kept != nil && kept.Name == left.Name) {
-		return nil, err
-	}
-	return left, nil
+	return left, failure
 }
 
-// foreseeVacating returns the name of what would go, if it finds that.
-func (s *Service) foreseeVacating(ctx context.Context, call *op.Call, p *proposal, leaving, staying *version, sight *dryRun) (name string) {
-	switch left, err := s.leftBy(ctx, call, p.records, leaving, staying); {
-	case err != nil:
+// inherited reports whether one of the heirs goes on with a lodging. One with a new ID has no notes of its own until it has run.
+func inherited(ctx context.Context, found *lodged, heirs []lodger, leaving *version, notes connector.Notes) (bool, error) {
+	for _, heir := range heirs {
+		isNew := !slices.Contains(leaving.text.Graph.Lanes[0].Sources, heir.ID)
+		if heir.ID != found.reader.ID && !isNew {
+			continue
+		}
+		own, err := heir.lodging(ctx, heir.Notes(notes))
+		if own == nil && err == nil && isNew {
+			own, err = heir.lodging(ctx, found.reader.Notes(notes))
+		}
+		if err != nil || (own != nil && own.Name == found.Name) {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+// sameLogs reports whether two versions read changes from sources with the same settings.
+func sameLogs(a, b *version) bool {
+	logs := func(v *version) (sources []spec.Part) {
+		for _, flow := range cmp.Or(v.outline, &spec.Outline{}).Flows {
+			if flow.Read == connector.CDC {
+				sources = append(sources, flow.Source)
+			}
+		}
+		return sources
+	}
+	return reflect.DeepEqual(logs(a), logs(b))
+}
+
+// foreseeVacating returns the names of what would go, as far as it finds them.
+func (s *Service) foreseeVacating(ctx context.Context, call *op.Call, p *proposal, leaving, staying *version, sight *dryRun) (names []string) {
+	all, err := s.leftBy(ctx, call, p.records, leaving, staying)
+	if err != nil {
 		problem := fault.From(err, fault.SourceFailed)
 		sight.Skipped = append(sight.Skipped, skipped{"slot", problem.Code, problem.Message, cmp.Or(problem.Suggestion, problem.Code.Describe().Remedy), problem.ConfigPath})
-	case left != nil:
+	}
+	for _, left := range all {
 		effect := connector.Effect{Action: connector.DropSlot, Target: left.Name, Message: "drops " + left.What}
-		if name = left.Name; !left.Gone && !slices.ContainsFunc(sight.Effects, func(e connector.Effect) bool { return e.Target == effect.Target }) {
+		if names = append(names, left.Name); !left.Gone && !slices.ContainsFunc(sight.Effects, func(e connector.Effect) bool { return e.Target == effect.Target }) {
 			sight.Effects = slices.Insert(sight.Effects, 0, effect)
 		}
 	}
-	return name
+	return names
 }
 
 // everySource lists a version for each source that a pipeline has had, the present one first.
@@ -98,7 +170,7 @@ func (s *Service) everySource(ctx context.Context, call *op.Call, p *proposal) (
 		}
 		v, _ := s.versionOf(ctx, call, recalled(definition))
 		if !slices.ContainsFunc(versions, func(known *version) bool {
-			return known != nil && reflect.DeepEqual(known.outline.Source, v.outline.Source)
+			return known != nil && sameLogs(known, v)
 		}) {
 			versions = append(versions, v)
 		}
@@ -122,7 +194,7 @@ func (s *Service) foreseeRemoval(ctx context.Context, call *op.Call, p *proposal
 	}
 	var found []string
 	for _, v := range versions {
-		found = append(found, s.foreseeVacating(ctx, call, p, v, nil, sight))
+		found = append(found, s.foreseeVacating(ctx, call, p, v, nil, sight)...)
 	}
 	sight.Findings, err = strandedSlots(ctx, p, found)
 	return err
@@ -133,6 +205,7 @@ func strandedSlots(ctx context.Context, p *proposal, found []string) (warnings f
 	names, err := p.records.Notes(p.name).Values(ctx, connector.LodgingMark)
 	for _, name := range names {
 		if !slices.Contains(found, name) {
+			found = append(found, name)
 			warnings = append(warnings, mayRemain(name+" is in no source that could be reached"))
 		}
 	}
@@ -141,9 +214,9 @@ func strandedSlots(ctx context.Context, p *proposal, found []string) (warnings f
 
 // vacate removes what one version has in its source and the other does not go on with.
 func (s *Service) vacate(ctx context.Context, call *op.Call, p *proposal, leaving, staying *version) *fault.Error {
-	left, err := s.leftBy(ctx, call, p.records, leaving, staying)
-	if left != nil {
-		err = left.vacate(ctx)
+	all, err := s.leftBy(ctx, call, p.records, leaving, staying)
+	for _, left := range all {
+		err = cmp.Or(left.vacate(ctx), err)
 	}
 	if err == nil {
 		return nil

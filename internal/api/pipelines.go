@@ -1,7 +1,9 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -9,6 +11,7 @@ import (
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/op"
+	"github.com/penstock-io/penstock/internal/spec"
 )
 
 type validation struct {
@@ -56,9 +59,37 @@ type explanation struct {
 }
 
 type explainedStream struct {
-	Name      string              `json:"name"`
-	Write     connector.WriteMode `json:"write"`
+	Name string `json:"name"`
+	// Source and Sink are IDs, in a pipeline that lists them.
+	Source string              `json:"source,omitempty"`
+	Sink   string              `json:"sink,omitempty"`
+	Write  connector.WriteMode `json:"write"`
+	// Satisfies is the mode that the stream asked for, if Write serves for it by an alias.
+	Satisfies connector.WriteMode `json:"satisfies,omitempty"`
 	Guarantee engine.Guarantee    `json:"guarantee"`
+}
+
+func explain(pipeline *spec.Pipeline, lane *engine.Plan, stream string) explainedStream {
+	feed, _ := lane.FeedOf(stream)
+	return explainedStream{stream, feed.ID, lane.SinkID, lane.Write(), cmp.Or(pipeline.Row(stream), &spec.Row{}).Satisfies, lane.Guarantee()}
+}
+
+func (s *explainedStream) writeText() string {
+	if s.Satisfies != "" {
+		return fmt.Sprintf("%s (for %s)", s.Write, s.Satisfies)
+	}
+	return string(s.Write)
+}
+
+// inFileOrder undoes the order of the lanes, where the file names its streams.
+func inFileOrder[T any](pipeline *spec.Pipeline, streams []T, name func(T) string) {
+	places := map[string]int{}
+	for i, row := range pipeline.Rows {
+		if row.Feed.Name != "" {
+			places[row.Name] = i
+		}
+	}
+	slices.SortStableFunc(streams, func(a, b T) int { return places[name(a)] - places[name(b)] })
 }
 
 func (s *Service) validateConfig() *op.Operation {
@@ -73,20 +104,39 @@ func (s *Service) validateConfig() *op.Operation {
 		if len(findings) > 0 {
 			return e, findings
 		}
-		plan := &pipeline.Plan
-		e.Name, e.Mode, e.Source, e.Sink = pipeline.Name, "matrix", pipeline.Source.Type, pipeline.Sink.Type
-		for _, step := range plan.Steps {
-			e.Transforms = append(e.Transforms, step.Type)
-		}
-		for _, name := range plan.Source.Streams() {
-			e.Streams = append(e.Streams, explainedStream{name, plan.Write(), plan.Guarantee()})
-		}
+		e.describe(pipeline)
 		var manyTransforms, manyStreams bool
 		e.Transforms, manyTransforms = op.Fit(e.Transforms, op.ResultBytes/4)
 		e.Streams, manyStreams = op.Fit(e.Streams, op.ResultBytes*3/4)
 		e.Truncated = manyTransforms || manyStreams
 		return e, nil
 	})
+}
+
+func (e *explanation) describe(pipeline *spec.Pipeline) {
+	e.Name, e.Mode = pipeline.Name, map[bool]string{false: "matrix", true: "topology"}[pipeline.Topology]
+	var sources, sinks, steps []string
+	for _, reader := range pipeline.Readers() {
+		sources = append(sources, pipeline.Source(reader).Type)
+	}
+	for _, lane := range pipeline.Graph.Active() {
+		sinks = append(sinks, lane.SinkType)
+		for _, stream := range lane.Picked() {
+			e.Streams = append(e.Streams, explain(pipeline, lane, stream))
+		}
+		for _, feed := range lane.Feeds {
+			for _, step := range feed.Steps {
+				if !feed.Idle && !slices.Contains(steps, step.Path) {
+					steps, e.Transforms = append(steps, step.Path), append(e.Transforms, step.Type)
+				}
+			}
+		}
+	}
+	inFileOrder(pipeline, e.Streams, func(s explainedStream) string { return s.Name })
+	types := func(all []string) string {
+		return strings.Join(slices.Compact(slices.Sorted(slices.Values(all))), ", ")
+	}
+	e.Source, e.Sink = types(sources), types(sinks)
 }
 
 func (e *explanation) Show(screen *op.Screen) {
@@ -96,7 +146,7 @@ func (e *explanation) Show(screen *op.Screen) {
 	screen.Line("%s: %s", e.Name, strings.Join(slices.Concat([]string{e.Source}, e.Transforms, []string{e.Sink}), " → "))
 	rows := [][]string{{"STREAM", "WRITE", "GUARANTEE"}}
 	for _, stream := range e.Streams {
-		rows = append(rows, []string{stream.Name, string(stream.Write), string(stream.Guarantee)})
+		rows = append(rows, []string{labelOf(stream.Name, stream.Sink), stream.writeText(), string(stream.Guarantee)})
 	}
 	screen.Table(rows)
 }

@@ -18,10 +18,12 @@ type previewArguments struct {
 	resolvedArguments
 	Limit  int    `json:"limit" default:"10" min:"1" doc:"How many rows; at most 100."`
 	Stream string `json:"stream" doc:"Which stream, if there are several. By default the first."`
+	Sink   string `json:"sink" doc:"The id of the sink whose rows to show. By default the first."`
 }
 
 type previewResult struct {
 	Stream string `json:"stream,omitempty"`
+	Sink   string `json:"sink,omitempty"`
 	// Others names the source's other streams.
 	Others []string `json:"other_streams,omitempty"`
 	// Width counts the columns, shown or not.
@@ -40,7 +42,7 @@ func (s *Service) preview() *op.Operation {
 	}, func(ctx context.Context, call *op.Call, in previewArguments) (*previewResult, error) {
 		const mostRows = 100
 		result := &previewResult{shownRows: noRows()}
-		pipeline, findings := s.load(ctx, call, in.resolvedArguments, toRead)
+		pipeline, findings := s.loadFor(ctx, call, in.resolvedArguments, in.Stream)
 		if sinkIsScreened(pipeline, findings) {
 			for _, finding := range findings {
 				finding.Severity = fault.SeverityWarning // a preview does not open the sink
@@ -52,19 +54,23 @@ func (s *Service) preview() *op.Operation {
 		ctx, cancel := context.WithTimeout(ctx, readingTime)
 		defer cancel()
 		var meter engine.Meter
-		sample, err := pipeline.Plan.Preview(ctx, in.Stream, min(in.Limit, mostRows), &meter)
+		views, err := pipeline.Graph.Views(ctx, in.Stream, in.Sink)
+		if err != nil {
+			return nil, pipeline.Explain(err)
+		}
+		sample, err := views[0].Preview(ctx, views[0].Stream, min(in.Limit, mostRows), &meter)
 		if err != nil {
 			return nil, pipeline.Explain(err)
 		}
 		for _, warning := range meter.Reading().Warnings {
 			findings = append(findings, pipeline.Explain(warning))
 		}
-		result.reported, result.Stream, result.TimedOut = report(findings, op.ResultBytes/8), sample.Stream, sample.TimedOut
+		result.reported, result.Stream, result.Sink, result.TimedOut = report(findings, op.ResultBytes/8), sample.Stream, views[0].SinkID, sample.TimedOut
 		for _, batch := range sample.Batches {
 			result.Width = max(result.Width, len(batch.Schema.Fields))
 		}
 		var manyStreams bool
-		result.Others, manyStreams = op.Fit(otherStreams(ctx, &pipeline.Plan, sample.Stream), op.ResultBytes/16)
+		result.Others, manyStreams = op.Fit(otherStreams(ctx, &pipeline.Graph, sample.Stream), op.ResultBytes/16)
 		cut, err := result.fill(sample.Batches, pipeline.Secrets.Redact, op.ResultBytes-len(op.Marshal(result)))
 		if err != nil {
 			return nil, err
@@ -75,14 +81,15 @@ func (s *Service) preview() *op.Operation {
 	})
 }
 
-func otherStreams(ctx context.Context, plan *engine.Plan, shown string) (others []string) {
-	if slices.Equal(plan.Source.Streams(), []string{shown}) {
-		return nil
-	}
-	objects, _ := plan.Objects(ctx, true) // the rows are worth showing without them
-	for _, object := range objects {
-		if object.Name != shown {
-			others = append(others, object.Name)
+func otherStreams(ctx context.Context, graph *engine.Graph, shown string) (others []string) {
+	for _, lane := range graph.Active() {
+		if slices.Equal(lane.Picked(), []string{shown}) {
+			continue
+		}
+		for _, stream := range lane.List(ctx) {
+			if stream != shown && certain(stream) && !slices.Contains(others, stream) {
+				others = append(others, stream)
+			}
 		}
 	}
 	return others

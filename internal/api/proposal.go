@@ -188,17 +188,17 @@ func certain(name string) bool {
 
 // mayHave is as sure as the text alone allows.
 func mayHave(outline *spec.Outline, stream string) bool {
-	unsure := func(name string) bool { return !certain(name) }
-	return stream == connector.EveryStream || len(outline.Streams) == 0 || slices.Contains(outline.Streams, stream) || slices.ContainsFunc(outline.Streams, unsure)
+	names := outline.Names(true)
+	return stream == connector.EveryStream || len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return !certain(name) || outline.Means(stream, name) })
 }
 
 func checkResync(streams []string, outline *spec.Outline) error {
-	if !outline.Read.Resumes() {
+	if !outline.Resumes() {
 		return fault.New(fault.InvalidArgument, "resync needs a position, and a full read keeps none").Suggest("Leave it out: each run reads everything.")
 	}
 	for _, stream := range streams {
 		if !mayHave(outline, stream) {
-			return fault.New(fault.NotFound, "the source has no stream %s to resync", fault.Quote(stream)).Suggest("%s", fault.Choose(stream, outline.Streams))
+			return fault.New(fault.NotFound, "the source has no stream %s to resync", fault.Quote(stream)).Suggest("%s", fault.Choose(stream, outline.Names(true)))
 		}
 	}
 	return nil
@@ -206,7 +206,7 @@ func checkResync(streams []string, outline *spec.Outline) error {
 
 // pending is what is left of an earlier resync. It was agreed to for the targets of that time, and lapses with them.
 func (p *proposal) pending() []string {
-	if p.remove || p.deployment == nil || !p.wanted.outline.Read.Resumes() || p.Retargets {
+	if p.remove || p.deployment == nil || !p.wanted.outline.Resumes() || p.Retargets {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(p.deployment.Resync), func(stream string) bool { return !mayHave(p.wanted.outline, stream) })

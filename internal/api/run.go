@@ -10,6 +10,7 @@ import (
 
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/op"
+	"github.com/penstock-io/penstock/internal/selection"
 	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/store"
 	"github.com/penstock-io/penstock/internal/supervisor"
@@ -17,6 +18,16 @@ import (
 
 type runArguments struct {
 	resolvedArguments
+	runOptions
+}
+
+type selectionArgument struct {
+	Selection selection.Selection `json:"selection" doc:"Which streams to run. By default the mandatory and active ones."`
+}
+
+// runOptions is what a run of a pipeline or of a template takes.
+type runOptions struct {
+	selectionArgument
 	dryRunArgument
 	Follow         bool     `json:"follow" doc:"For an incremental or cdc read: go on until cancelled."`
 	Resync         []string `json:"resync" all:"*" doc:"Streams to copy again from the start, replacing their rows; * is all."`
@@ -31,7 +42,7 @@ func (s *Service) runPipeline() *op.Operation {
 		Description: "Moves the rows that are there now; an incremental or cdc read goes on where the last run ended. If the state is still queued or running, follow it with get_run.",
 		Positional:  []string{"config"}, Example: "penstock run orders.yaml --param floor=100",
 	}, func(ctx context.Context, call *op.Call, in runArguments) (*runOrRehearsal, error) {
-		if in.DryRun {
+		if in.selection = in.Selection; in.DryRun {
 			return orRehearsal(s.rehearse(ctx, call, dryRunArguments{resolvedArguments: in.resolvedArguments, resync: in.Resync}))
 		}
 		return orRun(s.run(ctx, call, in))
@@ -43,7 +54,11 @@ func (s *Service) run(ctx context.Context, call *op.Call, in runArguments) (*run
 	if len(findings) > 0 {
 		return &runResult{reported: report(findings, op.ResultBytes)}, findings
 	}
-	if (in.Follow || len(in.Resync) > 0) && !pipeline.Plan.Read().Resumes() {
+	return s.launch(ctx, call, pipeline, in)
+}
+
+func (s *Service) launch(ctx context.Context, call *op.Call, pipeline *spec.Pipeline, in runArguments) (*runResult, error) {
+	if (in.Follow || len(in.Resync) > 0) && !pipeline.Graph.Resumes() {
 		return nil, fault.New(fault.InvalidArgument, "follow and resync need a position, and a full read keeps none").
 			Suggest("Leave them out, or set read on the source to incremental or cdc.")
 	}
@@ -55,8 +70,7 @@ func (s *Service) run(ctx context.Context, call *op.Call, in runArguments) (*run
 	if err != nil {
 		return nil, err
 	}
-	request := in.request(pipeline)
-	request.Definition, request.Deployed = in.definition(call), in.deployed
+	request := in.request(pipeline, in.definition(call))
 	result, err := runToEnd(ctx, call, runs, pipeline, request, patience)
 	return s.withLint(ctx, call, in.Config, result), err
 }
@@ -64,8 +78,8 @@ func (s *Service) run(ctx context.Context, call *op.Call, in runArguments) (*run
 func seconds(count float64) time.Duration { return time.Duration(count * float64(time.Second)) }
 
 // request hashes the arguments without their secrets, which a stored hash would let someone guess.
-func (in *runArguments) request(pipeline *spec.Pipeline) supervisor.Request {
-	request := supervisor.Request{IdempotencyKey: in.IdempotencyKey, Follow: in.Follow, Resync: in.Resync}
+func (in *runArguments) request(pipeline *spec.Pipeline, d *store.Definition) supervisor.Request {
+	request := supervisor.Request{IdempotencyKey: in.IdempotencyKey, Follow: in.Follow, Resync: in.Resync, Definition: d, Deployed: in.deployed}
 	if in.IdempotencyKey == "" {
 		return request
 	}
@@ -73,7 +87,17 @@ func (in *runArguments) request(pipeline *spec.Pipeline) supervisor.Request {
 	for _, param := range in.Params {
 		params[param.Key] = pipeline.Secrets.Redact(param.Value.Text)
 	}
-	request.Hash = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(op.Marshal(params), pipeline.Secrets.Redact(in.Config), in.Follow, in.Resync)))
+	terms := fmt.Append(op.Marshal(params), pipeline.Secrets.Redact(in.Config), in.Follow, in.Resync)
+	if !in.selection.Empty() {
+		terms = append(terms, op.Marshal(in.selection)...)
+	}
+	if t := d.Template; t != nil {
+		terms = fmt.Append(terms, t.Versions, pipeline.Secrets.Redact(t.Overlay))
+		for _, variable := range t.Env {
+			terms = fmt.Append(terms, variable.Name)
+		}
+	}
+	request.Hash = fmt.Sprintf("%x", sha256.Sum256(terms))
 	return request
 }
 

@@ -15,6 +15,7 @@ import (
 // runResult is a run or, without an id, the findings that kept one from starting.
 type runResult struct {
 	*RunView
+	*TemplateUse
 	reported
 }
 
@@ -48,7 +49,7 @@ func viewOf(run *store.Run, firstStream, budget int) *RunView {
 }
 
 func resultOf(run *store.Run, firstStream int) *runResult {
-	result := &runResult{viewOf(run, firstStream, op.ResultBytes/2), report(run.Findings, op.ResultBytes/4)}
+	result := &runResult{RunView: viewOf(run, firstStream, op.ResultBytes/2), reported: report(run.Findings, op.ResultBytes/4)}
 	result.Truncated = result.Truncated || result.Cursor != ""
 	return result
 }
@@ -74,12 +75,12 @@ func (r *runResult) Show(screen *op.Screen) {
 	if len(r.Streams) > 0 {
 		rows := [][]string{{"STREAM", "STATE", "READ", "WRITTEN", "FILTERED", "DEAD", "WRITE", "GUARANTEE"}}
 		for _, s := range r.Streams {
-			rows = append(rows, []string{s.Name, string(s.State), op.Number(s.Read), op.Number(s.Written), op.Number(s.Filtered), op.Number(s.DeadLettered), string(s.Write), string(s.Guarantee)})
+			rows = append(rows, []string{labelOf(s.Name, s.Sink), string(s.State), op.Number(s.Read), op.Number(s.Written), op.Number(s.Filtered), op.Number(s.DeadLettered), string(s.Write), string(s.Guarantee)})
 		}
 		screen.Table(rows)
 	}
 	for _, s := range r.Streams {
-		if s.Error != nil && (r.Error == nil || r.Error.Stream != s.Name) {
+		if s.Error != nil && (r.Error == nil || !r.Error.Same(s.Error)) {
 			screen.Problem(s.Error)
 		}
 	}

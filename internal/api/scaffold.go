@@ -88,7 +88,7 @@ func (s *Service) fillIn(ctx context.Context, call *op.Call, draft *spec.Draft, 
 	if len(findings) > 0 {
 		return findings
 	}
-	look := explorer{Pipeline: pipeline}
+	look := explorer{Pipeline: pipeline, reader: pipeline.Readers()[0]}
 	objects, err := look.matching(ctx, match)
 	if err != nil {
 		return err

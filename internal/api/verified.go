@@ -23,6 +23,7 @@ type differences struct {
 
 type verifiedStream struct {
 	Name string `json:"name"`
+	Sink string `json:"sink,omitempty"`
 	// SharedWith names the other streams that go to the target, and are counted with this one.
 	SharedWith []string `json:"shared_with,omitempty"`
 	Target     string   `json:"target,omitempty"`
@@ -53,7 +54,7 @@ type verifiedStream struct {
 // streamOf leaves the lists of keys empty.
 func streamOf(pipeline *spec.Pipeline, v *engine.Verified) verifiedStream {
 	none := []json.RawMessage{}
-	s := verifiedStream{Name: v.Streams[0], Target: v.Target, SourceRows: v.SourceRows, SinkRows: v.SinkRows, Missing: none, Extra: none, Different: none}
+	s := verifiedStream{Name: v.Streams[0], Sink: v.Lane.SinkID, Target: v.Target, SourceRows: v.SourceRows, SinkRows: v.SinkRows, Missing: none, Extra: none, Different: none}
 	names := func(all []string) []string {
 		kept, cut := op.Fit(all, op.ResultBytes/16)
 		s.Truncated = s.Truncated || cut
@@ -65,7 +66,7 @@ func streamOf(pipeline *spec.Pipeline, v *engine.Verified) verifiedStream {
 		}
 		return s
 	}
-	s.Match, s.MissingTarget, s.Notes = v.Match(), v.NoTarget, notesOn(&pipeline.Plan, v)
+	s.Match, s.MissingTarget, s.Notes = v.Match(), v.NoTarget, notesOn(v)
 	s.Key, s.MissingColumns, s.IgnoredColumns = names(v.Key), names(v.MissingColumns), names(slices.Concat(v.LeftOut, v.SinkOnly))
 	s.Counts.differences = differences{v.Missing.Count, v.Extra.Count, v.Different.Count, v.Lagging.Count}
 	s.Counts.Doubled, s.Counts.OldVersions, s.Counts.Rejected = v.Doubled.Count, v.OldVersions, v.Rejected
@@ -73,8 +74,8 @@ func streamOf(pipeline *spec.Pipeline, v *engine.Verified) verifiedStream {
 }
 
 // notesOn says what may lie behind the figures.
-func notesOn(plan *engine.Plan, v *engine.Verified) (notes []string) {
-	read, write, strays := plan.Read(), plan.Write(), v.Extra.Count > v.Doubled.Count
+func notesOn(v *engine.Verified) (notes []string) {
+	read, write, strays := v.Lane.Read(), v.Lane.Write(), v.Extra.Count > v.Doubled.Count
 	for _, note := range []struct {
 		holds bool
 		text  string
@@ -130,9 +131,10 @@ func (s *verifiedStream) list(o *verify.Outcome, redact func(string) string, bud
 
 func (s *verifiedStream) show(screen *op.Screen) {
 	const most = 10
+	label := labelOf(s.Name, s.Sink)
 	list := func(title string, count int64, items []json.RawMessage) {
 		if count > 0 {
-			screen.Line("%s: %s %s", s.Name, op.Number(count), title)
+			screen.Line("%s: %s %s", label, op.Number(count), title)
 		}
 		for _, item := range items[:min(len(items), most)] {
 			screen.Line("    %s", item)
@@ -145,15 +147,15 @@ func (s *verifiedStream) show(screen *op.Screen) {
 	list("extra", s.Counts.Extra, s.Extra)
 	list("different", s.Counts.Different, s.Different)
 	if len(s.MissingColumns) > 0 {
-		screen.Line("%s: the sink lacks the columns %s", s.Name, strings.Join(s.MissingColumns, ", "))
+		screen.Line("%s: the sink lacks the columns %s", label, strings.Join(s.MissingColumns, ", "))
 	}
 	if len(s.IgnoredColumns) > 0 {
-		screen.Line("%s: not compared: %s", s.Name, strings.Join(s.IgnoredColumns, ", "))
+		screen.Line("%s: not compared: %s", label, strings.Join(s.IgnoredColumns, ", "))
 	}
 	for _, note := range s.Notes {
-		screen.Line("%s: %s", s.Name, note)
+		screen.Line("%s: %s", label, note)
 	}
 	if s.Error != nil {
-		screen.Line("%s was not compared: %s [%s]", s.Name, s.Error.Message, s.Error.Code)
+		screen.Line("%s was not compared: %s [%s]", label, s.Error.Message, s.Error.Code)
 	}
 }

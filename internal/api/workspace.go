@@ -24,6 +24,12 @@ func (s *Service) Open(workspace op.Workspace) error {
 	if _, err := store.New(workspace.Dir, workspace.Store); err != nil {
 		return err
 	}
+	if workspace.TemplateStore != "" {
+		var err error
+		if s.registry, err = store.New(workspace.Dir, workspace.TemplateStore); err != nil {
+			return err
+		}
+	}
 	s.workspace, s.allow = workspace, trust.Allowances{Variables: workspace.AllowVariables}
 	for _, path := range workspace.AllowPaths {
 		folder := trust.PlaceAt(workspace.Dir, path)
@@ -49,10 +55,14 @@ func (s *Service) Close() error {
 	s.mu.Lock()
 	runs := s.supervisor
 	s.mu.Unlock()
-	if runs == nil {
-		return nil
+	var err error
+	if runs != nil {
+		err = runs.Close()
 	}
-	return runs.Close()
+	if s.registry != nil {
+		err = errors.Join(err, s.registry.Close())
+	}
+	return err
 }
 
 func (s *Service) operatorPath() string { return filepath.Join(s.workspace.Dir, spec.OperatorFile) }
@@ -109,7 +119,7 @@ func (s *Service) runs(call *op.Call) (*supervisor.Supervisor, *store.Store, err
 
 func (s *Service) policy(author *store.Definition, operator *spec.Operator, records *store.Store) *trust.Policy {
 	policy := &trust.Policy{Trusted: author.Trusted, Remote: author.Remote, Allow: s.allow, Reserved: operator.Reserved(s.catalog, s.workspace.Dir)}
-	for _, name := range slices.Concat(records.Files(), s.workspace.Private, []string{spec.OperatorFile, store.Folder}) {
+	for _, name := range slices.Concat(records.Files(), cmp.Or(s.registry, records).Files(), s.workspace.Private, []string{spec.OperatorFile, store.Folder}) {
 		policy.Private = append(policy.Private, trust.PlaceAt(s.workspace.Dir, name))
 	}
 	return policy

@@ -37,10 +37,22 @@ func placeholder(argument string) string {
 	return strings.ToUpper(argument)
 }
 
+// flagFields lists the arguments that have flags. An object's members stand in its place.
+func flagFields(operation *op.Operation) (fields []setting.Field) {
+	for _, field := range operation.Arguments().Fields {
+		if field.Kind == setting.KindObject {
+			fields = append(fields, field.Fields...)
+		} else if field.Name != operation.VerbArgument {
+			fields = append(fields, field)
+		}
+	}
+	return fields
+}
+
 // addFlags gives every argument a flag. Their values stay text here, and Invoke checks them as it checks a tool's.
 func (a *App) addFlags(command *cobra.Command, operation *op.Operation) {
 	flags := command.Flags()
-	for _, field := range operation.Arguments().Fields {
+	for _, field := range flagFields(operation) {
 		name, usage := flagOf(operation, field.Name), a.registry.InCommandWords(field.Doc)
 		if field.Choices != nil {
 			usage += " One of: " + strings.Join(field.Choices, ", ") + "."
@@ -57,7 +69,7 @@ func (a *App) addFlags(command *cobra.Command, operation *op.Operation) {
 			flags.Lookup(name).NoOptDefVal = field.All
 		case field.Kind == setting.KindMap:
 			flags.StringArray(name, nil, usage+" Give it once for each `NAME=VALUE`.")
-		case field.Kind == setting.KindString:
+		case field.Kind == setting.KindString || field.Kind == setting.KindAny:
 			flags.String(name, field.Default, usage)
 		default:
 			flags.Var(&number{field.Default}, name, usage)
@@ -77,8 +89,8 @@ func (*number) Type() string            { return "number" }
 
 // hasFlagOf reports whether a flag was given that one form takes and the other does not.
 func hasFlagOf(command *cobra.Command, form, other *op.Operation) bool {
-	return slices.ContainsFunc(form.Arguments().Names(), func(name string) bool {
-		return command.Flags().Changed(flagOf(form, name)) && other.Arguments().Member(name) == nil
+	return slices.ContainsFunc(flagFields(form), func(field setting.Field) bool {
+		return command.Flags().Changed(flagOf(form, field.Name)) && other.Arguments().Member(field.Name) == nil
 	})
 }
 
@@ -89,15 +101,9 @@ func mixedForms(form *op.Operation) error {
 
 // gather makes the operation's arguments of a command's flags and words.
 func gather(command *cobra.Command, operation *op.Operation, words []string) (*setting.Value, error) {
-	arguments := &setting.Value{Shape: setting.Map}
-	for _, field := range operation.Arguments().Fields {
-		if flag := command.Flags().Lookup(flagOf(operation, field.Name)); flag.Changed {
-			value, err := valueOf(&field, flag)
-			if err != nil {
-				return nil, err
-			}
-			arguments.Entries = append(arguments.Entries, setting.Entry{Key: field.Name, Value: value})
-		}
+	arguments, err := flagValues(command, operation, operation.Arguments())
+	if err != nil {
+		return nil, err
 	}
 	for _, name := range operation.Positional {
 		switch {
@@ -123,6 +129,28 @@ func gather(command *cobra.Command, operation *op.Operation, words []string) (*s
 		return nil, fault.New(fault.InvalidArgument, "%s is one argument too many", fault.Quote(words[0])).Suggest("Usage: %s", command.UseLine())
 	}
 	return arguments, nil
+}
+
+func flagValues(command *cobra.Command, operation *op.Operation, object *setting.Field) (*setting.Value, error) {
+	values := &setting.Value{Shape: setting.Map}
+	for _, field := range object.Fields {
+		var value *setting.Value
+		var err error
+		switch flag := command.Flags().Lookup(flagOf(operation, field.Name)); {
+		case field.Name == operation.VerbArgument:
+			value = text(command.Name())
+		case field.Kind == setting.KindObject:
+			value, err = flagValues(command, operation, &field)
+		case flag.Changed:
+			value, err = valueOf(&field, flag)
+		}
+		if err != nil {
+			return nil, err
+		} else if value != nil && (field.Kind != setting.KindObject || len(value.Entries) > 0) {
+			values.Entries = append(values.Entries, setting.Entry{Key: field.Name, Value: value})
+		}
+	}
+	return values, nil
 }
 
 func text(value string) *setting.Value { return &setting.Value{Shape: setting.Text, Text: value} }

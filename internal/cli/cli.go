@@ -66,6 +66,7 @@ func (a *App) Command() *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.workspace.Dir, "dir", "", "The workspace, where relative paths in a pipeline start (default: the current folder)")
 	flags.StringVar(&a.workspace.Store, "store", "", "Where runs and deployed pipelines are kept: sqlite:PATH, postgres://… or memory (default: .penstock in the workspace)")
+	flags.StringVar(&a.workspace.TemplateStore, "template-store", "", "Where templates are kept, as for --store (default: in that store). mcp offers its template tools only with this or --api-address")
 	a.remote.add(flags)
 	flags.BoolVar(&a.json, "json", false, "Print the answer as JSON, as MCP gives it")
 	_ = root.MarkPersistentFlagDirname("dir") // the flag exists
@@ -83,7 +84,15 @@ func (a *App) Command() *cobra.Command {
 			continue
 		}
 		words := strings.Fields(operation.Command)
-		parents[strings.Join(words[:len(words)-1], " ")].AddCommand(a.operationCommand(words[len(words)-1], forms))
+		parent := parents[strings.Join(words[:len(words)-1], " ")]
+		if operation.Verbs == nil {
+			parent.AddCommand(a.operationCommand(words[len(words)-1], forms))
+		}
+		for word, verb := range operation.Verbs {
+			form := *operation
+			form.Title, form.Description, form.Example = verb.Title, verb.Title+".", verb.Example
+			parent.AddCommand(a.operationCommand(word, []*op.Operation{&form}))
+		}
 	}
 	root.AddCommand(a.mcpCommand(), a.serveCommand())
 	return root
@@ -130,7 +139,7 @@ func readVariables(command *cobra.Command, names ...string) error {
 
 // open reads the variables of the named flags and of those that every command has, and opens the workspace.
 func (a *App) open(command *cobra.Command, fromEnvironment ...string) (err error) {
-	if err := readVariables(command, append(fromEnvironment, "dir", "store", "api-address", "api-token-file", "api-ca-file")...); err != nil {
+	if err := readVariables(command, append(fromEnvironment, "dir", "store", "template-store", "api-address", "api-token-file", "api-ca-file")...); err != nil {
 		return err
 	}
 	if a.workspace.Dir, err = filepath.Abs(cmp.Or(a.workspace.Dir, ".")); err != nil {

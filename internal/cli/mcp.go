@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -21,7 +23,11 @@ func (a *App) mcpCommand() *cobra.Command {
 				return err
 			}
 			caller := op.Caller{MayWrite: allowMutations, Trusted: allowMutations, Patience: mcp.Patience}
-			if err := mcp.ServeStdio(command.Context(), mcp.NewServer(a.registry, a.invoke, caller, a.Version), a.Stdin, a.Stdout); err != nil {
+			offered := *a.registry
+			if a.workspace.TemplateStore == "" && a.remote.address == "" {
+				offered.Operations = slices.DeleteFunc(slices.Clone(offered.Operations), func(o *op.Operation) bool { return o.NeedsRegistry })
+			}
+			if err := mcp.ServeStdio(command.Context(), mcp.NewServer(&offered, a.invoke, caller, a.Version), a.Stdin, a.Stdout); err != nil {
 				return fault.New(fault.Unavailable, "the connection to the client broke: %w", err)
 			}
 			return nil

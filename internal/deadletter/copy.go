@@ -13,7 +13,15 @@ import (
 var copyFields = []record.Field{
 	{Name: "id"}, {Name: "pipeline"}, {Name: "at", Type: record.TimestampTZ}, {Name: "code"}, {Name: "message"},
 	{Name: "stream"}, {Name: "stage"}, {Name: "transform"}, {Name: "file"}, {Name: "line", Type: record.Int}, {Name: "op"}, {Name: "position"},
-	{Name: "record", Type: record.JSON}, {Name: "text"},
+	{Name: "record", Type: record.JSON}, {Name: "text"}, {Name: "sink"},
+}
+
+// copyFields has the sink only where there are several, so that other pipelines' copies keep their columns.
+func (k *Keeper) copyFields() []record.Field {
+	if k.lane.SinkID == "" {
+		return copyFields[:len(copyFields)-1]
+	}
+	return copyFields
 }
 
 // copyOut gives the dlq sink the letters that it lacks. The store has them, so a failure is only a warning, and the
@@ -24,6 +32,8 @@ func (k *Keeper) copyOut(ctx context.Context) {
 		return
 	}
 	k.uncopied = false
+	k.copying.Lock()
+	defer k.copying.Unlock()
 	warn := func(warning *fault.Error) {
 		shown := new(*dlq.Veil.Hide(warning)).Under(dlq.End.Path)
 		shown.Message, shown.Stream, shown.Fix = "dlq sink: "+shown.Message, "", nil
@@ -42,7 +52,7 @@ func (k *Keeper) copyTo(ctx context.Context, sink connector.Sink, warn func(*fau
 			letters, ids = append(letters, l), append(ids, l.id)
 		}
 	}
-	schema, err := record.NewSchema(copyFields, "id")
+	schema, err := record.NewSchema(k.copyFields(), "id")
 	if err != nil || len(letters) == 0 {
 		return err
 	}
@@ -79,10 +89,10 @@ func (k *Keeper) appendCopy(batch *record.Batch, l *Letter) {
 	}
 	texts := map[string]string{
 		"id": l.ID(), "pipeline": k.pipeline.Name, "code": string(l.Cause.Code), "message": l.Cause.Message, "stream": where.Stream, "stage": where.Stage,
-		"transform": where.Transform, "file": where.File, "op": where.Op, "position": where.Position, "record": object, "text": l.ShownText(),
+		"transform": where.Transform, "file": where.File, "op": where.Op, "position": where.Position, "record": object, "text": l.ShownText(), "sink": l.Sink,
 	}
 	numbers := map[string]int64{"at": l.At.UnixMicro(), "line": l.Origin.Position}
-	for i, field := range copyFields {
+	for i, field := range batch.Schema.Fields {
 		switch column := &batch.Columns[i]; {
 		case texts[field.Name] != "":
 			column.AppendString(texts[field.Name])

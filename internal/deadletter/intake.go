@@ -55,7 +55,7 @@ func (k *Keeper) truncate(p *passage) error {
 // overtaken reports whether a row that the sink refused is followed by one of the same key from the same source row.
 // One that lacks some of its values is merged into its letter instead, and one that is only alike puts that in doubt.
 func (k *Keeper) overtaken(l *Letter, p *passage, r engine.Rejection) bool {
-	places := placesOf(p.Out.Schema, k.sinkKey(p.Out.Schema))
+	places := placesOf(p.Out.Schema, k.sinkKey(p.Out.Stream, p.Out.Schema))
 	if r.Stage != p.sink() || !k.keyed() || p.Out.Changes != nil {
 		return false
 	}
@@ -81,13 +81,13 @@ func (k *Keeper) compose(p *passage, r engine.Rejection, earlier *Letter) *Lette
 	batch := p.At(r.Stage)
 	unit := unitAt(batch, r.Row)
 	l := k.blank(batch.Stream, p.target, r.Stage)
-	l.Origin = origin{batch.Origin.Object, batch.Origin.File, batch.Origin.Lines, batch.Origin.Position(r.Row)}
+	l.Origin = originOf(batch, r.Row)
 	for row := unit.start; row < unit.end; row++ {
 		l.Rows = append(l.Rows, rowOf(batch, row))
 	}
 	if earlier != nil {
 		// Its values came through that view, whatever the config names now.
-		if l.View = earlier.View; earlier.Doubtful {
+		if l.View, l.Sink, l.stray = earlier.View, earlier.Sink, earlier.stray; earlier.Doubtful {
 			l.doubt()
 		}
 	}
@@ -113,7 +113,8 @@ func (k *Keeper) compose(p *passage, r engine.Rejection, earlier *Letter) *Lette
 }
 
 func (k *Keeper) blank(stream, target string, stage int) *Letter {
-	return &Letter{Version: version, At: time.Now().UTC().Truncate(time.Microsecond), Stream: stream, Target: target, View: k.pipeline.View, Stages: k.pipeline.Stages, Stage: stage}
+	return &Letter{Version: version, At: time.Now().UTC().Truncate(time.Microsecond), Stream: stream, Source: k.feed(stream).ID, Sink: k.lane.SinkID,
+		Target: target, View: k.view(stream), Stages: k.stages(stream), Stage: stage}
 }
 
 // identify gives the letter the source's key, and the sink's or, before the sink, the source's columns that make it.
@@ -134,7 +135,7 @@ func (k *Keeper) identify(l *Letter, p *passage, unit span) {
 	}
 	bySource := p.First == 0 && note(key{Columns: source.Schema.Key}, l.Stage)
 	if l.Stage == p.sink() {
-		l.Unsure = !note(key{AtSink: true, Columns: k.sinkKey(p.Out.Schema), Shared: true}, l.Stage)
+		l.Unsure = !note(key{AtSink: true, Columns: k.sinkKey(p.Out.Stream, p.Out.Schema), Shared: true}, l.Stage)
 	} else if p.First == 0 {
 		columns, exact := k.keyFeeders(source)
 		l.Unsure = !note(key{Columns: columns, Shared: true}, l.Stage) || !exact
@@ -144,11 +145,11 @@ func (k *Keeper) identify(l *Letter, p *passage, unit span) {
 
 // keyed reports whether a row replaces earlier ones of its key. In a log every version counts.
 func (k *Keeper) keyed() bool {
-	write := k.pipeline.Plan.Write()
+	write := k.lane.Write()
 	return write == connector.Upsert || write == connector.Delete
 }
 
-func (k *Keeper) upserts() bool { return k.pipeline.Plan.Write() == connector.Upsert }
+func (k *Keeper) upserts() bool { return k.lane.Write() == connector.Upsert }
 
 // Unreadable keeps a row that the source could not read.
 func (k *Keeper) Unreadable(_ context.Context, row connector.Unreadable) error {

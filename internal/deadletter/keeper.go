@@ -9,19 +9,16 @@ import (
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/engine"
-	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/store"
 	"github.com/penstock-io/penstock/record"
 )
 
-// Keeper is one run's engine.DeadLetters. The run must hold the pipeline's claim, since the letters are kept in memory too.
+// Keeper is one lane's engine.DeadLetters. The run must hold the pipeline's claim, since the letters are kept in memory too.
 type Keeper struct {
-	pipeline *spec.Pipeline
-	records  *store.Store
-	stored   store.Letters
-	meter    *engine.Meter
-	// asked is nil unless the run only replays.
-	asked *Selection
+	*Office
+	lane   *engine.Plan
+	stored store.Letters
+	meter  *engine.Meter
 
 	held    connector.Positions
 	resync  []string
@@ -49,14 +46,6 @@ type Keeper struct {
 
 var _ engine.DeadLetters = (*Keeper)(nil)
 
-// New returns the keeper for a run, which only replays if there is a selection.
-func New(pipeline *spec.Pipeline, records *store.Store, meter *engine.Meter, replay *Selection) *Keeper {
-	return &Keeper{pipeline: pipeline, records: records, stored: records.Letters(pipeline.Name), meter: meter, asked: replay, newDoubts: map[int64]bool{}}
-}
-
-// Tolerant reports whether a refused row becomes a letter. If not, the keeper only follows the letters of earlier runs.
-func (k *Keeper) Tolerant() bool { return k.asked != nil || k.pipeline.DLQ.Max > 0 }
-
 // outline is what tells, after a crash, whether the sink made a commit. Its JSON is stored.
 type outline struct {
 	Version int `json:"version"`
@@ -82,18 +71,8 @@ func (o *outline) outcome(held connector.Positions) store.Outcome {
 
 // Begin settles the commit that a crash or failure left staged, and loads the letters.
 func (k *Keeper) Begin(ctx context.Context, held connector.Positions, resync []string) error {
-	body, err := k.stored.Staged(ctx)
-	if err != nil {
+	if err := settle(ctx, k.stored, func(staged *outline) store.Outcome { return staged.outcome(held) }); err != nil {
 		return err
-	}
-	if body != nil {
-		var staged outline
-		if err := decode(body, &staged); err != nil {
-			return fault.From(err, fault.StoreFailed)
-		}
-		if err := k.stored.Settle(ctx, staged.outcome(held)); err != nil {
-			return err
-		}
 	}
 	k.held, k.resync, k.started = connector.Positions{}, resync, map[string]bool{}
 	maps.Copy(k.held, held)
@@ -104,6 +83,9 @@ func (k *Keeper) load(ctx context.Context) error {
 	k.letters, k.probes, k.repeats = nil, nil, map[string][]*Letter{}
 	k.touched, k.added, k.answered, k.staged, k.replaying = nil, 0, nil, nil, nil
 	return Each(ctx, k.stored, 0, func(l *Letter) bool {
+		if l.Home(k.pipeline) != k.lane {
+			return true
+		}
 		k.enter(l)
 		if k.uncopied = k.uncopied || !l.copied; l.unconfirmed || k.keyed() {
 			k.repeats[l.content()] = append(k.repeats[l.content()], l)
@@ -173,11 +155,11 @@ func (k *Keeper) removeAll(matches func(*Letter) bool) {
 }
 
 func (k *Keeper) targetOf(stream string, object *record.Object) string {
-	sink, able := k.pipeline.Plan.Sink.(connector.Resumer)
+	sink, able := k.lane.Sink.(connector.Resumer)
 	if !able {
 		return ""
 	}
-	return sink.Target(objectOf(stream, object))
+	return sink.Target(k.objectOf(stream, object))
 }
 
 // startOver drops the earlier letters of a target whose rows this run replaces.
@@ -186,10 +168,10 @@ func (k *Keeper) startOver(stream, target string) {
 		return
 	}
 	k.started[stream] = true
-	resyncs, overwrites := slices.Contains(k.resync, stream), k.pipeline.Plan.Write() == connector.Overwrite
+	resyncs, overwrites := slices.Contains(k.resync, stream), k.lane.Write() == connector.Overwrite
 	k.removeAll(func(l *Letter) bool {
-		sameTarget := l.Target == target && (target != "" || l.Stream == stream)
-		replaced := (resyncs && l.Stream == stream) || ((resyncs || overwrites) && sameTarget)
+		sameTarget := l.stray == nil && l.Target == target && (target != "" || l.Stream == stream)
+		replaced := (resyncs && l.Stream == stream && l.stray == nil) || ((resyncs || overwrites) && sameTarget)
 		if replaced && l.id != 0 && !l.changed && !l.unconfirmed && !k.keyed() {
 			k.repeats[l.content()] = append(k.repeats[l.content()], l)
 		}
@@ -221,6 +203,8 @@ func (k *Keeper) Prepare(ctx context.Context, positions connector.Positions) err
 		}
 		puts, kept = append(puts, store.Letter{ID: l.id, Code: l.Cause.Code, Body: body}), append(kept, l)
 	}
+	k.staging.Lock()
+	defer k.staging.Unlock()
 	if err := k.checkRoom(ctx, kept, removals); err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/record"
 )
@@ -23,9 +22,9 @@ type key struct {
 	Old bool `json:"old,omitempty"`
 }
 
-func (k *Keeper) sinkKey(schema *record.Schema) []string {
-	if sink, able := k.pipeline.Plan.Sink.(connector.Resumer); able && len(sink.Key()) > 0 {
-		return sink.Key()
+func (k *Keeper) sinkKey(stream string, schema *record.Schema) []string {
+	if key := k.lane.Key(stream); len(key) > 0 {
+		return key
 	}
 	return schema.Key
 }
@@ -119,7 +118,7 @@ func (k *Keeper) earlierThan(l *Letter) *Letter {
 	exploded := slices.ContainsFunc(l.Stages[:l.Stage], func(stage spec.Stage) bool { return stage.Type == "explode" })
 	for _, by := range l.Keys {
 		for _, other := range k.probeFor(l, by).letters[string(by.Value)] {
-			if other.order < l.order && (!exploded || !l.sameSourceRow(other)) {
+			if can, _ := k.kin(other, l.Origin.parent(), by.AtSink); can && other.order < l.order && (!exploded || !l.sameSourceRow(other)) {
 				return other
 			}
 		}

@@ -24,6 +24,9 @@ type Letter struct {
 	Version int       `json:"version"`
 	At      time.Time `json:"at"`
 	Stream  string    `json:"stream"`
+	// Source and Sink are IDs, in a pipeline that lists them.
+	Source string `json:"source,omitempty"`
+	Sink   string `json:"sink,omitempty"`
 	// Target is where the stream went, if the sink can say.
 	Target string    `json:"target,omitempty"`
 	View   spec.View `json:"view,omitzero"`
@@ -57,6 +60,8 @@ type Letter struct {
 
 	id                  int64
 	unconfirmed, copied bool
+	// stray says why no lane of the pipeline as it is now can replay it, if none can.
+	stray *fault.Error
 	// order ranks letters by age. changed and gone say what the next commit does with it.
 	order         int
 	changed, gone bool
@@ -67,6 +72,30 @@ type origin struct {
 	File     string         `json:"file,omitempty"`
 	Lines    bool           `json:"lines,omitempty"`
 	Position int64          `json:"position,omitempty"`
+	Parent   []parentValue  `json:"parent,omitempty"`
+}
+
+// parentValue is a record.ParentValue with its type by name.
+type parentValue struct {
+	Field string `json:"field"`
+	Text  string `json:"text"`
+	Type  string `json:"type"`
+}
+
+func originOf(batch *record.Batch, row int) origin {
+	o := origin{Object: batch.Origin.Object, File: batch.Origin.File, Lines: batch.Origin.Lines, Position: batch.Origin.Position(row)}
+	for _, value := range batch.Origin.Parent {
+		o.Parent = append(o.Parent, parentValue{value.Field, value.Text, value.Type.String()})
+	}
+	return o
+}
+
+func (o *origin) parent() (values []record.ParentValue) {
+	for _, value := range o.Parent {
+		kind, _ := record.TypeNamed(value.Type)
+		values = append(values, record.ParentValue{Field: value.Field, Text: value.Text, Type: kind})
+	}
+	return values
 }
 
 const idPrefix = "dl_"
@@ -83,12 +112,12 @@ func (l *Letter) Unconfirmed() bool { return l.unconfirmed }
 func (l *Letter) last() row { return l.Rows[len(l.Rows)-1] }
 
 func (l *Letter) batch() (*record.Batch, *fault.Error) {
-	return batchOf(l.Stream, record.Origin{Object: l.Origin.Object, File: l.Origin.File, Lines: l.Origin.Lines, First: l.Origin.Position}, l.Rows)
+	return batchOf(l.Stream, record.Origin{Object: l.Origin.Object, File: l.Origin.File, Lines: l.Origin.Lines, First: l.Origin.Position, Parent: l.Origin.parent()}, l.Rows)
 }
 
 // content is the same for two letters that hold the same row from the same file, wherever it stands there.
 func (l *Letter) content() string {
-	text, _ := json.Marshal([]any{l.Stream, l.Target, l.Origin.File, l.Rows, l.Text}) // nothing in them fails to marshal
+	text, _ := json.Marshal([]any{l.Stream, l.Target, l.Origin.File, l.Origin.Parent, l.Rows, l.Text}) // nothing in them fails to marshal
 	return string(text)
 }
 

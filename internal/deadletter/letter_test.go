@@ -70,7 +70,7 @@ func TestTheFirstFormatStillOpensAndOnlyWithItsKey(t *testing.T) {
 		})
 		return shown, err
 	}
-	if shown, err := list("test"); err != nil || shown != `dl_1 {in transform 1 (cast) in.csv 3 0  } {"id":2,"n":"x7","email":"***"} b@x.com`+"\n" {
+	if shown, err := list("test"); err != nil || shown != `dl_1 {in  transform 1 (cast) in.csv 3 0  } {"id":2,"n":"x7","email":"***"} b@x.com`+"\n" {
 		t.Errorf("got %q, %v", shown, err)
 	}
 	for _, key := range []string{"", "another"} {

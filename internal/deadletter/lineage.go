@@ -24,12 +24,13 @@ func lineageOf(schema *record.Schema) *lineage {
 }
 
 // through returns the lineage after one more transform, or nil if that cannot take these columns.
-func (k *Keeper) through(before *lineage, stream string, stage int) *lineage {
-	binding, err := k.pipeline.Plan.Steps[stage].Bind(stream, before.schema)
+func (k *Keeper) through(before *lineage, batch *record.Batch, stage int) *lineage {
+	feed := k.feed(batch.Stream)
+	binding, err := feed.Steps[stage].BindFor(feed.Plain(batch.Stream), before.schema, batch.Origin.Parent)
 	if err != nil {
 		return nil
 	}
-	about := k.pipeline.Stages[stage]
+	about := k.stages(batch.Stream)[stage]
 	after := &lineage{schema: binding.Schema, feeders: map[string][]string{}, computed: map[string]bool{}}
 	for _, field := range binding.Schema.Fields {
 		computed := !binding.Kept(field.Name) && !slices.Contains([]string{"rename", "keys_case", "cast"}, about.Type)
@@ -47,9 +48,9 @@ func (k *Keeper) through(before *lineage, stream string, stage int) *lineage {
 // unmasked names the columns that get past the last mask and feed nothing that one hides. If it cannot tell, it names none.
 func (k *Keeper) unmasked(batch *record.Batch, stage int) (visible []string) {
 	var hidden []string
-	now := lineageOf(batch.Schema)
-	for ; slices.ContainsFunc(k.pipeline.Stages[stage:], isMask); stage++ {
-		if about := k.pipeline.Stages[stage]; isMask(about) {
+	now, stages := lineageOf(batch.Schema), k.stages(batch.Stream)
+	for ; slices.ContainsFunc(stages[stage:], isMask); stage++ {
+		if about := stages[stage]; isMask(about) {
 			for _, name := range about.Columns {
 				if len(now.feeders[name]) == 0 {
 					return nil
@@ -57,7 +58,7 @@ func (k *Keeper) unmasked(batch *record.Batch, stage int) (visible []string) {
 				hidden = append(hidden, now.feeders[name]...)
 			}
 		}
-		if now = k.through(now, batch.Stream, stage); now == nil {
+		if now = k.through(now, batch, stage); now == nil {
 			return nil
 		}
 	}
@@ -73,13 +74,13 @@ func (k *Keeper) unmasked(batch *record.Batch, stage int) (visible []string) {
 // keyFeeders names the source's columns from which the sink's key is made, and reports whether they stand for it exactly.
 func (k *Keeper) keyFeeders(source *record.Batch) (columns []string, exact bool) {
 	now := lineageOf(source.Schema)
-	for stage := range k.pipeline.Stages {
-		if now = k.through(now, source.Stream, stage); now == nil {
+	for stage := range k.stages(source.Stream) {
+		if now = k.through(now, source, stage); now == nil {
 			return nil, false
 		}
 	}
 	exact = true
-	for _, name := range k.sinkKey(now.schema) {
+	for _, name := range k.sinkKey(source.Stream, now.schema) {
 		if len(now.feeders[name]) == 0 {
 			return nil, false
 		}
@@ -144,8 +145,8 @@ func likeness(old, now []spec.Stage) int {
 
 // entryOf is entry, without the search where nothing was edited.
 func (k *Keeper) entryOf(l *Letter) (at int, sure bool) {
-	if l.Stage == atSource || slices.EqualFunc(l.Stages, k.pipeline.Stages, func(a, b spec.Stage) bool { return a.Hash == b.Hash }) {
+	if l.Stage == atSource || slices.EqualFunc(l.Stages, k.stages(l.Stream), func(a, b spec.Stage) bool { return a.Hash == b.Hash }) {
 		return max(l.Stage, 0), true
 	}
-	return entry(l.Stages, l.Stage, k.pipeline.Stages)
+	return entry(l.Stages, l.Stage, k.stages(l.Stream))
 }

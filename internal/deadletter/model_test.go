@@ -180,9 +180,10 @@ func (r *rig) run(config string, replay *Selection) error {
 	pipeline, findings := spec.Load(r.Context(), "name: p\nsource: {type: generator}\nsink: {type: log}\nretry: {attempts: 50}\n"+config,
 		spec.Options{Catalog: connectors.Catalog(), Policy: &trust.Policy{Trusted: true}})
 	must(r.T, findings.Err())
-	pipeline.Plan.Source, pipeline.Plan.Sink = r.source, r.sink
-	var meter engine.Meter
-	err := pipeline.Plan.Run(r.Context(), engine.RunRequest{Letters: New(pipeline, r.records, &meter, replay), ReplayOnly: replay != nil}, &meter)
+	lane, panel := pipeline.Graph.Lanes[0], engine.NewPanel(&pipeline.Graph)
+	lane.Feeds[0].Source, lane.Sink = r.source, r.sink
+	meter := panel.Of(lane)
+	err := lane.Run(r.Context(), engine.RunRequest{Letters: New(pipeline, r.records, panel, replay).Keeper(lane), ReplayOnly: replay != nil}, meter)
 	r.reading = meter.Reading()
 	return err
 }
@@ -334,7 +335,8 @@ func TestAnAppendedLetterInDoubtIsReplayedOnlyByName(t *testing.T) {
 func TestACommitWithoutLettersLeavesTheStoreAlone(t *testing.T) {
 	records, err := store.New(t.TempDir(), "sqlite:/dev/null/cannot-be-made.db")
 	must(t, err)
-	k := New(&spec.Pipeline{Name: "p", Plan: engine.Plan{Source: &history{}, Sink: &table{}}}, records, nil, nil)
+	lane := &engine.Plan{Feeds: []*engine.Feed{{Reader: &engine.Reader{Source: &history{}}}}, Sink: &table{}}
+	k := New(&spec.Pipeline{Name: "p"}, records, &engine.Panel{}, nil).Keeper(lane)
 	k.held = connector.Positions{}
 	must(t, k.Prepare(t.Context(), connector.Positions{"t": "1"}))
 	must(t, k.Committed(t.Context()))

@@ -12,15 +12,17 @@ const keyWasUnknown = "its key was not known while later rows went by, and "
 
 // refuseOverwrites is for letters that could not be followed by their key: any row that the sink has under it may be newer.
 func (k *Keeper) refuseOverwrites(ctx context.Context, entrants []*entrant) {
-	unsure := map[string][]*entrant{}
+	unsure := map[[2]string][]*entrant{}
 	for _, e := range entrants {
 		if e.refusal == nil && e.letter.Unsure && e.out.Rows > 0 && k.upserts() {
-			unsure[e.letter.Stream] = append(unsure[e.letter.Stream], e)
+			spread, _ := k.lane.SpreadName(e.batch.Origin.Parent)
+			target := [2]string{e.letter.Stream, spread}
+			unsure[target] = append(unsure[target], e)
 		}
 	}
 	for _, group := range unsure {
 		if err := k.lookUp(ctx, group); err != nil {
-			why := k.pipeline.Explain(k.pipeline.Plan.SinkError(err))
+			why := k.pipeline.Explain(k.lane.SinkError(err))
 			for _, e := range group {
 				e.refusal = held("Mend that, and replay again.", keyWasUnknown+"the sink cannot be searched for it [%s]", why.Code)
 			}
@@ -30,18 +32,24 @@ func (k *Keeper) refuseOverwrites(ctx context.Context, entrants []*entrant) {
 
 // lookUp reads one stream's target once.
 func (k *Keeper) lookUp(ctx context.Context, group []*entrant) error {
-	sink, able := k.pipeline.Plan.Sink.(connector.ReadBacker)
+	sink, able := k.lane.Sink.(connector.ReadBacker)
 	if !able {
 		return fault.New(fault.DataUnsupported, "the sink cannot be read back")
 	}
-	stored, err := sink.ReadBack(ctx, connector.OpenRequest{}, objectOf(group[0].letter.Stream, group[0].letter.Origin.Object))
+	object := k.objectOf(group[0].letter.Stream, group[0].letter.Origin.Object)
+	if name, spread := k.lane.SpreadName(group[0].batch.Origin.Parent); spread {
+		object = record.Object{Name: name}
+	}
+	stored, err := sink.ReadBack(ctx, connector.OpenRequest{Keys: k.lane.OpenRequest(nil, nil).Keys}, object)
 	if err != nil {
 		return err
 	}
 	defer stored.Close()
 	search := &search{wanted: map[string][]sought{}}
 	for _, e := range group {
-		expected, err := stored.Expect(ctx, e.out)
+		out := *e.out
+		out.Stream = object.Name
+		expected, err := stored.Expect(ctx, &out)
 		if err != nil {
 			return err
 		}
@@ -89,9 +97,9 @@ func (s *search) Emit(batch *record.Batch) error {
 func (*search) Progress(float64)  {}
 func (*search) Warn(*fault.Error) {}
 
-func objectOf(stream string, origin *record.Object) record.Object {
-	if origin == nil || origin.Name != stream {
-		return record.Object{Name: stream}
+func (k *Keeper) objectOf(stream string, origin *record.Object) record.Object {
+	if origin != nil && origin.Name != k.feed(stream).Plain(stream) && k.feed(stream).Name == "" {
+		origin = nil
 	}
-	return *origin
+	return k.lane.SinkObject(stream, origin)
 }

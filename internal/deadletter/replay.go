@@ -18,8 +18,8 @@ func (k *Keeper) Replay(ctx context.Context, write func(batch *record.Batch, sta
 		return nil
 	}
 	due, err := k.stored.Due(ctx)
-	if err == nil && len(due) != len(k.letters) {
-		err = k.load(ctx) // some were discarded
+	if err == nil && slices.ContainsFunc(k.letters, func(l *Letter) bool { return discarded(l, due) }) {
+		err = k.load(ctx)
 	}
 	if err != nil {
 		return err
@@ -52,7 +52,7 @@ func (k *Keeper) Replay(ctx context.Context, write func(batch *record.Batch, sta
 		k.replaying, wrote = l, true
 		err := write(e.batch, e.stage)
 		if k.replaying = nil; err != nil {
-			return k.abandon(ctx, due, err)
+			return k.abandon(ctx, err)
 		}
 	}
 	if wrote || len(k.touched) == 0 {
@@ -64,16 +64,17 @@ func (k *Keeper) Replay(ctx context.Context, write func(batch *record.Batch, sta
 	return k.Committed(ctx)
 }
 
+func discarded(l *Letter, due map[int64]bool) bool {
+	_, exists := due[l.id]
+	return !exists
+}
+
 // abandon keeps a replay that cannot succeed from failing every later run too.
-func (k *Keeper) abandon(ctx context.Context, due map[int64]bool, cause error) error {
+func (k *Keeper) abandon(ctx context.Context, cause error) error {
 	if fault.From(cause, fault.Internal).Code.Transient() {
 		return cause
 	}
-	var ids []int64
-	for id := range due {
-		ids = append(ids, id)
-	}
-	if err := k.stored.Withdraw(context.WithoutCancel(ctx), ids); err != nil {
+	if err := k.stored.Withdraw(context.WithoutCancel(ctx), k.answered); err != nil {
 		return err
 	}
 	return cause
@@ -83,7 +84,7 @@ func (k *Keeper) hold(l *Letter, why *fault.Error) {
 	if why.Code != fault.DLQHeld {
 		// It failed again, before the engine could be given it.
 		next := *l
-		if next.Stages, next.Held = k.pipeline.Stages, nil; l.Doubtful {
+		if next.Stages, next.Held = k.stages(l.Stream), nil; l.Doubtful {
 			next.doubt()
 		}
 		if l.Stage != atSource {
@@ -120,13 +121,15 @@ func (k *Keeper) prepare(ctx context.Context, e *entrant) (refusal *fault.Error)
 	switch {
 	case !k.Tolerant():
 		return held("Stop that run, and replay again.", "the run that is under way has no dlq, so it could not keep a row that failed again")
+	case l.stray != nil:
+		return l.stray
 	case k.passesOver(l) != nil:
 		return k.passesOver(l)
 	case l.Outdated:
 		return held(rereadIt, "the sink has a later change to its row, which could not be merged into it")
-	case l.View.Connection != k.pipeline.View.Connection && l.View.Connection != "":
+	case l.View.Connection != k.view(l.Stream).Connection && l.View.Connection != "":
 		return held("Replay it with a config that has that connection as its source.", "it was read through the connection %s", l.View.Connection)
-	case k.pipeline.View.Masks != "" && k.pipeline.View.Masks != l.View.Masks:
+	case k.view(l.Stream).Masks != "" && k.view(l.Stream).Masks != l.View.Masks:
 		return held(rereadIt, "the connection's masks have changed since it was read")
 	case !sure:
 		return held("Replay with the transforms in their old order, changing one at a time.", "the transforms have changed too much to tell which of them it has passed")
@@ -135,14 +138,14 @@ func (k *Keeper) prepare(ctx context.Context, e *entrant) (refusal *fault.Error)
 	}
 	if e.batch, refusal = k.rowsOf(ctx, l); refusal == nil {
 		e.stage = stage
-		e.out, refusal = k.pipeline.Plan.Try(e.batch, stage)
+		e.out, refusal = k.lane.Try(e.batch, stage)
 	}
 	return refusal
 }
 
 // skipsMask reports whether a mask that the letter has not passed comes before the stage.
 func (k *Keeper) skipsMask(l *Letter, stage int) bool {
-	return slices.ContainsFunc(k.pipeline.Stages[:stage], func(now spec.Stage) bool {
+	return slices.ContainsFunc(k.stages(l.Stream)[:stage], func(now spec.Stage) bool {
 		return isMask(now) && !slices.ContainsFunc(l.Stages[:max(l.Stage, 0)], func(passed spec.Stage) bool { return passed.Hash == now.Hash })
 	})
 }
@@ -151,7 +154,7 @@ func (k *Keeper) rowsOf(ctx context.Context, l *Letter) (*record.Batch, *fault.E
 	if l.Stage != atSource {
 		return l.batch()
 	}
-	source, able := k.pipeline.Plan.Source.(connector.Reparser)
+	source, able := k.feed(l.Stream).Source.(connector.Reparser)
 	switch {
 	case l.View.Masks != "":
 		return nil, held(rereadIt, "its text was not kept, because the connection %s has masks", l.View.Connection)
@@ -160,8 +163,9 @@ func (k *Keeper) rowsOf(ctx context.Context, l *Letter) (*record.Batch, *fault.E
 	}
 	batch, err := source.Reparse(ctx, connector.Unreadable{Stream: l.Stream, Text: l.Text, Context: l.Context, Cause: l.Cause})
 	if err != nil {
-		return nil, k.pipeline.Plan.SourceError(err)
+		return nil, k.feed(l.Stream).SourceError(err)
 	}
+	batch.Stream = l.Stream
 	return batch, nil
 }
 

@@ -68,31 +68,31 @@ func inDoubt() *fault.Error {
 
 // Delegate has the run that is under way replay the selection, and counts what came of it. It reports false if
 // claimed does first: then the replay is the caller's to make.
-func (k *Keeper) Delegate(ctx context.Context, claimed func() (bool, error)) (done bool, err error) {
+func (o *Office) Delegate(ctx context.Context, claimed func() (bool, error)) (done bool, err error) {
 	const pollEvery = 100 * time.Millisecond
-	waiting, ids := map[int64]string{}, []int64{}
-	err = Each(ctx, k.stored, 0, func(l *Letter) bool {
-		switch {
-		case !k.asked.has(l):
+	waiting, ids := map[int64]delegated{}, []int64{}
+	err = Each(ctx, o.all, 0, func(l *Letter) bool {
+		switch k := o.Keeper(l.Home(o.pipeline)); {
+		case !o.asked.has(l):
 		case k.passesOver(l) != nil:
 			k.meter.Warn(k.passesOver(l))
 			k.meter.Credit(l.Stream, engine.Counts{Read: 1, DeadLettered: 1})
 		default:
-			waiting[l.id], ids = l.Stream, append(ids, l.id)
+			waiting[l.id], ids = delegated{l.Stream, k.meter}, append(ids, l.id)
 		}
 		return true
 	})
 	if err == nil {
-		err = k.stored.Request(ctx, ids)
+		err = o.all.Request(ctx, ids)
 	}
-	k.asked.IDs = nil
+	o.asked.IDs = nil
 	for mine := false; err == nil; {
 		var due map[int64]bool
-		if due, err = k.stored.Due(ctx); err != nil {
+		if due, err = o.all.Due(ctx); err != nil {
 			break
 		}
 		if done = !slices.ContainsFunc(ids, func(id int64) bool { return due[id] }); done || mine {
-			err = k.tally(ctx, waiting, due)
+			err = o.tally(ctx, waiting, due)
 			break
 		}
 		select {
@@ -102,32 +102,38 @@ func (k *Keeper) Delegate(ctx context.Context, claimed func() (bool, error)) (do
 			err = ctx.Err()
 		}
 	}
-	if withdrawn := k.stored.Withdraw(context.WithoutCancel(ctx), ids); err == nil {
+	if withdrawn := o.all.Withdraw(context.WithoutCancel(ctx), ids); err == nil {
 		err = withdrawn
 	}
 	return done, err
 }
 
+// delegated is where to count a letter that another run replays.
+type delegated struct {
+	stream string
+	meter  *engine.Meter
+}
+
 // tally counts the letters that the other run has answered, and selects the rest.
-func (k *Keeper) tally(ctx context.Context, waiting map[int64]string, due map[int64]bool) error {
-	for id, stream := range waiting {
+func (o *Office) tally(ctx context.Context, waiting map[int64]delegated, due map[int64]bool) error {
+	for id, letter := range waiting {
 		switch isDue, stays := due[id]; {
 		case isDue:
-			k.asked.IDs = append(k.asked.IDs, id)
+			o.asked.IDs = append(o.asked.IDs, id)
 			delete(waiting, id)
 		case stays:
-			k.meter.Credit(stream, engine.Counts{Read: 1, DeadLettered: 1})
+			letter.meter.Credit(letter.stream, engine.Counts{Read: 1, DeadLettered: 1})
 		default:
-			k.meter.Credit(stream, engine.Counts{Read: 1, Written: 1})
+			letter.meter.Credit(letter.stream, engine.Counts{Read: 1, Written: 1})
 		}
 	}
-	if slices.Sort(k.asked.IDs); len(waiting) > 0 {
-		k.meter.Warn(fault.New(fault.RunActive, "the letters went through the run that is under way, and so through its config").
+	if slices.Sort(o.asked.IDs); len(waiting) > 0 {
+		o.panel.Of(o.pipeline.Graph.Lanes[0]).Warn(fault.New(fault.RunActive, "the letters went through the run that is under way, and so through its config").
 			Suggest("To replay them under another config, stop that run first."))
 	}
-	return Each(ctx, k.stored, 0, func(l *Letter) bool {
-		if _, answered := waiting[l.id]; answered && l.Held != nil {
-			k.meter.Warn(l.Held)
+	return Each(ctx, o.all, 0, func(l *Letter) bool {
+		if letter, answered := waiting[l.id]; answered && l.Held != nil {
+			letter.meter.Warn(l.Held)
 		}
 		return true
 	})

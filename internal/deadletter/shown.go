@@ -15,6 +15,8 @@ import (
 // Origin is where a letter's row came from, and where it was refused.
 type Origin struct {
 	Stream string `json:"stream"`
+	// Sink is the ID of the one that it was for, in a pipeline that lists them.
+	Sink string `json:"sink,omitempty"`
 	// Stage is source, transform or sink. Transform is the id of that one, or else its number and type.
 	Stage     string `json:"stage"`
 	Transform string `json:"transform,omitempty"`
@@ -28,7 +30,7 @@ type Origin struct {
 
 // Where holds no value of the row.
 func (l *Letter) Where() Origin {
-	o := Origin{Stream: l.redact(l.Stream), Stage: "sink", File: l.redact(l.Origin.File)}
+	o := Origin{Stream: l.redact(l.Stream), Sink: l.Sink, Stage: "sink", File: l.redact(l.Origin.File)}
 	if l.Stage == atSource {
 		o.Stage = "source"
 	} else if l.Stage < len(l.Stages) {
@@ -116,7 +118,7 @@ func (k *Keeper) conceal(l *Letter, cause *fault.Error, earlier *Letter) {
 		}
 	}
 	note := func(text string) {
-		hidden := k.pipeline.Plan.SourceVeil.HideText(k.pipeline.Secrets.Redact(known.Redact(text)))
+		hidden := k.feed(l.Stream).Veil.HideText(k.pipeline.Secrets.Redact(known.Redact(text)))
 		if hidden != text {
 			l.Redacted[strings.ToValidUTF8(text, "\uFFFD")] = strings.ToValidUTF8(hidden, "\uFFFD")
 		}
@@ -133,7 +135,7 @@ func (k *Keeper) conceal(l *Letter, cause *fault.Error, earlier *Letter) {
 		}
 	}
 	l.Cause, l.Visible = known.RedactError(k.pipeline.Explain(cause)), nil
-	if l.Veiled = slices.ContainsFunc(k.pipeline.Stages[max(l.Stage, 0):], isMask); !l.Veiled {
+	if l.Veiled = slices.ContainsFunc(k.stages(l.Stream)[max(l.Stage, 0):], isMask); !l.Veiled {
 		return
 	}
 	if l.Cause = Withheld(l.Cause, "a mask comes later in the pipeline"); len(l.Rows) > 0 {

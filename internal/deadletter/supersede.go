@@ -56,11 +56,20 @@ func (k *Keeper) hits(p *passage) (hits []*hit) {
 			for _, spelling := range probe.spellings[string(k.loose)] {
 				if spelling != string(k.scratch) {
 					for _, l := range probe.letters[spelling] {
-						hitOf(l).alike = true
+						if can, _ := k.kin(l, batch.Origin.Parent, probe.atSink); can {
+							hitOf(l).alike = true
+						}
 					}
 				}
 			}
 			for _, l := range probe.letters[string(k.scratch)] {
+				can, sure := k.kin(l, batch.Origin.Parent, probe.atSink)
+				if !sure {
+					if can {
+						hitOf(l).alike = true
+					}
+					continue
+				}
 				h := hitOf(l)
 				if slices.ContainsFunc(l.Keys, func(by key) bool { return !by.Old && by.AtSink == probe.atSink && bytes.Equal(by.Value, k.scratch) }) {
 					op := opAt(batch, row)
@@ -173,7 +182,7 @@ func (k *Keeper) upsertOver(h *hit, p *passage) {
 		later := rowOf(p.At(stage), at.start)
 		merged, took := later.upserted(l.last())
 		// Members that are yet to become columns are not merged, and must not be lost either.
-		nested := slices.ContainsFunc(k.pipeline.Stages[stage:], isFlatten) && later.lacksMembers(l.last())
+		nested := slices.ContainsFunc(k.stages(p.Out.Stream)[stage:], isFlatten) && later.lacksMembers(l.last())
 		lacking = took || nested
 		// The letter can stand for the later row only if nothing else of that was refused.
 		if alone := p.span(stage) == at && len(p.rejected) == 1 && !p.delivers(); took && !nested && (alone || !refused && p.delivers()) {
@@ -198,7 +207,7 @@ func isFlatten(stage spec.Stage) bool { return stage.Type == "flatten" }
 // meeting returns the letter's stage and the passage's rows there. It returns none if the two must not be merged.
 func (k *Keeper) meeting(l *Letter, p *passage) (stage int, at span) {
 	stage, sure := k.entryOf(l)
-	if !sure || stage < p.First || k.skipsMask(l, stage) || l.View.Connection != k.pipeline.View.Connection || l.View.Masks != k.pipeline.View.Masks {
+	if !sure || stage < p.First || k.feed(l.Stream) != k.feed(p.Out.Stream) || k.skipsMask(l, stage) || l.View.Connection != k.view(l.Stream).Connection || l.View.Masks != k.view(l.Stream).Masks {
 		return stage, span{}
 	}
 	return stage, p.span(stage)

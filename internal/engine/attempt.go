@@ -29,6 +29,10 @@ type attempt struct {
 	caughtUp bool
 	// caughtUpAt is when the source last said so.
 	caughtUpAt time.Time
+	// settling holds the sources that wait for the next commit.
+	settling []chan struct{}
+	// spread holds the names that the sink has been given, where each parent row has its own.
+	spread map[string]bool
 }
 
 func (r *run) attempt(ctx context.Context) error {
@@ -36,12 +40,21 @@ func (r *run) attempt(ctx context.Context) error {
 		return ErrDrained
 	}
 	warn := func(warning *fault.Error) { r.meter.warn(r.SinkError(warning)) }
-	request := r.openRequest(r.Notes, warn)
-	request.Resync, request.Adding, request.Tolerant = r.Resync, r.ReplayOnly, r.tolerant
-	request.TakesOver = r.TakesOver
+	request := r.OpenRequest(r.Notes, warn)
+	request.Resync, request.Adding, request.Tolerant = r.plainAll(r.Resync), r.ReplayOnly, r.tolerant
+	request.TakesOver, request.Run = r.TakesOver, r.id
+	a := &attempt{run: r, chain: r.newChain(r.tolerant), reached: connector.Positions{}, ahead: map[string]bool{}, spread: map[string]bool{}}
+	a.chain.traced = r.traced
 	// Until the sink is open there is nothing to drain.
 	ctx, giveUp := context.WithCancel(ctx)
 	defer giveUp()
+	var in *inflow
+	if r.spooled && !r.Read().Resumes() {
+		// Opening may wait for a lane that is waiting for the same rows.
+		r.meter.rollBack()
+		in = a.startReading(ctx)
+		defer in.stop()
+	}
 	opened := context.AfterFunc(r.Drain, giveUp)
 	writer, err := r.Sink.Open(ctx, request)
 	if err == nil {
@@ -56,12 +69,16 @@ func (r *run) attempt(ctx context.Context) error {
 	} else if err != nil {
 		return r.SinkError(err)
 	}
-	a := &attempt{run: r, chain: r.newChain(r.tolerant), writer: writer, reached: connector.Positions{}, ahead: map[string]bool{}}
-	a.chain.traced = r.traced
+	a.writer = writer
 	if a.keeper, err = r.newKeeper(ctx, writer, r.Notes); err != nil {
 		return err
 	}
-	r.settleCounts(a.keeper.held)
+	if in == nil {
+		r.settleCounts(a.keeper.held)
+	}
+	if err := r.LookUp(ctx, r.unwanted()...); err != nil {
+		return err
+	}
 	if err := r.Letters.Begin(ctx, a.keeper.held, r.Resync); err != nil {
 		return err
 	}
@@ -71,8 +88,11 @@ func (r *run) attempt(ctx context.Context) error {
 			return err
 		}
 	}
-	r.replaying = false
-	return a.move(ctx)
+	if r.replaying = false; in == nil {
+		in = a.startReading(ctx)
+		defer in.stop()
+	}
+	return a.move(ctx, in)
 }
 
 // settleCounts keeps the rows of a commit whose reply was lost, and forgets those that will be read again.
@@ -94,6 +114,7 @@ func (a *attempt) readRequest() connector.ReadRequest {
 		a.durable.Store(&request.From)
 		request.Sync = &connector.Sync{Follow: a.Follow, Notes: a.Notes, Durable: func() connector.Positions { return *a.durable.Load() }}
 		request.Sync.Provisional = func() bool { return a.Provisional && !a.committed.Load() }
+		a.warnOfIdle(request.From)
 	}
 	return request
 }
@@ -108,37 +129,71 @@ func without(positions connector.Positions, streams []string) connector.Position
 	return rest
 }
 
-// move reads in another goroutine, so that this one can tell when no more is coming for now, and commit.
-func (a *attempt) move(ctx context.Context) error {
-	reading, stop := context.WithCancel(ctx)
-	events, ended := make(chan event), make(chan struct{})
-	defer func() {
-		stop()
-		<-ended
-	}()
-	var readErr error
-	request := passage{ReadRequest: a.readRequest(), chain: a.chain, deliver: func(e event) error {
+// warnOfIdle tells of a stream that is left out and keeps a log from being forgotten.
+func (a *attempt) warnOfIdle(held connector.Positions) {
+	for _, stream := range a.left() {
+		if a.Read() == connector.CDC && held[stream] != "" {
+			a.meter.warn(holdsLog(stream))
+		}
+	}
+}
+
+func holdsLog(stream string) *fault.Error {
+	return ofStream(fault.New(fault.SourceSlot, "%s is not run, so the source keeps its log from where that stream is", stream).
+		Suggest("Run it too, or take it out of the pipeline if it is no longer wanted."), stream)
+}
+
+// inflow is a read in another goroutine, so that the attempt's can tell when no more is coming for now, and commit.
+type inflow struct {
+	events chan event
+	cancel context.CancelFunc
+	// err is set once ended is closed.
+	ended chan struct{}
+	err   error
+}
+
+func (a *attempt) startReading(ctx context.Context) *inflow {
+	in := &inflow{events: make(chan event), ended: make(chan struct{})}
+	ctx, in.cancel = context.WithCancel(ctx)
+	request := passage{ReadRequest: a.readRequest(), chain: a.chain, hubs: a.hubs, spooled: a.spooled, deliver: func(e event) error {
 		select {
-		case events <- e:
+		case in.events <- e:
 			return nil
-		case <-reading.Done():
-			return reading.Err()
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}}
+	for reader, shared := range a.hubs {
+		if !slices.ContainsFunc(a.Feeds, func(feed *Feed) bool { return feed.read() == reader }) {
+			shared.excuse(a.Plan, true)
+		}
+	}
 	go func() {
-		defer close(ended)
-		readErr = fault.Guard(func() error { return a.flow(reading, request, a.meter) })
+		defer close(in.ended)
+		in.err = fault.Guard(func() error { return a.flow(ctx, request, a.meter) })
 	}()
+	return in
+}
+
+func (in *inflow) stop() {
+	in.cancel()
+	<-in.ended
+}
+
+func (a *attempt) move(ctx context.Context, in *inflow) error {
 	const replayEvery = time.Second
 	ticks := time.NewTicker(replayEvery)
 	defer ticks.Stop()
 	drain, draining := a.Drain.Done(), false
+	if len(a.hubs) > 0 {
+		drain = nil // a hub ends its read for all its lanes at one place
+	}
 	for replayDue := false; ; {
 		var err error
 		select {
 		case <-drain:
 			drain, draining = nil, true
-		case e := <-events:
+		case e := <-in.events:
 			a.moving, err = true, a.take(ctx, e)
 			a.expectSource()
 		case <-a.quiet():
@@ -146,8 +201,8 @@ func (a *attempt) move(ctx context.Context) error {
 			a.expectSource()
 		case <-ticks.C:
 			replayDue = a.Read().Resumes()
-		case <-ended:
-			return a.end(ctx, readErr)
+		case <-in.ended:
+			return a.end(ctx, in.err)
 		}
 		if err == nil && draining && a.mayCommit() {
 			err = a.commit(ctx)
@@ -202,9 +257,13 @@ func (a *attempt) take(ctx context.Context, e event) error {
 		a.meter.stage(e.unreadable.Stream, Counts{Read: 1, DeadLettered: 1})
 		return a.Letters.Unreadable(ctx, *e.unreadable)
 	case e.settled != nil:
+		// Another source may have sent rows since, or have yet to start a target again.
+		if a.settling = append(a.settling, e.settled); len(a.Sources) > 1 && !a.mayCommit() && len(a.reached)+len(a.ahead) > 0 {
+			return nil
+		}
 		err := a.commitLast(ctx)
 		if err == nil {
-			close(e.settled)
+			a.rest()
 		}
 		return err
 	}
@@ -221,30 +280,67 @@ func (a *attempt) take(ctx context.Context, e event) error {
 	if len(a.reached)+len(a.ahead) == 0 {
 		a.rest()
 	}
-	if _, delay := a.patience(); a.mayCommit() && time.Since(a.since) >= delay {
+	if _, delay := a.patience(); a.mayCommit() && (time.Since(a.since) >= delay || len(a.settling) > 0) {
 		return a.commit(ctx)
 	}
 	return nil
 }
 
-func (a *attempt) rest() { a.meter.rest(a.caughtUpAt, len(a.Resync)+len(a.failed) == 0) }
+func (a *attempt) rest() {
+	a.meter.rest(a.caughtUpAt, len(a.Resync)+len(a.failed) == 0)
+	for _, settled := range a.settling {
+		close(settled)
+	}
+	if a.settling = nil; a.Follow && !a.caughtUpAt.IsZero() {
+		a.board.pass(a.Plan)
+	}
+}
+
+// homeless reports whether a batch is for no target: its stream has one for each parent row, and there was none.
+func (p *Plan) homeless(batch *record.Batch) bool {
+	return p.Spread != "" && batch.Origin.Parent == nil
+}
+
+// mostSpread bounds the targets of one child stream, each of which stays open until the commit.
+const mostSpread = 1000
+
+// send gives the sink a batch of the stream.
+func (a *attempt) send(ctx context.Context, stream string, batch *record.Batch, reject connector.Reject) error {
+	if a.homeless(batch) {
+		return nil
+	} else if a.Spread != "" {
+		if a.spread[batch.Stream] = true; len(a.spread) > mostSpread {
+			return a.SinkSite.Place(ofStream(fault.New(fault.DataTooLarge, "${parent.%s} gives %s more than %d targets", a.Spread, stream, mostSpread), stream)).
+				Suggest("Write one target, and put the parent's value in a column with set.")
+		}
+	}
+	err := a.meter.await(func() error { return a.writer.Write(ctx, batch, reject) })
+	if err == nil {
+		return nil
+	}
+	blamed := a.SinkError(err)
+	if blamed.Stream == "" || blamed.Stream == batch.Stream || a.feed(stream).Prefix != "" {
+		blamed.Stream = stream
+	}
+	return blamed
+}
 
 func (a *attempt) write(ctx context.Context, trail *Trail) error {
 	batch, reject, refused := trail.Out, failing(trail.Out), 0
 	if a.tolerant {
 		reject = func(row int, cause *fault.Error) error {
 			refused++
-			trail.Rejected = append(trail.Rejected, Rejection{len(a.Steps), row, a.SinkError(batch.Blame(row, cause))})
+			trail.Rejected = append(trail.Rejected, Rejection{len(a.feed(batch.Stream).Steps), row, a.SinkError(batch.Blame(row, cause))})
 			return nil
 		}
 	}
 	a.exposed = a.exposed || (batch.Rows > 0 && a.resumer() == nil && !a.Read().Resumes())
-	sent, err := a.forSink(batch)
+	sent, err := a.ForSink(batch)
 	if err != nil {
 		return err
 	}
-	if err := a.meter.await(func() error { return a.writer.Write(ctx, sent, reject) }); err != nil {
-		return ofStream(a.SinkError(err), batch.Stream)
+	if err := a.send(ctx, batch.Stream, sent, reject); err != nil {
+		return err
 	}
 	a.meter.stage(batch.Stream, Counts{Read: int64(trail.Read), Written: int64(batch.Rows - refused), Filtered: int64(trail.Filtered), DeadLettered: int64(len(trail.Rejected))})
 	return a.Letters.Written(ctx, trail)
@@ -293,7 +389,7 @@ func (a *attempt) commit(ctx context.Context) error {
 		refused()
 		return err
 	}
-	if err := a.meter.await(func() error { return a.keeper.commit(ctx, a.reached) }); err != nil {
+	if err := a.meter.await(func() error { return a.keeper.commit(ctx, a.reached, a.Resync) }); err != nil {
 		a.doubtful = a.reached
 		if code := fault.From(err, fault.Internal).Code; ctx.Err() != nil || code.Transient() || code == fault.SinkUnsettled {
 			return err

@@ -12,18 +12,24 @@ import (
 // logFields are what an appending sink gets beside a change's own columns. The last is there only when a row needs it.
 var logFields = []record.Field{{Name: "_op"}, {Name: "_position"}, {Name: "_time", Type: record.TimestampTZ}, {Name: "_absent", Type: record.JSON}}
 
-// forSink returns the same rows, in the form that the sink's write mode takes.
-func (p *Plan) forSink(batch *record.Batch) (*record.Batch, error) {
+// ForSink returns the same rows, under the sink's name for them and in the form that its write mode takes.
+func (p *Plan) ForSink(batch *record.Batch) (*record.Batch, error) {
+	stream := batch.Stream
+	batch = renamed(batch, p.plain(stream))
+	if name, spread := p.SpreadName(batch.Origin.Parent); spread {
+		batch = new(*batch)
+		batch.Stream, batch.Origin.Object = name, nil // so that a dot in it names no schema
+	}
 	if batch.Changes == nil || p.Write() == connector.Upsert {
 		return batch, nil
 	}
-	if err := refuseLogNames(batch.Stream, batch.Schema); err != nil {
+	if err := p.refuseLogNames(stream, batch.Schema); err != nil {
 		return nil, err
 	}
 	columns := slices.Concat(batch.Columns, logColumns(batch))
 	schema, err := record.NewSchema(slices.Concat(batch.Schema.Fields, logFields)[:len(columns)])
 	if err != nil {
-		return nil, ofStream(fault.From(err, fault.Internal), batch.Stream)
+		return nil, ofStream(fault.From(err, fault.Internal), stream)
 	}
 	schema.Open = batch.Schema.Open
 	flat := batch.With(schema, columns)
@@ -31,11 +37,19 @@ func (p *Plan) forSink(batch *record.Batch) (*record.Batch, error) {
 	return flat, nil
 }
 
-func refuseLogNames(stream string, schema *record.Schema) error {
+// SpreadName returns the sink's name for the rows of a parent row, if each has a target of its own.
+func (p *Plan) SpreadName(parent []record.ParentValue) (name string, spread bool) {
+	if i := slices.IndexFunc(parent, func(value record.ParentValue) bool { return value.Field == p.Spread }); i >= 0 {
+		return parent[i].Text, true
+	}
+	return "", false
+}
+
+func (p *Plan) refuseLogNames(stream string, schema *record.Schema) error {
 	for _, field := range logFields {
 		if schema.Index(field.Name) >= 0 {
-			return ofStream(fault.New(fault.ColumnConflict, "the rows have a column %s, and appended changes need that name", fault.Quote(field.Name)).
-				InField(field.Name).At("sink", "write").Suggest("Rename or drop the column with a transform, or set write: upsert."), stream)
+			return ofStream(p.SinkSite.Place(fault.New(fault.ColumnConflict, "the rows have a column %s, and appended changes need that name", fault.Quote(field.Name)).
+				InField(field.Name).At("write").Suggest("Rename or drop the column with a transform, or set write: upsert.")), stream)
 		}
 	}
 	return nil

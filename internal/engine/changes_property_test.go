@@ -133,7 +133,7 @@ func TestTransformedChangesGiveTheTransformedTable(t *testing.T) {
 			}
 			to.take(r, trail.Out, []string{"Id"})
 		}
-		needs, err := plan.newChain(false).needs(&record.Object{Name: "rows"}, changeLog(t, columns, "truncate").Schema)
+		needs, err := plan.newChain(false).needs("rows", &record.Object{Name: "rows"}, changeLog(t, columns, "truncate").Schema)
 		if err != nil {
 			r.Skip("the steps do not fit together")
 		}

@@ -30,7 +30,7 @@ func (modeSink) Target(stream record.Object) string            { return stream.N
 func planOf(t *testing.T, sink, steps string) *Plan {
 	t.Helper()
 	words := strings.Fields(sink)
-	plan := &Plan{Source: &counting{mode: connector.CDC}, Sink: modeSink{mode: connector.WriteMode(words[0]), key: words[1:]}}
+	plan := &Plan{Feeds: feedOf(&counting{mode: connector.CDC}), Sink: modeSink{mode: connector.WriteMode(words[0]), key: words[1:]}}
 	for line := range strings.Lines(steps) {
 		step, condition, conditional := strings.Cut(strings.TrimSpace(line), " when ")
 		name, settings, _ := strings.Cut(step, " ")
@@ -42,7 +42,7 @@ func planOf(t *testing.T, sink, steps string) *Plan {
 				t.Fatal(err)
 			}
 		}
-		plan.Steps = append(plan.Steps, Step{Transform: built, Type: name})
+		plan.Feeds[0].Steps = append(plan.Feeds[0].Steps, Step{Transform: built, Type: name})
 	}
 	return plan
 }
@@ -190,9 +190,9 @@ func TestNeeds(t *testing.T) {
 	} {
 		plan := planOf(t, c.sink, c.steps)
 		if c.mask != "" {
-			plan.SourceVeil = trust.NewVeil(&trust.Connection{Terms: trust.Terms{Mask: setting.Pairs[string]{{Key: "public.rows.id", Value: c.mask}}}}, nil, nil, nil)
+			plan.Feeds[0].Veil = trust.NewVeil(&trust.Connection{Terms: trust.Terms{Mask: setting.Pairs[string]{{Key: "public.rows.id", Value: c.mask}}}}, nil, nil, nil)
 		}
-		needs, err := plan.newChain(false).needs(&record.Object{Name: "rows", Aliases: []string{"public.rows"}}, connectortest.Batch(t, keyed+" j:json").Schema)
+		needs, err := plan.newChain(false).needs("rows", &record.Object{Name: "rows", Aliases: []string{"public.rows"}}, connectortest.Batch(t, keyed+" j:json").Schema)
 		got := fmt.Sprintf("{%v %v}", needs.Key, needs.Whole)
 		if err != nil {
 			refusal := fault.From(err, fault.Internal)
@@ -213,7 +213,7 @@ func TestAppendedChangesAreFlatRows(t *testing.T) {
 		"snapshot 1 null; delete 1; truncate": `{"id":1,"s":null,"_op":"snapshot",@} {"id":1,"_op":"delete",@} {"_op":"truncate",@}`,
 		"update 1; from 1; to 2":              `{"id":1,"_op":"update",@,"_absent":["s"]} {"id":1,"_op":"delete",@} {"id":2,"_op":"insert",@,"_absent":["s"]}`,
 	} {
-		flat, err := plan.forSink(changeLog(t, "*id:int s:string", log))
+		flat, err := plan.ForSink(changeLog(t, "*id:int s:string", log))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -222,6 +222,6 @@ func TestAppendedChangesAreFlatRows(t *testing.T) {
 			t.Errorf("%s\n got %s in %v\nwant %s", log, got, flat.Schema, want)
 		}
 	}
-	_, err := plan.forSink(changeLog(t, "_op:int", "insert 1"))
+	_, err := plan.ForSink(changeLog(t, "_op:int", "insert 1"))
 	connectortest.WantCode(t, err, fault.ColumnConflict)
 }

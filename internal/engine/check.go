@@ -9,13 +9,13 @@ import (
 	"github.com/penstock-io/penstock/record"
 )
 
-// CheckSource tests the source and, where it has masks, that they still match. It changes nothing.
-func (p *Plan) CheckSource(ctx context.Context, selected bool) []connector.Check {
-	checks := check(ctx, p.Source, nil, p.SourceVeil.HideText, p.SourceError)
-	if slices.ContainsFunc(checks, connector.Check.Failed) || !p.SourceVeil.Masks() {
+// Check tests the source and, where it has masks, that they still match. It changes nothing.
+func (r *Reader) Check(ctx context.Context, selected bool) []connector.Check {
+	checks := check(ctx, r.Source, nil, r.Veil.HideText, r.Error)
+	if slices.ContainsFunc(checks, connector.Check.Failed) || !r.Veil.Masks() {
 		return checks
 	}
-	streams, err := p.Describe(ctx, connector.DiscoverRequest{Selected: selected})
+	streams, err := r.Describe(ctx, connector.DiscoverRequest{Selected: selected})
 	if err != nil {
 		return append(checks, connector.Check{Name: "masks", Problem: fault.From(err, fault.SourceFailed)})
 	}
@@ -34,8 +34,11 @@ func (p *Plan) CheckSource(ctx context.Context, selected bool) []connector.Check
 // CheckSink tests the sink for these streams, which may be unknown. It changes nothing.
 func (p *Plan) CheckSink(ctx context.Context, streams []record.Object) []connector.Check {
 	var sink any = p.Sink
+	for i := range streams {
+		streams[i] = p.SinkObject(streams[i].Name, &streams[i])
+	}
 	if checker, able := sink.(connector.RunChecker); able {
-		request := p.openRequest(nil, nil)
+		request := p.OpenRequest(nil, nil)
 		sink = checker.CheckerFor(request.Pipeline, request.Read)
 	}
 	return check(ctx, sink, streams, p.SinkVeil.HideText, p.SinkError)

@@ -2,23 +2,34 @@
 package engine
 
 import (
+	"context"
+	"slices"
+
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/trust"
+	"github.com/penstock-io/penstock/record"
 )
 
-// Plan is a pipeline, ready to run.
+// Plan is a lane: what one writer of a sink is given, and commits together. The simplest pipeline has one.
 type Plan struct {
-	// Name is the pipeline's, and SinkType its sink's connector. Positions are kept under them.
-	Name, SinkType string
-	Retry          Retry
-	Source         connector.Source
-	Steps          []Step
-	Sink           connector.Sink
+	// Name is the pipeline's. Part tells its lanes apart, and is "" if there is one. Positions are kept under them.
+	Name, Part string
+	Retry      Retry
+	// Feeds all have one read mode.
+	Feeds []*Feed
+	// Sources holds the IDs of all the pipeline's sources.
+	Sources []string
+	Sink    connector.Sink
+	// SinkID is "" unless the pipeline lists its sinks.
+	SinkType, SinkID string
+	SinkSite         Site
+	// SinkVeil is set for a sink that is reached through a connection.
+	SinkVeil *trust.Veil
+	// Spread, if set, is the field of the parent row that the sink is given in place of the stream's name.
+	Spread string
 	// HasDLQ tells a rehearsal that a refused row would not fail the run.
 	HasDLQ bool
-	// SourceVeil and SinkVeil are set for an end that is reached through a connection.
-	SourceVeil, SinkVeil *trust.Veil
 }
 
 // Step is a transform in its place.
@@ -29,6 +40,10 @@ type Step struct {
 	Path string
 	// Workers bounds the batches that it works on at once; 0 is no bound.
 	Workers int
+	// For, if set, makes the Transform for the rows of one parent row.
+	For func([]record.ParentValue) (connector.Transform, error)
+	// Lookup is set for a connector.Looker.
+	Lookup *Lookup
 }
 
 // Guarantee says what running again after a failure can do to the sink's rows.
@@ -41,8 +56,67 @@ const (
 	AtLeastOnce Guarantee = "at_least_once"
 )
 
-// Read is how the source is read.
-func (p *Plan) Read() connector.ReadMode { return connector.ReadModeOf(p.Source) }
+// Read is how its sources are read.
+func (p *Plan) Read() connector.ReadMode { return p.Feeds[0].Read() }
+
+// FeedOf returns a stream's feed. It reports false, with the first, for a stream that is not this lane's.
+func (p *Plan) FeedOf(stream string) (*Feed, bool) {
+	i := slices.IndexFunc(p.Feeds, func(feed *Feed) bool { return feed.Has(stream) })
+	return p.Feeds[max(i, 0)], i >= 0
+}
+
+func (p *Plan) feed(stream string) *Feed {
+	feed, _ := p.FeedOf(stream)
+	return feed
+}
+
+func (p *Plan) plain(stream string) string { return p.feed(stream).Plain(stream) }
+
+// left names the streams that the run leaves out.
+func (p *Plan) left() (streams []string) {
+	for _, feed := range p.Feeds {
+		if streams = append(streams, feed.Skip...); feed.Idle {
+			streams = append(streams, feed.Name)
+		}
+	}
+	return streams
+}
+
+// Picked names the streams that are run, from the settings alone, so some may be patterns.
+func (p *Plan) Picked() (streams []string) {
+	for _, feed := range p.Feeds {
+		streams = append(streams, feed.Streams()...)
+	}
+	left := p.left()
+	return slices.DeleteFunc(streams, func(stream string) bool { return slices.Contains(left, stream) })
+}
+
+// Built reports whether both its ends were made, which only a pipeline with faults may lack.
+func (p *Plan) Built() bool {
+	return p.Sink != nil && !slices.ContainsFunc(p.Feeds, func(feed *Feed) bool { return feed.Source == nil })
+}
+
+// Idle reports whether the run leaves the whole lane out.
+func (p *Plan) Idle() bool {
+	return !slices.ContainsFunc(p.Feeds, func(feed *Feed) bool { return !feed.Idle })
+}
+
+// List is Picked with the patterns spelt out, if the sources can be asked.
+func (p *Plan) List(ctx context.Context) (streams []string) {
+	if p.Feeds[0].Name != "" {
+		return p.Picked()
+	}
+	objects, err := p.Objects(ctx)
+	if err != nil {
+		return p.Picked() // a read says what is wrong
+	}
+	for _, object := range objects {
+		streams = append(streams, object.Name)
+	}
+	return streams
+}
+
+func (p *Plan) answersTo(stream, name string) bool { return p.feed(stream).AnswersTo(stream, name) }
 
 // Write is what the sink does with the rows.
 func (p *Plan) Write() connector.WriteMode { return p.Sink.Mode(p.Read()) }
@@ -55,8 +129,46 @@ func (p *Plan) resumer() connector.Resumer {
 	return nil
 }
 
-func (p *Plan) openRequest(notes connector.Notes, warn func(*fault.Error)) connector.OpenRequest {
-	return connector.OpenRequest{Pipeline: p.Name, Read: p.Read(), Notes: notes, Streams: p.Source.Streams(), Warn: warn}
+// OpenRequest is what every use of the sink starts from.
+func (p *Plan) OpenRequest(notes connector.Notes, warn func(*fault.Error)) connector.OpenRequest {
+	request := connector.OpenRequest{Pipeline: p.Name, Part: p.Part, Read: p.Read(), Notes: notes, Streams: p.plainAll(p.Picked()), Warn: warn}
+	// A key that no mode matches by would only keep a log of changes from holding a row twice.
+	if keyed := p.Sink != nil && (p.Write() == connector.Upsert || p.Write() == connector.Delete); keyed || !p.Read().Resumes() {
+		request.Keys = map[string][]string{}
+		for _, feed := range p.Feeds {
+			request.Keys[feed.Name] = feed.Key
+		}
+	}
+	if p.Spread != "" {
+		request.Streams, request.Keys = []string{connector.EveryStream}, map[string][]string{connector.EveryStream: p.Feeds[0].Key}
+	}
+	return request
+}
+
+func (p *Plan) plainAll(streams []string) (names []string) {
+	for _, stream := range streams {
+		if name := p.plain(stream); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// SinkObject is a stream as its sink knows it. The origin may be nil.
+func (p *Plan) SinkObject(stream string, origin *record.Object) (object record.Object) {
+	if origin != nil {
+		object = *origin
+	}
+	object.Name = p.plain(stream)
+	return object
+}
+
+// Key returns the columns that the settings match a stream's rows by, if they name any.
+func (p *Plan) Key(stream string) []string {
+	if sink, able := p.Sink.(connector.Resumer); able && len(sink.Key()) > 0 {
+		return sink.Key()
+	}
+	return p.feed(stream).Key
 }
 
 // Guarantee follows from the read and write modes, and from whether the sink resumes.
@@ -80,24 +192,7 @@ func (p *Plan) GuaranteeWithReason() (Guarantee, string) {
 	return AtLeastOnce, "A full read keeps no position: an append commits whole or not at all, but running it again adds its rows again."
 }
 
-// SourceError is the way out for all that the source says: it codes the error, veils it and places it.
-func (p *Plan) SourceError(err error) *fault.Error {
-	return place(p.SourceVeil.Hide(fault.From(err, fault.SourceFailed)), "/source")
-}
-
-// SinkError is SourceError for the sink.
+// SinkError is the way out for all that the sink says: it codes the error, veils it and places it.
 func (p *Plan) SinkError(err error) *fault.Error {
-	return place(p.SinkVeil.Hide(fault.From(err, fault.SinkFailed)), "/sink")
-}
-
-// place points a copy of the error at the block that it came from, unless it points into a data file.
-func place(err *fault.Error, block string) *fault.Error {
-	placed := *err
-	if placed.Fix != nil {
-		placed.Fix = new(*placed.Fix)
-	}
-	if placed.File != "" && placed.ConfigPath == "" {
-		return &placed
-	}
-	return placed.Under(block)
+	return p.SinkSite.Place(p.SinkVeil.Hide(fault.From(err, fault.SinkFailed)))
 }

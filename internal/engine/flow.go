@@ -2,9 +2,11 @@ package engine
 
 import (
 	"context"
-	"errors"
-	"maps"
+	"slices"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
@@ -19,8 +21,11 @@ type passage struct {
 	chain *chain
 	// limit, unless it is 0, ends the read with errEnough when a row past so many comes.
 	limit int64
-	// deliver gets the events in the order of the source's calls.
+	// deliver gets the events in the order of the sources' calls.
 	deliver func(event) error
+	// hubs holds those of the readers that a run shares. spooled keeps them from waiting for this lane's sink.
+	hubs    map[*Reader]*hub
+	spooled bool
 }
 
 // event is one thing that the source did. It has one of its fields.
@@ -39,11 +44,15 @@ type checkpoint struct {
 	at        time.Time
 }
 
-// flow reads the source and transforms on every core.
+// flow reads the sources and transforms on every core.
 func (p *Plan) flow(ctx context.Context, request passage, meter *Meter) error {
 	// A source that is waiting for more rows must learn that they are no longer wanted.
 	reading, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
+	request.Skip = slices.Concat(p.left(), request.Skip)
+	if err := p.LookUp(ctx, request.Skip...); err != nil {
+		return err
+	}
 	in := &intake{ctx: reading, plan: p, meter: meter, passage: request}
 	in.pipe = ordered.New(ctx, func(e event) error {
 		if e.err == nil {
@@ -55,88 +64,76 @@ func (p *Plan) flow(ctx context.Context, request passage, meter *Meter) error {
 		return e.err
 	})
 	defer in.pipe.Abort()
-	err := p.Source.Read(reading, in.request(), in)
+	for _, n := range p.inlets(request.ReadRequest) {
+		in.ports = append(in.ports, &port{intake: in, inlet: n})
+	}
+	err := in.readAll()
 	// Whatever went wrong with an earlier batch comes first, and is often why the source stopped.
 	switch earlier := in.pipe.Wait(); {
 	case earlier != nil:
 		return earlier
 	case in.cut:
 		return errEnough
-	case err != nil && errors.Is(err, in.unfit):
-		return in.unfit
-	case err != nil:
-		return p.SourceError(err)
 	}
-	return nil
+	return err
 }
 
-// intake is the source's Output.
+// intake takes what a lane's sources send, in one order.
 type intake struct {
 	passage
-	taken int64
-	cut   bool
-	// unfit is the last refusal of Needs, which is not the source's own.
-	unfit error
 	ctx   context.Context
 	plan  *Plan
 	meter *Meter
-	pipe  *ordered.Pipe[event]
+	ports []*port
+	spool *spool
+
+	// noting guards what the ports know of each other, and entrance the rest.
+	noting, entrance sync.Mutex
+	pipe             *ordered.Pipe[event]
+	taken            int64
+	cut              bool
 }
 
-func (in *intake) request() connector.ReadRequest {
-	request := in.ReadRequest
-	if in.chain.tolerant {
-		request.Reject = in.reject
+func (in *intake) readAll() error {
+	if !in.spooled {
+		return in.readEach(in.ctx)
 	}
-	if request.Sync != nil {
-		request.Sync = new(*request.Sync)
-		request.Sync.Checkpoint, request.Sync.Settle, request.Sync.Needs = in.checkpoint, in.settle, in.needs
-	} else if request.Preview && request.From != nil {
-		request.Needs = in.needs
-	}
-	return request
+	in.spool = newSpool()
+	return in.spool.between(in.ctx, in.readEach)
 }
 
-func (in *intake) needs(stream *record.Object, schema *record.Schema) (needs connector.Needs, _ error) {
-	needs, in.unfit = in.chain.needs(stream, schema)
-	return needs, in.unfit
+// readEach reads in turn, unless a source may never end, or may wait for a commit that needs another's rows.
+func (in *intake) readEach(ctx context.Context) error {
+	reads, ctx := errgroup.WithContext(ctx)
+	if in.Sync == nil || (!in.Sync.Follow && len(in.plan.Sources) < 2) {
+		reads.SetLimit(1)
+	}
+	for _, port := range in.ports {
+		reads.Go(func() error {
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			return fault.Guard(func() error { return port.read(ctx) })
+		})
+	}
+	return reads.Wait()
+}
+
+// admit calls pass, at once or when the spool comes to it. The batch may be nil.
+func (in *intake) admit(batch *record.Batch, pass func(*record.Batch) error) error {
+	if in.spool != nil {
+		return in.spool.put(batch, pass)
+	}
+	in.entrance.Lock()
+	defer in.entrance.Unlock()
+	return pass(batch)
 }
 
 func (in *intake) send(bytes int, e event) error {
-	return in.pipe.Submit(bytes, func() (event, error) { return e, nil })
+	return in.admit(nil, func(*record.Batch) error { return in.pipe.Submit(bytes, func() (event, error) { return e, nil }) })
 }
 
-func (in *intake) reject(row connector.Unreadable) error {
-	row.Cause = in.plan.SourceError(row.Cause)
-	if row.Cause.Stream = row.Stream; in.plan.SourceVeil.Masks() {
-		row.Text, row.Context = nil, nil // nobody knows which part of it is masked
-	}
-	in.meter.read(row.Stream, 1)
-	return in.send(len(row.Text), event{unreadable: &row})
-}
-
-func (in *intake) checkpoint(positions connector.Positions, caughtUp bool) error {
-	return in.send(0, event{checkpoint: &checkpoint{maps.Clone(positions), caughtUp, time.Now()}})
-}
-
-func (in *intake) settle() error {
-	settled := make(chan struct{})
-	if err := in.send(0, event{settled: settled}); err != nil {
-		return err
-	}
-	select {
-	case <-settled:
-		return nil
-	case <-in.ctx.Done():
-		return context.Cause(in.ctx)
-	}
-}
-
-func (in *intake) Progress(share float64) { in.meter.progress(share) }
-
-func (in *intake) Warn(warning *fault.Error) { in.meter.warn(in.plan.SourceError(warning)) }
-
-func (in *intake) Emit(batch *record.Batch) error {
+func (in *intake) submit(feed *Feed, stream string, batch *record.Batch) error {
 	if room := in.limit - in.taken; in.limit > 0 && int64(batch.Rows) > room {
 		if room > 0 && batch.Changes != nil && batch.Changes[room].Op == record.MoveTo {
 			room--
@@ -144,42 +141,53 @@ func (in *intake) Emit(batch *record.Batch) error {
 		batch, in.cut = batch.Slice(0, int(room)), true
 	}
 	in.taken += int64(batch.Rows)
-	in.meter.read(batch.Stream, batch.Rows)
-	if err := in.pipe.Submit(batch.Size(), func() (event, error) { return in.transform(batch), nil }); err != nil || !in.cut {
+	in.meter.read(stream, batch.Rows)
+	if err := in.pipe.Submit(batch.Size(), func() (event, error) { return in.transform(feed, stream, batch), nil }); err != nil || !in.cut {
 		return err
 	}
 	return errEnough
 }
 
-func (in *intake) transform(batch *record.Batch) (e event) {
-	masked, err := in.plan.SourceVeil.Mask(in.ctx, batch)
-	if refusal := in.plan.refuseBlurredKey(batch); err == nil && refusal != nil {
+// transform masks a batch under the name that its source gave it, which is the one in the operator's rules.
+func (in *intake) transform(feed *Feed, stream string, batch *record.Batch) (e event) {
+	masked, err := feed.Veil.Mask(in.ctx, batch)
+	if err != nil {
+		blamed := feed.Site.Place(fault.From(err, fault.SourceFailed))
+		blamed.Stream = stream
+		return event{err: blamed}
+	}
+	if refusal := in.plan.refuseBlurredKey(stream, batch); refusal != nil {
 		return event{err: refusal}
 	}
-	if err != nil {
-		return event{err: ofStream(place(fault.From(err, fault.SourceFailed), "/source"), batch.Stream)}
-	}
-	e.trail, e.err = in.chain.pass(masked, 0)
+	e.trail, e.err = in.chain.pass(renamed(masked, stream), 0)
 	return e
 }
 
+func renamed(batch *record.Batch, stream string) *record.Batch {
+	if batch.Stream != stream {
+		batch = new(*batch)
+		batch.Stream = stream
+	}
+	return batch
+}
+
 // refuseBlurredKey keeps rows from overwriting each other because a mask has made their keys the same.
-func (p *Plan) refuseBlurredKey(batch *record.Batch) *fault.Error {
-	if !p.SourceVeil.Masks() || p.resumer() == nil || p.Write() == connector.Append || p.Write() == connector.Overwrite {
+func (p *Plan) refuseBlurredKey(stream string, batch *record.Batch) *fault.Error {
+	if !p.feed(stream).Veil.Masks() || p.resumer() == nil || p.Write() == connector.Append || p.Write() == connector.Overwrite {
 		return nil
 	}
-	key := p.resumer().Key()
+	key := p.Key(stream)
 	if len(key) == 0 {
 		key = batch.Schema.Key
 	}
-	return p.refuseBlurred(batch.Stream, batch.Origin.Object, among(batch.Schema, key))
+	return p.refuseBlurred(stream, batch.Origin.Object, among(batch.Schema, key))
 }
 
 func (p *Plan) refuseBlurred(stream string, object *record.Object, key []string) *fault.Error {
 	for _, column := range key {
-		if p.SourceVeil.Blurs(object, column) {
-			return ofStream(fault.New(fault.SinkKey, "rows cannot be matched by %s: its mask gives different values the same text", fault.Quote(column)).At("sink", "key").
-				Suggest("Set key to other columns, or ask the operator to mask it with hash."), stream)
+		if p.feed(stream).Veil.Blurs(object, column) {
+			return ofStream(p.SinkSite.Place(fault.New(fault.SinkKey, "rows cannot be matched by %s: its mask gives different values the same text", fault.Quote(column)).At("key").
+				Suggest("Set key to other columns, or ask the operator to mask it with hash.")), stream)
 		}
 	}
 	return nil

@@ -81,8 +81,11 @@ func (a *attempt) expectSource() {
 		return
 	}
 	due := time.Now().UTC()
-	if source, polls := a.Source.(connector.Poller); polls {
-		due = due.Add(source.PollEvery())
+	var pause time.Duration
+	for _, feed := range a.Feeds {
+		if source, polls := feed.Source.(connector.Poller); polls {
+			pause = max(pause, source.PollEvery())
+		}
 	}
-	a.meter.feel(func(p *pulse) { p.SourceDueAt = due })
+	a.meter.feel(func(p *pulse) { p.SourceDueAt = due.Add(pause) })
 }

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -24,7 +23,7 @@ func (v *verifier) narrow(ctx context.Context, c *verify.Comparison) (*verify.Ou
 	}
 	if len(held) > 0 {
 		err = c.Pending(ctx, v.source(held))
-		if log, logged := v.Source.(connector.Logged); logged && v.overtaken(ctx, held, err) {
+		if log, logged := v.log(); logged && v.overtaken(ctx, held, err) {
 			return v.outwait(ctx, c, log)
 		} else if err != nil && (ctx.Err() != nil || fault.From(err, fault.Internal).Code.Transient()) {
 			return nil, err
@@ -41,22 +40,13 @@ func (v *verifier) cannotTellLag(err error) {
 	v.warned.warn(&warning)
 }
 
-// held returns the pipeline's positions, if one of the streams has one.
-func (v *verifier) held(ctx context.Context) (_ connector.Positions, err error) {
-	sink, able := v.Sink.(connector.Rehearser)
-	if !able || !v.Read().Resumes() {
-		return nil, nil
-	}
-	writer, err := sink.Rehearse(ctx, v.openRequest(v.Notes, func(*fault.Error) {}), func(connector.Effect) {})
-	if err != nil {
-		return nil, v.SinkError(err)
-	}
-	defer func() { err = errors.Join(err, writer.Close()) }()
-	keeper, err := v.newKeeper(ctx, writer, v.Notes)
-	if err != nil || !slices.ContainsFunc(v.Streams, func(stream string) bool { return keeper.held[stream] != "" }) {
+// held returns the lane's positions, if one of the streams has one.
+func (v *verifier) held(ctx context.Context) (connector.Positions, error) {
+	held, err := v.Plan.held(ctx, v.Notes)
+	if !slices.ContainsFunc(v.Streams, func(stream string) bool { return held[stream] != "" }) {
 		return nil, err
 	}
-	return keeper.held, nil
+	return held, err
 }
 
 // overtaken reports whether a log could not be read from these positions because a run is reading it, or has just.
@@ -101,7 +91,7 @@ func (v *verifier) catchUp(ctx context.Context, c *verify.Comparison, log connec
 	const pause, idle, stuck = 50 * time.Millisecond, 2 * time.Second, 30 * time.Second
 	mark, err := log.Mark(ctx)
 	if err != nil {
-		return v.SourceError(err)
+		return v.feed(v.Streams[0]).Error(err)
 	}
 	var last []connector.Position
 	for moved := time.Now(); ; {
@@ -134,4 +124,11 @@ func (v *verifier) catchUp(ctx context.Context, c *verify.Comparison, log connec
 			return ctx.Err()
 		}
 	}
+}
+
+// log returns the one log that all the streams come from, if they do.
+func (v *verifier) log() (connector.Logged, bool) {
+	first := v.feed(v.Streams[0])
+	log, logged := first.Source.(connector.Logged)
+	return log, logged && !slices.ContainsFunc(v.Streams, func(stream string) bool { return v.feed(stream).ID != first.ID })
 }

@@ -31,6 +31,9 @@ type StreamCounts struct {
 	// Error is why the stream failed. Done says that all its rows are committed.
 	Error *fault.Error
 	Done  bool
+	// Lane is set by a Panel, as is Waiting, which says that the lane has not started.
+	Lane    *Plan
+	Waiting bool
 
 	// committed and staged count the rows that have reached the sink, or been left out on the way.
 	committed, staged Counts
@@ -43,6 +46,7 @@ type Reading struct {
 	// Share is how much of the source has been read, or 0 if it cannot tell.
 	Share float64
 	Health
+	phase phase
 }
 
 // Meter lets others watch a run. Its zero value is ready.
@@ -57,7 +61,7 @@ type Meter struct {
 func (m *Meter) Reading() Reading {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return Reading{Streams: slices.Clone(m.now.Streams), Warnings: slices.Clone(m.now.Warnings), Share: m.now.Share, Health: m.pulse.read()}
+	return Reading{Streams: slices.Clone(m.now.Streams), Warnings: slices.Clone(m.now.Warnings), Share: m.now.Share, Health: m.pulse.read(), phase: m.now.phase}
 }
 
 func (m *Meter) update(stream string, change func(*StreamCounts)) {

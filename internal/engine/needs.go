@@ -11,19 +11,19 @@ import (
 )
 
 // needs is a Sync's Needs.
-func (c *chain) needs(stream *record.Object, schema *record.Schema) (connector.Needs, error) {
-	veiled, _ := c.plan.SourceVeil.Describe(connector.Stream{Object: *stream, Fields: schema.Fields, Key: schema.Key})
+func (c *chain) needs(stream string, object *record.Object, schema *record.Schema) (connector.Needs, error) {
+	veiled, _ := c.plan.feed(stream).Veil.Describe(connector.Stream{Object: *object, Fields: schema.Fields, Key: schema.Key})
 	masked, err := record.NewSchema(veiled.Fields, veiled.Key...)
 	if err != nil {
 		return connector.Needs{}, err
 	}
 	masked.Open = schema.Open
-	route, err := c.route(stream.Name, masked, masked.Key, 0)
+	route, err := c.route(stream, masked, masked.Key, 0)
 	if err != nil {
 		return connector.Needs{}, err
 	}
 	needs := connector.Needs{Key: among(schema, route.keys[0])}
-	if refusal := c.plan.refuseBlurred(stream.Name, stream, needs.Key); refusal != nil {
+	if refusal := c.plan.refuseBlurred(stream, object, needs.Key); refusal != nil {
 		return connector.Needs{}, refusal
 	}
 	for i := range route.bindings {
@@ -31,7 +31,7 @@ func (c *chain) needs(stream *record.Object, schema *record.Schema) (connector.N
 	}
 	needs.Whole = among(schema, needs.Whole)
 	if sink := c.plan.resumer(); sink != nil {
-		needs.Target = sink.Target(*stream)
+		needs.Target = sink.Target(c.plan.SinkObject(stream, object))
 	}
 	return needs, nil
 }
@@ -54,8 +54,8 @@ type route struct {
 func (c *chain) route(stream string, schema *record.Schema, identity []string, first int) (*route, error) {
 	r := &route{upsert: c.plan.Write() == connector.Upsert, schemas: []*record.Schema{schema}, identities: [][]string{identity}}
 	var keyLostAt *runner
-	for _, step := range c.steps[first:] {
-		binding, err := step.bindAside(stream, schema)
+	for _, step := range c.stepsOf(stream)[first:] {
+		binding, err := step.BindFor(c.plan.plain(stream), schema, nil)
 		if err == nil && binding.Multiplies && r.upsert {
 			err = fault.New(fault.FieldInvalid, "it makes several rows of one, so a delete or an update could not find them all in the sink").
 				Suggest("Keep the array in one column, or set write: append on the sink to get a log of the changes.")
@@ -72,11 +72,11 @@ func (c *chain) route(stream string, schema *record.Schema, identity []string, f
 	key, own := identity, false
 	if r.upsert {
 		var err *fault.Error
-		if key, err = c.plan.sinkKey(schema, keyLostAt); err != nil {
-			return nil, ofStream(err, stream)
+		if key, err = sinkKey(slices.Clone(c.plan.Key(stream)), schema, keyLostAt); err != nil {
+			return nil, ofStream(c.plan.SinkSite.Place(err), stream)
 		}
 		own = !slices.Equal(key, schema.Key)
-	} else if err := refuseLogNames(stream, schema); err != nil {
+	} else if err := c.plan.refuseLogNames(stream, schema); err != nil {
 		return nil, err
 	}
 	r.traceKey(key, own)
@@ -94,11 +94,7 @@ func carried(binding *connector.Binding, identity []string) []string {
 }
 
 // sinkKey names the columns by which an upserting sink matches rows of this schema.
-func (p *Plan) sinkKey(schema *record.Schema, lostAt *runner) ([]string, *fault.Error) {
-	var key []string
-	if sink := p.resumer(); sink != nil {
-		key = slices.Clone(sink.Key())
-	}
+func sinkKey(key []string, schema *record.Schema, lostAt *runner) ([]string, *fault.Error) {
 	for i, name := range key {
 		// A database may not mind a name's case.
 		switch like := slices.IndexFunc(schema.Fields, func(field record.Field) bool { return strings.EqualFold(field.Name, name) }); {
@@ -106,7 +102,7 @@ func (p *Plan) sinkKey(schema *record.Schema, lostAt *runner) ([]string, *fault.
 		case like >= 0:
 			key[i] = schema.Fields[like].Name
 		case !schema.Open:
-			return nil, fault.New(fault.SinkKey, "the rows lack the key column %s", fault.Quote(name)).At("sink", "key").Suggest("%s", fault.Choose(name, schema.Names()))
+			return nil, fault.New(fault.SinkKey, "the rows lack the key column %s", fault.Quote(name)).At("key").Suggest("%s", fault.Choose(name, schema.Names()))
 		}
 	}
 	if len(key) == 0 {
@@ -119,7 +115,7 @@ func (p *Plan) sinkKey(schema *record.Schema, lostAt *runner) ([]string, *fault.
 	if lostAt != nil {
 		reason = lostAt.name() + " drops or rewrites the source's"
 	}
-	return nil, fault.New(fault.SinkKey, "changes can only be upserted by a key, and %s", reason).At("sink", "key").
+	return nil, fault.New(fault.SinkKey, "changes can only be upserted by a key, and %s", reason).At("key").
 		Suggest("Set key on the sink to the columns that identify a row, or write: append to get a log of the changes. %s", fault.Choose("", schema.Names()))
 }
 

@@ -60,7 +60,7 @@ func (p *Plan) Preview(ctx context.Context, stream string, limit int, meter *Met
 		return nil, err
 	}
 	if len(sample.Batches) == 0 && len(others) > 0 {
-		return nil, fault.New(fault.NotFound, "the source has no stream %s", fault.Quote(stream)).Suggest("%s", fault.Choose(stream, others))
+		return nil, noStream(stream, others)
 	}
 	return sample, nil
 }

@@ -39,6 +39,7 @@ type Rehearsal struct {
 
 // RehearsedStream is one stream's part in a Rehearsal.
 type RehearsedStream struct {
+	Lane *Plan
 	Name string
 	// Rows is how many the source has, or connector.UnknownRows. It is exact if the sample is Whole.
 	Rows int64
@@ -80,6 +81,9 @@ func (p *Plan) Rehearse(ctx context.Context, request RehearsalRequest) (*Rehears
 		}
 		r.Effects, r.Problems = append(r.Effects, group.effect(fate)), append(r.Problems, group.first)
 	}
+	for i := range r.Effects {
+		r.Effects[i].Sink = p.SinkID
+	}
 	r.Problems = append(r.Problems, r.meter.Reading().Warnings...)
 	return &r.Rehearsal, nil
 }
@@ -114,21 +118,33 @@ func (r *rehearser) note(ctx context.Context, err error) {
 
 func (r *rehearser) listStreams(ctx context.Context) error {
 	var names []string
-	streams, err := r.Describe(ctx, connector.DiscoverRequest{Selected: true, Wanted: func(object record.Object) bool {
-		names = append(names, object.Name)
-		return r.Stream == "" || object.Name == r.Stream
-	}})
-	switch {
-	case err != nil:
-		r.note(ctx, err)
-		return nil
-	case len(streams) == 0 && r.Stream != "":
-		return fault.New(fault.NotFound, "the source has no stream %s", fault.Quote(r.Stream)).Suggest("%s", fault.Choose(r.Stream, names))
+	left := r.left()
+	for _, feed := range r.Feeds {
+		if feed.Idle {
+			continue
+		}
+		streams, err := feed.Describe(ctx, connector.DiscoverRequest{Selected: true, Wanted: func(object record.Object) bool {
+			name := feed.stream(object.Name)
+			names = append(names, name)
+			return (r.Stream == "" || name == r.Stream) && !slices.Contains(left, name)
+		}})
+		if err != nil {
+			r.note(ctx, feed.SourceError(explained{err}))
+			r.Streams = nil
+			return nil
+		}
+		for _, stream := range streams {
+			r.Streams = append(r.Streams, RehearsedStream{Lane: r.Plan, Name: feed.stream(stream.Name), Rows: stream.Rows})
+		}
 	}
-	for _, stream := range streams {
-		r.Streams = append(r.Streams, RehearsedStream{Name: stream.Name, Rows: stream.Rows})
+	if len(r.Streams) == 0 && r.Stream != "" {
+		return noStream(r.Stream, names)
 	}
 	return nil
+}
+
+func noStream(name string, choices []string) *fault.Error {
+	return fault.New(fault.NotFound, "the source has no stream %s", fault.Quote(name)).Suggest("%s", fault.Choose(name, choices))
 }
 
 func (r *rehearser) openSink(ctx context.Context) {
@@ -140,8 +156,8 @@ func (r *rehearser) openSink(ctx context.Context) {
 		r.Problems = append(r.Problems, r.SinkError(fault.New(fault.SinkUnrehearsed, "this sink cannot tell what a run would do")))
 		return
 	}
-	request := r.openRequest(r.Notes, func(warning *fault.Error) { r.meter.warn(r.SinkError(warning)) })
-	request.Blind, request.Resync, request.Tolerant = r.SinkVeil.Blind(), r.Resync, true
+	request := r.OpenRequest(r.Notes, func(warning *fault.Error) { r.meter.warn(r.SinkError(warning)) })
+	request.Blind, request.Resync, request.Tolerant = r.SinkVeil.Blind(), r.plainAll(r.Resync), true
 	writer, err := sink.Rehearse(ctx, request, func(effect connector.Effect) { r.Effects = append(r.Effects, r.SinkVeil.HideEffect(effect)) })
 	if err != nil {
 		r.note(ctx, r.SinkError(err))
@@ -154,7 +170,7 @@ func (r *rehearser) openSink(ctx context.Context) {
 	}
 	r.writer, r.from = writer, keeper.held
 	for stream := range r.from {
-		if request.Resyncs(stream) {
+		if slices.ContainsFunc(r.Resync, func(name string) bool { return r.answersTo(stream, name) }) {
 			delete(r.from, stream)
 		}
 	}
@@ -171,12 +187,12 @@ func (r *rehearser) sample(reading, judging context.Context, stream *RehearsedSt
 		for _, refused := range e.trail.Rejected {
 			r.rejected.add(rejectionOf(e.trail.At(refused.Stage), refused.Row, refused.Cause))
 		}
-		batch, err := r.forSink(e.trail.Out)
+		batch, err := r.ForSink(e.trail.Out)
 		if err != nil {
 			return err
 		}
-		r.keep(batch)
-		stream.Accepted += r.write(judging, batch)
+		r.keep(renamed(batch, stream.Name))
+		stream.Accepted += r.write(judging, stream.Name, batch)
 		return nil
 	}
 	if r.from[stream.Name] != "" {
@@ -217,14 +233,14 @@ func (r *rehearser) keep(batch *record.Batch) {
 }
 
 // write returns how many of the rows the sink did not refuse.
-func (r *rehearser) write(ctx context.Context, batch *record.Batch) int64 {
-	if r.writer == nil {
+func (r *rehearser) write(ctx context.Context, stream string, batch *record.Batch) int64 {
+	if r.writer == nil || r.homeless(batch) {
 		return int64(batch.Rows)
 	}
 	refused := map[int]bool{}
 	err := r.writer.Write(ctx, batch, func(row int, cause *fault.Error) error {
 		refused[row] = true
-		r.rejected.add(rejectionOf(batch, row, r.SinkError(batch.Blame(row, cause))))
+		r.rejected.add(rejectionOf(batch, row, r.SinkError(renamed(batch, stream).Blame(row, cause))))
 		return nil
 	})
 	if err != nil {

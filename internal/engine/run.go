@@ -11,6 +11,7 @@ import (
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
 )
 
 // RunRequest is what a run is given beside its Plan.
@@ -40,10 +41,21 @@ type RunRequest struct {
 // ErrDrained ends a run that has left nothing uncommitted.
 var ErrDrained = errors.New("the run was drained")
 
+// company is what a lane has to do with the others of its run. Its zero value is for a lane that runs alone.
+type company struct {
+	// id is the Run of an OpenRequest.
+	id    string
+	board *board
+	// hubs and spooled are as in a passage.
+	hubs    map[*Reader]*hub
+	spooled bool
+}
+
 // run is what lasts from one attempt to the next.
 type run struct {
 	*Plan
 	RunRequest
+	company
 	meter *Meter
 	// tolerant and traced are as in a chain.
 	tolerant, traced bool
@@ -68,7 +80,11 @@ type run struct {
 // There is one way to recover: close, back off, reopen, and resume without the streams that failed for good.
 // If any did, the error is the first one's, though the others are committed.
 func (p *Plan) Run(ctx context.Context, request RunRequest, meter *Meter) error {
-	r := &run{Plan: p, RunRequest: request, meter: meter, traced: request.Letters != nil}
+	return p.runIn(ctx, company{}, request, meter)
+}
+
+func (p *Plan) runIn(ctx context.Context, company company, request RunRequest, meter *Meter) error {
+	r := &run{Plan: p, RunRequest: request, company: company, meter: meter, traced: request.Letters != nil}
 	if !r.traced {
 		r.Letters = noLetters{}
 	}
@@ -92,7 +108,16 @@ func (r *run) persist(ctx context.Context) error {
 		return err
 	}
 	for {
+		if obstacle := r.board.obstacleTo(r.Plan, r.skipped()); obstacle != nil {
+			if !r.giveUpOn(ctx, obstacle) {
+				return r.failed[0]
+			}
+			continue
+		}
 		err := r.attempt(ctx)
+		for _, shared := range r.hubs {
+			shared.excuse(r.Plan, false)
+		}
 		if err == nil {
 			r.meter.finish()
 			if len(r.failed) > 0 {
@@ -103,6 +128,11 @@ func (r *run) persist(ctx context.Context) error {
 		cause := fault.From(err, fault.Internal)
 		if ctx.Err() != nil || errors.Is(err, ErrDrained) {
 			return err
+		}
+		if _, bystander := errors.AsType[interrupted](err); bystander && !r.exposed {
+			continue
+		} else if bystander {
+			return fault.New(cause.Code, "the read that this sink shares with another has failed: %s", cause.Message)
 		}
 		if r.resends(err) {
 			r.resent++
@@ -172,14 +202,16 @@ func (r *run) log(err *fault.Error) {
 func (r *run) giveUpOn(ctx context.Context, cause *fault.Error) bool {
 	again, replacing := slices.Contains(r.skipped(), cause.Stream), !r.Read().Resumes() || slices.Contains(r.Resync, cause.Stream)
 	r.fail(cause)
-	if names := r.Source.Streams(); again || r.exposed || r.ReplayOnly || (len(names) == 1 && !strings.ContainsAny(names[0], "*?[")) || r.findTargets(ctx) != nil {
+	if names := r.Picked(); again || r.exposed || r.ReplayOnly || (len(names) == 1 && !strings.ContainsAny(names[0], "*?[")) || r.findTargets(ctx) != nil {
 		return false
 	}
 	// A target that is replaced, or filled by one read, must not get only a part of its rows.
 	// Nor may changes to it get ahead of those that they follow.
 	if replacing || (r.Read() == connector.CDC && r.Write() == connector.Upsert) {
 		for _, other := range r.sharing(cause.Stream) {
-			r.fail(ofStream(fault.New(cause.Code, "%s was not written, because it shares its target with %s, which failed", other, cause.Stream), other))
+			if !slices.Contains(r.skipped(), other) {
+				r.fail(ofStream(fault.New(cause.Code, "%s was not written, because it shares its target with %s, which failed", other, cause.Stream), other))
+			}
 		}
 	}
 	r.log(cause)
@@ -189,10 +221,21 @@ func (r *run) giveUpOn(ctx context.Context, cause *fault.Error) bool {
 func (r *run) fail(cause *fault.Error) {
 	r.failed = append(r.failed, cause)
 	r.meter.fail(cause)
+	r.board.fail(cause)
 	r.Resync = slices.DeleteFunc(slices.Clone(r.Resync), func(stream string) bool { return stream == cause.Stream })
 }
 
-func (r *run) skipped() (streams []string) {
+// unwanted names the streams that need no lookups. A replay may have letters of any.
+func (r *run) unwanted() []string {
+	if r.ReplayOnly {
+		return nil
+	}
+	return r.skipped()
+}
+
+// skipped names the streams that have failed or are left out.
+func (r *run) skipped() []string {
+	streams := r.left()
 	for _, failure := range r.failed {
 		streams = append(streams, failure.Stream)
 	}
@@ -203,9 +246,9 @@ func (r *run) findTargets(ctx context.Context) error {
 	if r.targets != nil {
 		return nil
 	}
-	objects, err := r.Objects(ctx, true)
+	objects, err := r.Objects(ctx)
 	// A table that has been dropped must not stop the others' copies. A full read with a wrong name writes nothing.
-	for gone := []string(nil); err != nil && r.Read().Resumes(); objects, err = r.Objects(ctx, true, gone...) {
+	for gone := []string(nil); err != nil && r.Read().Resumes(); objects, err = r.Objects(ctx, gone...) {
 		stream := fault.From(err, fault.SourceFailed).Stream
 		if stream == "" || slices.Contains(gone, stream) {
 			break
@@ -216,9 +259,12 @@ func (r *run) findTargets(ctx context.Context) error {
 		return err
 	}
 	r.targets = map[string]string{}
+	for _, stream := range r.left() {
+		objects = append(objects, record.Object{Name: stream})
+	}
 	for _, object := range objects {
 		if r.targets[object.Name] = object.Name; r.resumer() != nil {
-			r.targets[object.Name] = r.resumer().Target(object)
+			r.targets[object.Name] = r.resumer().Target(r.SinkObject(object.Name, &object))
 		}
 	}
 	return nil
@@ -243,18 +289,24 @@ func (r *run) planResync(ctx context.Context) error {
 	if err := r.findTargets(ctx); err != nil {
 		return err
 	}
-	streams := slices.Sorted(maps.Keys(r.targets))
-	if slices.Contains(r.Resync, connector.EveryStream) {
-		r.Resync = streams
-	}
-	for _, stream := range r.Resync {
-		if !slices.Contains(streams, stream) {
-			return fault.New(fault.NotFound, "the source has no stream %s to resync", fault.Quote(stream)).Suggest("%s", fault.Choose(stream, streams))
+	streams := slices.DeleteFunc(slices.Sorted(maps.Keys(r.targets)), func(stream string) bool { return slices.Contains(r.left(), stream) })
+	for _, name := range r.Resync {
+		if r.id == "" && name != connector.EveryStream && !slices.ContainsFunc(streams, func(stream string) bool { return r.answersTo(stream, name) }) {
+			return noStreamToResync(name, streams)
 		}
+	}
+	r.Resync = slices.DeleteFunc(streams, func(stream string) bool {
+		return !slices.ContainsFunc(r.Resync, func(name string) bool { return r.answersTo(stream, name) })
+	})
+	for _, stream := range r.Resync {
 		if others := slices.DeleteFunc(r.sharing(stream), func(other string) bool { return slices.Contains(r.Resync, other) }); len(others) > 0 {
 			return fault.New(fault.InvalidArgument, "%s cannot be resynced alone: that would empty a target that it shares", stream).
 				Suggest("Also resync %s.", strings.Join(others, ", "))
 		}
 	}
 	return nil
+}
+
+func noStreamToResync(name string, choices []string) error {
+	return fault.New(fault.NotFound, "the source has no stream %s to resync", fault.Quote(name)).Suggest("%s", fault.Choose(name, choices))
 }

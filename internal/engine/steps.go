@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/penstock-io/penstock/connector"
@@ -16,7 +17,7 @@ import (
 // chain is a pipeline's transforms, at work. Several goroutines use it at once.
 type chain struct {
 	plan  *Plan
-	steps []*runner
+	steps map[*Feed][]*runner
 	// tolerant makes a refused row a part of its Trail instead of an error. traced keeps a Trail's Stages.
 	tolerant, traced bool
 
@@ -25,12 +26,16 @@ type chain struct {
 }
 
 func (p *Plan) newChain(tolerant bool) *chain {
-	c := &chain{plan: p, tolerant: tolerant, traced: tolerant, legs: map[legOf]*leg{}}
-	for _, step := range p.Steps {
-		c.steps = append(c.steps, newRunner(step))
+	c := &chain{plan: p, tolerant: tolerant, traced: tolerant, legs: map[legOf]*leg{}, steps: map[*Feed][]*runner{}}
+	for _, feed := range p.Feeds {
+		for _, step := range feed.Steps {
+			c.steps[feed] = append(c.steps[feed], newRunner(feed, step))
+		}
 	}
 	return c
 }
+
+func (c *chain) stepsOf(stream string) []*runner { return c.steps[c.plan.feed(stream)] }
 
 // pass takes a batch through the steps from first on.
 func (c *chain) pass(batch *record.Batch, first int) (*Trail, error) {
@@ -39,8 +44,8 @@ func (c *chain) pass(batch *record.Batch, first int) (*Trail, error) {
 		trail.Stages = []connector.Applied{{Batch: batch}}
 	}
 	identity, partial := batch.Schema.Key, slices.ContainsFunc(batch.Changes, func(change record.Change) bool { return change.Op.Partial() })
-	for i := first; i < len(c.steps); i++ {
-		step, input, reject := c.steps[i], trail.Out, failing(trail.Out)
+	for i, steps := first, c.stepsOf(batch.Stream); i < len(steps); i++ {
+		step, input, reject := steps[i], trail.Out, failing(trail.Out)
 		if c.tolerant {
 			reject = func(row int, cause *fault.Error) error {
 				trail.Rejected = append(trail.Rejected, Rejection{i, row, step.blame(input.Stream, input.Blame(row, cause))})
@@ -69,7 +74,11 @@ func (c *chain) pass(batch *record.Batch, first int) (*Trail, error) {
 
 // unmatched reports each column that a transform names and no row of a stream has had.
 func (c *chain) unmatched() (missing fault.List) {
-	for _, r := range c.steps {
+	var all []*runner
+	for _, feed := range c.plan.Feeds {
+		all = append(all, c.steps[feed]...)
+	}
+	for _, r := range all {
 		r.mu.Lock()
 		for _, stream := range slices.Sorted(maps.Keys(r.bound)) {
 			if err := r.bound[stream].unmatched.Err(); err != nil {
@@ -89,6 +98,7 @@ func failing(batch *record.Batch) connector.Reject {
 // runner applies one step to batches of any stream and schema.
 type runner struct {
 	Step
+	feed  *Feed
 	slots chan struct{}
 
 	mu    sync.Mutex
@@ -97,12 +107,13 @@ type runner struct {
 
 type boundStream struct {
 	schema    *record.Schema
+	parent    []record.ParentValue
 	binding   *connector.Binding
 	unmatched connector.Unmatched
 }
 
-func newRunner(step Step) *runner {
-	r := &runner{Step: step, bound: map[string]*boundStream{}}
+func newRunner(feed *Feed, step Step) *runner {
+	r := &runner{Step: step, feed: feed, bound: map[string]*boundStream{}}
 	if step.Workers > 0 {
 		r.slots = make(chan struct{}, step.Workers)
 	}
@@ -117,22 +128,31 @@ func (r *runner) binding(batch *record.Batch) (*connector.Binding, error) {
 		bound = &boundStream{}
 		r.bound[batch.Stream] = bound
 	}
-	if !bound.schema.Equal(batch.Schema) {
-		binding, err := r.Bind(batch.Stream, batch.Schema)
+	if !bound.schema.Equal(batch.Schema) || (r.For != nil && !slices.Equal(bound.parent, batch.Origin.Parent)) {
+		binding, err := r.BindFor(r.feed.Plain(batch.Stream), batch.Schema, batch.Origin.Parent)
 		if err != nil {
 			return nil, err
 		}
-		bound.schema, bound.binding = batch.Schema, binding
+		bound.schema, bound.parent, bound.binding = batch.Schema, batch.Origin.Parent, binding
 	}
 	bound.unmatched.Saw(bound.binding, batch.Rows)
 	return bound.binding, nil
 }
 
-// bindAside binds for a schema that no batch need have.
-func (r *runner) bindAside(stream string, schema *record.Schema) (*connector.Binding, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.Bind(stream, schema)
+// oneBind keeps two lanes from binding one transform at once.
+var oneBind sync.Mutex
+
+// BindFor is Bind for the rows of a parent row, if the stream has a parent.
+func (s *Step) BindFor(stream string, schema *record.Schema, parent []record.ParentValue) (_ *connector.Binding, err error) {
+	transform := s.Transform
+	if s.For != nil {
+		if transform, err = s.For(parent); err != nil {
+			return nil, err
+		}
+	}
+	oneBind.Lock()
+	defer oneBind.Unlock()
+	return transform.Bind(stream, schema)
 }
 
 // apply also counts the rows that gave no row. A batch with updates or removals has a course.
@@ -140,6 +160,9 @@ func (r *runner) apply(batch *record.Batch, course *transform.Course, reject con
 	if r.slots != nil {
 		r.slots <- struct{}{}
 		defer func() { <-r.slots }()
+	}
+	if r.For != nil && batch.Origin.Parent == nil && batch.Rows == 0 {
+		return connector.Applied{Batch: batch}, 0, nil // the parent had no rows
 	}
 	binding, err := r.binding(batch)
 	if err != nil {
@@ -165,11 +188,15 @@ func (r *runner) apply(batch *record.Batch, course *transform.Course, reject con
 	return applied, dropped, nil
 }
 
-func (r *runner) name() string { return cmp.Or(r.ID, r.Type) }
+func (s *Step) name() string { return cmp.Or(s.ID, s.Type) }
 
-func (r *runner) blame(stream string, err error) *fault.Error {
-	blamed := place(fault.From(err, fault.TransformFailed), r.Path)
-	blamed.ConfigPath, blamed.Stream = cmp.Or(blamed.ConfigPath, r.Path), stream
-	blamed.Message = fmt.Sprintf("%s: %s", r.name(), blamed.Message)
+// blame leaves the place of an error from the step's own source.
+func (s *Step) blame(stream string, err error) *fault.Error {
+	blamed := new(*fault.From(err, fault.TransformFailed))
+	if !strings.HasPrefix(blamed.ConfigPath, s.Path) {
+		blamed = Site{Path: s.Path}.Place(blamed)
+	}
+	blamed.ConfigPath, blamed.Stream = cmp.Or(blamed.ConfigPath, s.Path), stream
+	blamed.Message = fmt.Sprintf("%s: %s", s.name(), blamed.Message)
 	return blamed
 }

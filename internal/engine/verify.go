@@ -23,6 +23,7 @@ type VerifyRequest struct {
 
 // Verified is one target, compared with the streams that go there.
 type Verified struct {
+	Lane    *Plan
 	Streams []string
 	Target  string
 	// Outcome is never nil. With an Error it has no more than the first read told.
@@ -60,12 +61,14 @@ func (p *Plan) refuseToVerify() error {
 	switch {
 	case p.SinkVeil.Blind():
 		// Even a count, or whether a guess matches, would tell of the values.
-		return fault.New(fault.TrustAccess, "the sink cannot be read back: its connection has masks, or may only be written").At("sink", "connection").
+		return p.SinkSite.Place(fault.New(fault.TrustAccess, "the sink cannot be read back: its connection has masks, or may only be written").At("connection")).
 			Suggest("Ask the operator to run penstock verify without the connection, or for one with access read-write and no mask.")
 	case !able:
-		return fault.New(fault.VerifyUnsupported, "a %s sink cannot be read back", p.SinkType).At("sink")
+		return p.SinkSite.Place(fault.New(fault.VerifyUnsupported, "a %s sink cannot be read back", p.SinkType))
+	case p.Spread != "":
+		return p.SinkSite.Place(fault.New(fault.VerifyUnsupported, "%s has a target for each parent row, and those cannot be compared", p.Feeds[0].Name))
 	case p.Read() == connector.CDC && p.Write() != connector.Upsert:
-		return fault.New(fault.VerifyUnsupported, "the sink is given a log of changes, which is no copy of the source's rows").At("sink").
+		return p.SinkSite.Place(fault.New(fault.VerifyUnsupported, "the sink is given a log of changes, which is no copy of the source's rows")).
 			Suggest("Verify a pipeline that upserts the changes into a table.")
 	}
 	return nil
@@ -83,7 +86,7 @@ type verifier struct {
 
 // verifiers groups the streams by their targets.
 func (p *Plan) verifiers(ctx context.Context, request VerifyRequest) (verifiers []*verifier, _ error) {
-	objects, err := p.Objects(ctx, true)
+	objects, err := p.Objects(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -91,8 +94,8 @@ func (p *Plan) verifiers(ctx context.Context, request VerifyRequest) (verifiers 
 	byTarget := map[string]*verifier{}
 	for _, object := range objects {
 		names = append(names, object.Name)
-		v := &verifier{Plan: p, VerifyRequest: request, Verified: Verified{Streams: []string{object.Name}, Outcome: &verify.Outcome{}}}
-		stored, err := p.Sink.(connector.ReadBacker).ReadBack(ctx, p.openRequest(request.Notes, func(*fault.Error) {}), object)
+		v := &verifier{Plan: p, VerifyRequest: request, Verified: Verified{Lane: p, Streams: []string{object.Name}, Outcome: &verify.Outcome{}}}
+		stored, err := p.Sink.(connector.ReadBacker).ReadBack(ctx, p.OpenRequest(request.Notes, func(*fault.Error) {}), p.SinkObject(object.Name, &object))
 		if err != nil {
 			if v.fail(ctx, p.readBackError(err)); v.Error.Code.Transient() {
 				return nil, v.Error
@@ -113,7 +116,7 @@ func (p *Plan) verifiers(ctx context.Context, request VerifyRequest) (verifiers 
 			return []*verifier{v}, nil
 		}
 	}
-	return nil, fault.New(fault.NotFound, "the source has no stream %s", fault.Quote(request.Stream)).Suggest("%s", fault.Choose(request.Stream, names))
+	return nil, noStream(request.Stream, names)
 }
 
 func (v *verifier) fail(ctx context.Context, err error) {
@@ -166,7 +169,7 @@ func (v *verifier) compare(ctx context.Context) error {
 }
 
 func (v *verifier) expect(ctx context.Context, batch *record.Batch) (connector.Expected, error) {
-	expected, err := v.stored.Expect(ctx, batch)
+	expected, err := v.stored.Expect(ctx, renamed(batch, v.plain(batch.Stream)))
 	if err != nil {
 		return expected, v.readBackError(err)
 	}

@@ -45,9 +45,17 @@ type About struct {
 	// Alias is another last word for its command, and Flags gives arguments other flags than their own names.
 	Alias string
 	Flags map[string]string
+	// VerbArgument, if set, is the argument that the last word of its command gives. Each of Verbs is then a command.
+	VerbArgument string
+	Verbs        map[string]Verb
+	// NeedsRegistry says that it is a tool only where templates have been given a store.
+	NeedsRegistry bool
 	// AppliedBy names the operation that carries out its plan, given the same arguments and the hash in its result.
 	AppliedBy string
 }
+
+// Verb is one of an operation's commands.
+type Verb struct{ Title, Example string }
 
 // Operation is a typed function with its description.
 type Operation struct {
@@ -167,6 +175,8 @@ type Registry struct {
 type Workspace struct {
 	// Dir is absolute. Store is a URL, or "" for the workspace's own choice.
 	Dir, Store string
+	// TemplateStore is a URL, or "" for templates to be kept in the Store.
+	TemplateStore string
 	// AllowPaths, AllowHosts and AllowVariables widen what untrusted configs may use.
 	AllowPaths, AllowHosts, AllowVariables []string
 	// Private lists the process's token and key files, which no config may reach.

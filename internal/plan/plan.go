@@ -90,9 +90,11 @@ func New(old, wanted *spec.Outline, resync []string) *Plan {
 		d.wanted = &spec.Outline{}
 	}
 	d.pipeline()
-	d.source()
+	d.sourceWas, d.sinkWas = predecessors(d.old.Sources, d.wanted.Sources), predecessors(d.old.Sinks, d.wanted.Sinks)
+	d.sources()
 	d.transforms()
-	d.sink()
+	d.sinks()
+	d.namedStreams()
 	d.Edits = len(d.Changes) > 0
 	d.streams()
 	return &d.Plan
@@ -102,6 +104,8 @@ type differ struct {
 	Plan
 	old, wanted        *spec.Outline
 	creating, removing bool
+	// These hold the ID that each source and sink had before.
+	sourceWas, sinkWas map[string]string
 }
 
 // compare adds the change to a part, and returns it for more to be said of it. It returns nil if there is none.
@@ -112,19 +116,26 @@ func (d *differ) compare(resource string, old, wanted spec.Part) *Change {
 	} else if wanted.ID == "" {
 		change.Action, change.ID = Delete, old.ID
 	}
-	keys := wanted.Settings.Keys()
-	for _, key := range append(keys, slices.DeleteFunc(old.Settings.Keys(), func(key string) bool { return slices.Contains(keys, key) })...) {
-		before, was := old.Settings.Get(key)
-		after, is := wanted.Settings.Get(key)
-		if was != is || before.Exact != after.Exact {
-			change.Fields = append(change.Fields, Field{key, shown(before, was), shown(after, is)})
-		}
+	if change.Fields = between(old, wanted); change.Action == Update && old.ID != wanted.ID {
+		change.Fields = append(change.Fields, Field{"id", &old.ID, &wanted.ID})
 	}
 	if change.Action == Update && change.Fields == nil {
 		return nil
 	}
 	d.Changes = append(d.Changes, change)
 	return &d.Changes[len(d.Changes)-1]
+}
+
+func between(old, wanted spec.Part) (fields []Field) {
+	keys := wanted.Settings.Keys()
+	for _, key := range append(keys, slices.DeleteFunc(old.Settings.Keys(), func(key string) bool { return slices.Contains(keys, key) })...) {
+		before, was := old.Settings.Get(key)
+		after, is := wanted.Settings.Get(key)
+		if was != is || before.Exact != after.Exact {
+			fields = append(fields, Field{key, shown(before, was), shown(after, is)})
+		}
+	}
+	return fields
 }
 
 func shown(value spec.Setting, set bool) *string {
@@ -181,29 +192,7 @@ func find(parts []spec.Part, id string) spec.Part {
 }
 
 // keepsPositions reports whether the wanted pipeline goes on from where the old one is.
-func (d *differ) keepsPositions() bool { return d.old.Read.Resumes() && d.wanted.Read.Resumes() }
-
-func (d *differ) source() {
-	c := d.compare("connector", d.old.Source, d.wanted.Source)
-	switch {
-	case c == nil || d.creating:
-		return
-	case d.wanted.Read.Resumes() && (d.old.Read != d.wanted.Read || c.touches("cursor", "cursor_fallback") || retyped(c)):
-		d.Resync = []string{connector.EveryStream}
-		c.Effect, c.Destroys, c.Message = PositionReset, true, "No position from before holds for this read, so every stream starts again."
-	case d.keepsPositions() && c.touches("url", "path", "connection", "query"):
-		c.Message = "The positions hold only if this is still the same data. If it is not, the revision is refused unless it comes with resync."
-	}
-	if d.old.Read == connector.CDC && d.wanted.Read != connector.CDC {
-		if c.Effect != PositionReset {
-			c.Effect = DropSlot
-		}
-		c.Destroys, c.Message = true, strings.TrimSpace(c.Message+" Its replication slot and publication are dropped, with the changes that have not been read.")
-	}
-}
-
-// retyped is false where a connection takes the place of an address, which may be the same one.
-func retyped(c *Change) bool { return c.touches("type") && !c.touches("connection") }
+func (d *differ) keepsPositions() bool { return d.old.Resumes() && d.wanted.Resumes() }
 
 func (d *differ) transforms() {
 	first := len(d.Changes)
@@ -220,59 +209,12 @@ func (d *differ) transforms() {
 	}
 }
 
-func (d *differ) sink() {
-	switch c := d.compare("connector", d.old.Sink, d.wanted.Sink); {
-	case c == nil || !d.keepsPositions():
-	case c.touches("table", "path") || retyped(c):
-		d.Retargets, c.Effect = true, NewSnapshot
-		c.Message = "Positions belong to their targets: a new one gets a new snapshot, one that has a position from before goes on from there or needs resync, and the old one is left as it is."
-	case c.touches("url", "connection"):
-		c.Message = "Positions are kept in the sink: if this is another database, it gets a new snapshot, and the old one is left as it is."
-	}
-}
-
-func (d *differ) streams() {
-	add := func(name string, action Action, effect Effect, message string) {
-		d.Changes = append(d.Changes, Change{Resource: "stream", ID: name, Action: action, Effect: effect, Restart: true, Destroys: effect == PositionReset, Message: message})
-	}
-	names := d.wanted.Streams
-	for _, name := range d.Resync {
-		if name != connector.EveryStream && !slices.Contains(names, name) {
-			names = append(slices.Clip(names), name)
-		}
-	}
-	for _, name := range names {
-		action := Update
-		if !slices.Contains(d.old.Streams, name) && slices.Contains(d.wanted.Streams, name) {
-			action = Create
-		}
-		switch {
-		case slices.Contains(d.Resync, name) || slices.Contains(d.Resync, connector.EveryStream):
-			add(name, action, PositionReset, "Its position is reset: a new snapshot replaces all the rows of its target.")
-		case action == Create && d.wanted.Read.Resumes():
-			add(name, action, NewSnapshot, "It starts with a new snapshot, unless the sink already has a position for it.")
-		case action == Create:
-			add(name, action, Restart, "Each run reads all of it.")
-		}
-	}
-	for _, name := range d.old.Streams {
-		if slices.Contains(d.wanted.Streams, name) {
-			continue
-		}
-		message := "It is no longer read. Its target keeps its rows."
-		if d.old.Read == connector.CDC {
-			message += " Its changes are no longer kept, so adding it again needs resync."
-		}
-		add(name, Delete, Restart, message)
-	}
-}
-
 // Hash covers the state that the plan starts from, what is wanted, and the other terms that the caller gives.
 func (p *Plan) Hash(stamp string, wanted *spec.Outline, terms ...any) string {
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%q %q %q", stamp, p.Resync, fmt.Sprintln(terms...))
 	if wanted != nil {
-		for _, part := range append([]spec.Part{wanted.Own, wanted.Source, wanted.Sink}, wanted.Transforms...) {
+		for _, part := range wanted.Parts() {
 			fmt.Fprintf(sum, "\n%q", part.ID)
 			for _, key := range slices.Sorted(slices.Values(part.Settings.Keys())) {
 				value, _ := part.Settings.Get(key)

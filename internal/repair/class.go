@@ -22,8 +22,8 @@ const (
 // classOf takes a fix's keys under their right names. Whatever is not known to be harmless is DataPath.
 func classOf(fix fault.Fix, keys []string) Class {
 	first, last, renames := keys[0], keys[len(keys)-1], fix.Op == fault.FixRename
-	inStep := len(keys) == 3 && first == "transforms"
-	inEnd := len(keys) == 2 && (first == "source" || first == "sink")
+	inStep := len(keys) >= 3 && keys[len(keys)-3] == "transforms"
+	inEnd := (len(keys) == 2 && (first == "source" || first == "sink")) || (len(keys) == 3 && (first == "sources" || first == "sinks"))
 	switch {
 	case inStep && last == "workers":
 		return Restart

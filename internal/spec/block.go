@@ -54,8 +54,9 @@ func buildWith[T any](l *loader, definition connector.Definition[T], settings *s
 		}
 		return l.noteSecret(field, text)
 	}
+	refusals := l.guard(definition.Settings(), settings, "", env)
 	built, findings := definition.Build(setting.Decoder{Beside: shared, Visit: screen}, settings, env)
-	return built, slices.DeleteFunc(findings, func(finding *fault.Error) bool {
+	return built, slices.DeleteFunc(append(refusals, findings...), func(finding *fault.Error) bool {
 		picks := func(field setting.Field) bool { return field.Plain && finding.ConfigPath == fault.Pointer(field.Name) }
 		return l.Browsing && finding.Code == fault.FieldRequired && slices.ContainsFunc(definition.Settings().Fields, picks)
 	})

@@ -12,39 +12,20 @@ import (
 
 const connectionKey = "connection"
 
-// End is a pipeline's source or sink.
-type End struct {
-	// Type is "" if the block names no known connector. Connection is "" unless it names one.
-	Type, Connection string
-	// Path is the block's place in the pipeline file.
-	Path string
-	// Fixed says that the connection itself picks what is read.
-	Fixed bool
-}
-
-// Owns reports whether the finding is about this block.
-func (e End) Owns(finding *fault.Error) bool {
-	return e.Path != "" && strings.HasPrefix(finding.ConfigPath+"/", e.Path+"/")
-}
-
 // buildEnd makes a source or sink, from its own settings or through a connection.
-func buildEnd[T any](l *loader, kind string, definitions []connector.Definition[T], value *setting.Value, direction trust.Access) (End, T, *trust.Veil) {
-	return buildEndAt(l, kind, l.pathOf(kind), definitions, value, direction)
-}
-
-func buildEndAt[T any](l *loader, kind, path string, definitions []connector.Definition[T], value *setting.Value, direction trust.Access) (end End, built T, veil *trust.Veil) {
-	end.Path = path
+func buildEnd[T any](l *loader, kind string, end *End, definitions []connector.Definition[T], direction trust.Access) (built T, veil *trust.Veil) {
+	value := end.block
 	key := l.keyMeaning(value, connectionKey, end.Path)
 	if value.Get(key) == nil {
 		end.Type, built = build(l, kind, definitions, value, end.Path, nil)
-		return end, built, nil
+		return built, nil
 	}
 	l.expand(value, end.Path)
 	report := func(err *fault.Error) { l.report(err.At(key).Under(end.Path)) }
 	end.Connection = textOf(value.Get(key))
 	declared := l.connection(value.Get(key), end.Path+fault.Pointer(key))
 	if declared == nil {
-		return end, built, nil
+		return built, nil
 	}
 	definition, known := connector.Find(definitions, declared.Type)
 	switch {
@@ -60,7 +41,7 @@ func buildEndAt[T any](l *loader, kind, path string, definitions []connector.Def
 		end.Type, end.Fixed = declared.Type, picksStreams(declared, definition)
 		built, veil = through(l, declared, definition, given, end.Path, report)
 	}
-	return end, built, veil
+	return built, veil
 }
 
 // picksStreams reports whether the connection's own settings leave nothing that a config must add.

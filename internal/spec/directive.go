@@ -63,7 +63,7 @@ func (l *loader) expand(v *setting.Value, path string) {
 // notADirective does not quote the text, which could be part of a password.
 func notADirective(problem string) *fault.Error {
 	return fault.New(fault.FieldInvalid, "%s", problem).
-		Suggest("The directives are ${env:NAME}, ${secret:NAME}, ${file:PATH}, ${vault:PATH#FIELD}, ${param.NAME}, ${stream} and ${now.date}. Write $${ for the text ${.")
+		Suggest("The directives are ${env:NAME}, ${secret:NAME}, ${file:PATH}, ${vault:PATH#FIELD}, ${param.NAME}, ${stream}, ${parent.FIELD} and ${now.date}. Write $${ for the text ${.")
 }
 
 // directive returns a Pending part when there is no value, with or without an error.
@@ -71,11 +71,15 @@ func (l *loader) directive(text string) (setting.Part, *fault.Error) {
 	pending := setting.Part{Kind: setting.Pending}
 	if name, ok := strings.CutPrefix(text, "param."); ok {
 		return l.param(name)
+	} else if field, ok := strings.CutPrefix(text, "parent."); ok {
+		return l.parentField(field)
 	}
 	var lookUp func(string) (string, *fault.Error)
 	var wellFormed bool
 	kind, argument, _ := strings.Cut(text, ":")
 	switch {
+	case text == "stream" && l.scope.stream != "":
+		return setting.Part{Kind: setting.Bound, Text: l.scope.stream}, nil
 	case text == "stream":
 		return setting.Part{Kind: setting.Stream}, nil
 	case text == "now.date":
@@ -105,7 +109,8 @@ func (l *loader) directive(text string) (setting.Part, *fault.Error) {
 	} else {
 		l.secrets.AddReadable(value)
 	}
-	return setting.Part{Kind: setting.Bound, Text: value}, nil
+	_, overridden := l.override(argument)
+	return setting.Part{Kind: setting.Bound, Text: value, Foreign: overridden && kind != "file" && kind != "vault"}, nil
 }
 
 func (l *loader) param(name string) (setting.Part, *fault.Error) {
@@ -120,12 +125,23 @@ func (l *loader) param(name string) (setting.Part, *fault.Error) {
 	case !b.given:
 		return pending, missingParam(name)
 	}
-	return setting.Part{Kind: setting.Bound, Text: b.text, Type: b.kind}, nil
+	return setting.Part{Kind: setting.Bound, Text: b.text, Type: b.kind, Foreign: b.foreign}, nil
+}
+
+// override never holds for a connection's variables.
+func (l *loader) override(name string) (value string, overridden bool) {
+	if l.forOperator {
+		return "", false
+	}
+	return l.Env.Get(name)
 }
 
 func (l *loader) variable(name string) (string, *fault.Error) {
 	if refusal := l.Policy.Variable(name); refusal != nil {
 		return "", refusal
+	}
+	if value, overridden := l.override(name); overridden {
+		return value, nil
 	}
 	if value, set := os.LookupEnv(name); set {
 		return value, nil

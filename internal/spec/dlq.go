@@ -8,6 +8,7 @@ import (
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/trust"
 )
 
@@ -24,10 +25,19 @@ type DLQ struct {
 	// Max is 0 for a pipeline without dlq.
 	Max int
 	// End, Sink and Veil are where copies go, if anywhere.
-	End  End
+	End  *End
 	Sink connector.Sink
 	Veil *trust.Veil
 }
+
+// Passage describes a feed to its dead letters: its steps, and its source's connection.
+type Passage struct {
+	Stages []Stage
+	View   View
+}
+
+// Passage returns that of one of the graph's feeds.
+func (p *Pipeline) Passage(feed *engine.Feed) Passage { return p.passages[feed] }
 
 // Stage is what a dead letter remembers of a transform, to find its place again after an edit. Its JSON is stored.
 type Stage struct {
@@ -43,10 +53,11 @@ func (l *loader) loadDLQ(p *Pipeline, keys *dlqKeys) {
 	if keys == nil {
 		return
 	}
-	if p.DLQ.Max, p.Plan.HasDLQ = keys.Max, true; keys.Sink == nil {
+	defer l.as("dlq")()
+	if p.DLQ.Max = keys.Max; keys.Sink == nil {
 		return
 	}
-	p.DLQ.End, p.DLQ.Sink, p.DLQ.Veil = buildEndAt(l, "sink", l.pathOf("dlq")+"/sink", l.Catalog.Sinks, keys.Sink, trust.Write)
+	p.DLQ.End, p.DLQ.Sink, p.DLQ.Veil = buildAt(l, "sink", l.Catalog.Sinks, keys.Sink, engine.Site{Path: l.pathOf("dlq") + "/sink"}, trust.Write)
 	if p.DLQ.Sink == nil {
 		return
 	}

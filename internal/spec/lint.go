@@ -9,6 +9,7 @@ import (
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/engine"
 )
 
 // Lint is a Load of the text alone, with warnings after its findings for what is legal but will hurt.
@@ -18,20 +19,22 @@ func Lint(ctx context.Context, text string, catalog *connector.Catalog, operator
 		return p, findings
 	}
 	l := &linter{root: p.root}
-	source, sink := blockOf(p.root, p.Source.Path, p.Source.Type, catalog.Sources), blockOf(p.root, p.Sink.Path, p.Sink.Type, catalog.Sinks)
-	blocks := []block{source, sink}
-	for _, step := range p.Plan.Steps {
-		b := blockOf(p.root, step.Path, step.Type, catalog.Transforms)
-		l.constantCondition(b, "when")
-		if blocks = append(blocks, b); step.Type == "filter" {
+	for _, step := range p.steps {
+		b := stepBlock(step, catalog)
+		if l.constantCondition(b, "when"); step.Type == "filter" {
 			l.constantCondition(b, "where")
 		}
 	}
-	l.secrets(blocks)
+	l.secrets(p.blocks(catalog))
 	l.unusedParams()
-	l.repeatedAppend(source, sink)
-	l.sinkIsSource(source, sink)
-
+	for _, lane := range p.Graph.Lanes {
+		for _, feed := range lane.Feeds {
+			source, sink := p.Source(feed.Reader).asBlock(), p.Sink(lane).asBlock()
+			l.repeatedAppend(source, sink)
+			l.sinkIsSource(source, sink)
+		}
+	}
+	l.warnings = distinct(l.warnings)
 	slices.SortStableFunc(l.warnings, func(a, b *fault.Error) int {
 		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 	})
@@ -54,19 +57,42 @@ func (l *linter) warn(warning *fault.Error) {
 // block is a source, transform or sink as it is written. One of an unknown type has no fields.
 type block struct {
 	*setting.Value
-	path, kind string
-	fields     *setting.Field
+	site   engine.Site
+	kind   string
+	fields *setting.Field
 }
 
-func blockOf[T any](root *setting.Value, path, kind string, definitions []connector.Definition[T]) block {
-	b := block{&setting.Value{}, path, kind, &setting.Field{}}
-	if value, exact := root.Find(path); exact && path != "" {
-		b.Value = value
-	}
-	if definition, known := connector.Find(definitions, kind); known {
+func stepBlock(s *step, catalog *connector.Catalog) block {
+	b := block{s.block, engine.Site{Path: s.Path}, s.Type, &setting.Field{}}
+	if definition, known := connector.Find(catalog.Transforms, s.Type); known {
 		b.fields = definition.Settings()
 	}
 	return b
+}
+
+func (e *End) asBlock() block {
+	return block{cmp.Or(e.block, &setting.Value{}), e.Site, e.Type, e.fields}
+}
+
+// blocks returns every one in the file. A setting that all the streams override is in it all the same.
+func (p *Pipeline) blocks(catalog *connector.Catalog) (blocks []block) {
+	for _, end := range p.ends {
+		b := end.asBlock()
+		if base, exact := p.root.Find(end.Path); exact && len(end.Moved) > 0 {
+			blocks = append(blocks, block{base, engine.Site{Path: end.Path}, b.kind, b.fields})
+		}
+		blocks = append(blocks, b)
+	}
+	for _, step := range p.steps {
+		blocks = append(blocks, stepBlock(step, catalog))
+	}
+	// A source template's stream may have settings for a sink of any type.
+	for _, r := range p.Rows {
+		for i := 0; i < len(catalog.Sinks) && p.Kind == SourceTemplate && r.keys.Sink != nil; i++ {
+			blocks = append(blocks, block{r.keys.Sink, engine.Site{Path: r.path + "/sink"}, catalog.Sinks[i].Name, catalog.Sinks[i].Settings()})
+		}
+	}
+	return blocks
 }
 
 // text returns a setting as it is written, or else its default.
@@ -125,8 +151,8 @@ func (l *linter) repeatedAppend(source, sink block) {
 			mode = connector.Upsert
 		}
 	}
-	l.warn(fault.New(fault.LintAppend, "each run reads every row and appends it, so a second run doubles the rows").At("write").
-		Suggest("%s. Keep append only if the source has nothing but new rows each time.", advice).WithFix(fault.FixSet, string(mode)).Under(sink.path))
+	l.warn(sink.site.Place(fault.New(fault.LintAppend, "each run reads every row and appends it, so a second run doubles the rows").At("write").
+		Suggest("%s. Keep append only if the source has nothing but new rows each time.", advice).WithFix(fault.FixSet, string(mode))))
 }
 
 // sinkIsSource knows only what the text shows: the same address and table, spelt the same.
@@ -142,7 +168,7 @@ func (l *linter) sinkIsSource(source, sink block) {
 		}
 	}
 	if sink.text(place) != "" {
-		l.warn(fault.New(fault.LintLoop, "the sink would %s the very %s that the source reads", map[connector.WriteMode]string{connector.Overwrite: "replace", connector.Append: "append to"}[write],
-			map[string]string{"path": "file", "table": "table"}[place]).At(place).Suggest("Give the sink another %s, unless the original is not needed.", place).Under(sink.path))
+		l.warn(sink.site.Place(fault.New(fault.LintLoop, "the sink would %s the very %s that the source reads", map[connector.WriteMode]string{connector.Overwrite: "replace", connector.Append: "append to"}[write],
+			map[string]string{"path": "file", "table": "table"}[place]).At(place).Suggest("Give the sink another %s, unless the original is not needed.", place)))
 	}
 }

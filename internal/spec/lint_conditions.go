@@ -31,7 +31,7 @@ func (l *linter) constantCondition(step block, key string) {
 		if mended, sure := unquote(value.Text, quoted); sure {
 			warning.WithFix(fault.FixSet, mended)
 		}
-		l.warn(warning.Under(step.path))
+		l.warn(warning.Under(step.site.Path))
 	case always:
 		warning := fault.New(fault.LintConstant, "%s is %t for every row", key, holds).At(key).Suggest("Compare a column, as in amount > 0, or remove it.")
 		switch {
@@ -41,7 +41,7 @@ func (l *linter) constantCondition(step block, key string) {
 		case holds || key == "when":
 			warning.Fix = &fault.Fix{Op: fault.FixRemove}
 		}
-		l.warn(warning.Under(step.path))
+		l.warn(warning.Under(step.site.Path))
 	}
 }
 

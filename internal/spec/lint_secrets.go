@@ -16,7 +16,8 @@ import (
 // secrets warns of each secret that the file gives away. No warning or fix quotes any part of the value.
 func (l *linter) secrets(blocks []block) {
 	for _, b := range blocks {
-		eachSecret(b.fields, b.Value, b.path, func(path string, secrets []string) {
+		eachSecret(b.fields, b.Value, "", func(path string, secrets []string) {
+			path = b.site.Pointer(path)
 			if slices.ContainsFunc(secrets, isLiteral) {
 				l.warn(literalSecret(path, path))
 			}
@@ -109,4 +110,35 @@ func credentials(url string) (secrets []string) {
 		secrets = append(secrets, match[1])
 	}
 	return secrets
+}
+
+// Credentials returns an error for each secret that is written out in a text which has been loaded.
+func (p *Pipeline) Credentials(catalog *connector.Catalog, text string) (findings fault.List) {
+	l := &linter{root: p.root}
+	l.secrets(p.blocks(catalog))
+	for _, warning := range distinct(l.warnings) {
+		if !strings.HasPrefix(warning.ConfigPath, "/params/") || strings.HasSuffix(warning.ConfigPath, "/default") {
+			findings = append(findings, warning)
+		}
+	}
+	for _, param := range p.Params {
+		inSecret := slices.ContainsFunc(l.warnings, func(e *fault.Error) bool { return e.ConfigPath == fault.Pointer("params", param.Name, "secret") })
+		for _, value := range append([]string{cmp.Or(param.Default, &setting.Value{}).Text}, param.Values...) {
+			if (value != "" && (inSecret || (param.Secret && param.Values != nil))) || slices.ContainsFunc(credentials(value), isLiteral) {
+				findings = append(findings, p.root.Locate(fault.New(fault.LintSecret, "the param %s has a secret among its default and values", fault.Quote(param.Name)).At("params", param.Name).
+					Suggest("Remove it, and supply the value with each run.")))
+			}
+		}
+	}
+	// A comment or a description is stored and shown too.
+	for i, line := range strings.Split(text, "\n") {
+		if password := urlPassword().FindStringSubmatch(line); findings == nil && password != nil && isLiteral(password[1]) && !strings.ContainsAny(password[1], " \"'") {
+			findings = append(findings, setting.Position{Line: i + 1, Column: 1}.Mark(fault.New(fault.LintSecret, "a URL in the text has a password in it").Suggest("Remove it, or write ${secret:NAME}.")))
+		}
+	}
+	for i, finding := range findings {
+		finding.Severity = fault.SeverityError
+		findings[i] = p.Secrets.RedactError(finding)
+	}
+	return distinct(findings)
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/schedule"
-	"github.com/penstock-io/penstock/internal/transform"
+	"github.com/penstock-io/penstock/internal/selection"
 	"github.com/penstock-io/penstock/internal/trust"
 	"github.com/penstock-io/penstock/internal/vault"
 )
@@ -27,8 +28,10 @@ type Options struct {
 	// Operator is nil if the workspace has no usable settings.
 	Operator *Operator
 	// Policy gives directives their values and screens the settings. Without one only the text is checked.
-	Policy *trust.Policy
-	Params setting.Pairs[*setting.Value]
+	Policy    *trust.Policy
+	Params    setting.Pairs[*setting.Value]
+	Selection selection.Selection
+	Templated
 	// Memory returns what a connection's masks remember.
 	Memory func(connection string) connector.Notes
 	// Browsing is for looking around rather than running: no setting has to pick a stream.
@@ -38,19 +41,35 @@ type Options struct {
 	Stdout, Log io.Writer
 }
 
-// Pipeline is a loaded file. Its Plan can run only if it was resolved without errors.
+// Pipeline is a loaded file. Its Graph can run only if it was resolved without errors.
 type Pipeline struct {
-	Name string
+	Name, Description string
+	Kind              Kind
+	// Topology says that it lists its sources or its sinks.
+	Topology bool
 	// Stopped and Schedule matter once it is deployed.
-	Stopped      bool
-	Schedule     *schedule.Cron
-	Source, Sink End
-	Plan         engine.Plan
-	Secrets      *trust.Secrets
-	// Stages describes the Plan's Steps, and View its source's connection, to dead letters.
-	DLQ    DLQ
-	Stages []Stage
-	View   View
+	Stopped  bool
+	Schedule *schedule.Cron
+	Graph    engine.Graph
+	// Rows holds its streams as a selection sees them. Choice is what that came to, and Refusal why it cannot be run.
+	Rows    []*Row
+	Choice  selection.Choice
+	Refusal *fault.Error
+	// Selected says that the caller chose the streams.
+	Selected bool
+	Secrets  *trust.Secrets
+	DLQ      DLQ
+	// Params holds those that it declares, with their values if it was resolved.
+	Params []Param
+
+	// These stand as they do in the file.
+	sources, sinks []*entry
+	steps          []*step
+	// ends holds every source and sink that was built, each as its own settings came out.
+	ends       []*End
+	sourceEnds map[*engine.Reader]*End
+	sinkEnds   map[*engine.Plan]*End
+	passages   map[*engine.Feed]Passage
 
 	root   *setting.Value
 	faulty bool
@@ -81,10 +100,17 @@ type loader struct {
 	secretTexts []string
 	// forOperator says that the values are a connection's, which the config's author may not learn.
 	forOperator bool
+	scope       scope
+	// authors holds the policy for each top-level key that another hand wrote.
+	authors  map[string]*trust.Policy
+	sinkName string
+	// building is held while a connector is built for a parent row, after the load.
+	building *sync.Mutex
+	pipeline *Pipeline
 }
 
 func newLoader(ctx context.Context, options Options) *loader {
-	return &loader{Options: options, ctx: ctx, now: time.Now(), secrets: &trust.Secrets{}, vault: &vault.Reader{}}
+	return &loader{Options: options, ctx: ctx, now: time.Now(), secrets: &trust.Secrets{}, vault: &vault.Reader{}, building: &sync.Mutex{}}
 }
 
 func (l *loader) resolving() bool { return l.Policy != nil }
@@ -95,7 +121,8 @@ var pipelineName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustComp
 // Only a load without a Policy gives warnings.
 func Load(ctx context.Context, text string, options Options) (*Pipeline, fault.List) {
 	l := newLoader(ctx, options)
-	p := &Pipeline{Secrets: l.secrets}
+	p := &Pipeline{Secrets: l.secrets, sourceEnds: map[*engine.Reader]*End{}, sinkEnds: map[*engine.Plan]*End{}, passages: map[*engine.Feed]Passage{}}
+	l.pipeline, p.Selected = p, !options.Selection.Empty()
 	var err *fault.Error
 	switch l.root, err = parseHiding(text, l.secrets); {
 	case err != nil:
@@ -104,9 +131,12 @@ func Load(ctx context.Context, text string, options Options) (*Pipeline, fault.L
 		l.report(fault.New(fault.ConfigParse, "a pipeline is a map with name, source and sink, not %s", l.root.Shape).
 			Suggest("Give the pipeline's own text, not a file's path. scaffold_config drafts one."))
 	default:
-		p.root = l.root
-		l.load(p)
+		if l.compose(); len(l.findings) == 0 {
+			p.root = l.root
+			l.load(p)
+		}
 	}
+	l.findings = distinct(l.findings)
 	// A missing key has no line of its own, and is often the effect of another fault.
 	slices.SortStableFunc(l.findings, func(a, b *fault.Error) int {
 		missing := func(e *fault.Error) int { return map[fault.Code]int{fault.FieldRequired: 1}[e.Code] }
@@ -128,6 +158,17 @@ func (l *loader) reportUnder(path string, findings fault.List) {
 	}
 }
 
+// distinct leaves out the repeats that come of streams sharing their settings.
+func distinct(findings fault.List) fault.List {
+	seen := map[[3]string]bool{}
+	return slices.DeleteFunc(findings, func(finding *fault.Error) bool {
+		key := [3]string{finding.ConfigPath, finding.Message, strconv.FormatInt(finding.Line, 10)}
+		repeat := seen[key]
+		seen[key] = true
+		return repeat
+	})
+}
+
 func (l *loader) load(p *Pipeline) {
 	var doc document
 	l.findings = setting.Decoder{}.Decode(DocumentFields(), l.root, &doc)
@@ -135,56 +176,49 @@ func (l *loader) load(p *Pipeline) {
 		l.report(fault.New(fault.FieldInvalid, "%s cannot name a pipeline", fault.Quote(p.Name)).At("name").
 			Suggest("Use letters, digits, spaces and _ - ., starting with a letter or digit."))
 	}
+	p.Kind, p.Description, p.Topology, p.Graph.Concurrency = cmp.Or(doc.Kind, Whole), doc.Description, doc.Sources != nil || doc.Sinks != nil, doc.Concurrency
+	l.checkKind(p)
 	l.bindParams(doc.Params)
 	p.params, p.Stopped, p.Schedule = doc.Params, doc.Status == "stopped", l.loadSchedule(doc.Schedule)
-	if doc.Source != nil {
-		p.Source, p.Plan.Source, p.Plan.SourceVeil = buildEnd(l, "source", l.Catalog.Sources, doc.Source, trust.Read)
-	}
-	ids := map[string]bool{}
-	for i, value := range doc.Transforms {
-		step := l.step(value, l.pathOf("transforms")+"/"+strconv.Itoa(i))
-		if step.ID != "" && ids[step.ID] {
-			l.report(fault.New(fault.FieldInvalid, "two transforms have the id %s", fault.Quote(step.ID)).At("id").Under(step.Path).Suggest("Give each its own."))
-		}
-		ids[step.ID], p.Plan.Steps = true, append(p.Plan.Steps, step)
-		p.Stages = append(p.Stages, stageOf(step.Type, step.ID, value))
-	}
-	if doc.Sink != nil {
-		p.Sink, p.Plan.Sink, p.Plan.SinkVeil = buildEnd(l, "sink", l.Catalog.Sinks, doc.Sink, trust.Write)
+	ownSources := len(doc.Streams) > 0 && !slices.ContainsFunc(doc.Streams, func(s streamKeys) bool { return s.Source == nil })
+	p.sources = l.entries("source", doc.Source, doc.Sources, SourceFields(), p.Kind.takes("source") && !ownSources)
+	shared := l.steps("", doc.Transforms, l.pathOf("transforms"))
+	p.sinks = l.entries("sink", doc.Sink, doc.Sinks, SinkFields(), p.Kind.takes("sink"))
+	l.checkFrom(p)
+	if l.checkAliases(doc.WriteAliases, p.sinks[0]); doc.Streams != nil {
+		l.loadStreams(p, &doc, shared)
+	} else {
+		l.loadTopology(p, shared)
 	}
 	l.loadDLQ(p, doc.DLQ)
-	p.View = l.Operator.Connection(p.Source.Connection).View()
-	p.Plan.Name, p.Plan.SinkType, p.Plan.Retry = p.Name, p.Sink.Type, doc.Retry
-	if p.Plan.Source != nil && p.Plan.Sink != nil {
-		l.matchModes(p)
-	}
+	l.finishLanes(p, doc.Retry)
 	if l.resolving() && !l.Browsing && len(l.findings) == 0 {
 		l.refuseLoop(p)
+	}
+	if l.checkEnv(); l.resolving() && !l.Browsing && p.Refusal != nil {
+		l.findings = append(l.findings, p.Refusal)
+	}
+}
+
+func (l *loader) finishLanes(p *Pipeline, retry engine.Retry) {
+	// A lane's Part must not depend on whether a stream that is left out has faults today.
+	alone := len(p.Graph.Lanes) == 1 && !slices.ContainsFunc(p.Rows, func(r *Row) bool { return r.Lane == nil })
+	for _, lane := range p.Graph.Lanes {
+		if lane.Name, lane.Retry, lane.HasDLQ = p.Name, retry, p.DLQ.Max > 0; alone {
+			lane.Part = ""
+		}
+		for _, source := range p.sources {
+			lane.Sources = append(lane.Sources, source.id)
+		}
 	}
 }
 
 // pathOf returns the pointer to a top-level key as the file spells it.
 func (l *loader) pathOf(key string) string {
 	for _, finding := range l.findings {
-		if fix := finding.Fix; fix != nil && fix.Op == fault.FixRename && fix.Value == key && l.root.Get(key) == nil {
+		if fix := finding.Fix; fix != nil && fix.Op == fault.FixRename && fix.Value == key && strings.Count(fix.ConfigPath, "/") == 1 && l.root.Get(key) == nil {
 			return fix.ConfigPath
 		}
 	}
 	return fault.Pointer(key)
-}
-
-func (l *loader) step(value *setting.Value, path string) engine.Step {
-	var keys stepKeys
-	step := engine.Step{Path: path}
-	step.Type, step.Transform = build(l, "transform", l.Catalog.Transforms, value, path, StepFields().Fields)
-	common, _ := value.Split(StepFields().Names()...)
-	l.reportUnder(path, setting.Decoder{}.Decode(StepFields(), common, &keys))
-	if step.ID, step.Workers = keys.ID, keys.Workers; !keys.When.Empty() {
-		var findings fault.List
-		var err error
-		step.Transform, err = transform.When(keys.When, step.Transform)
-		findings.Add(err, fault.FieldInvalid)
-		l.reportUnder(path+"/when", findings)
-	}
-	return step
 }

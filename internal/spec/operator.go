@@ -225,3 +225,8 @@ func pathPlaces(workspace string, value *setting.Value) (places []trust.Place) {
 	}
 	return append(places, place)
 }
+
+// sets reports whether the operator gave one of these settings. The connection may be nil.
+func (c *Connection) sets(keys ...string) bool {
+	return c != nil && slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(c.Own, key) })
+}

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"regexp"
 	"slices"
@@ -11,17 +12,61 @@ import (
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/connector/setting"
+	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/trust"
 )
 
 // Outline is what a pipeline's text says, without its layout and comments, for comparing with another's.
 type Outline struct {
-	// Own is its top-level keys and the values of its params.
-	Own, Source, Sink Part
-	Transforms        []Part
-	Read              connector.ReadMode
-	// Streams is as the settings name them, so some may be patterns.
+	// Own is its top-level keys and the values of its params. Streams holds those that it names.
+	Own                                 Part
+	Sources, Sinks, Transforms, Streams []Part
+	Flows                               []Flow
+}
+
+// Flow is the way of a named stream, or else of all a source's, to one sink.
+type Flow struct {
+	// Stream is "" unless it is a named one's. Streams is as the settings name them, so some may be patterns.
+	Stream  string
 	Streams []string
+	// Prefix starts the names of a source's streams. Idle says that a run leaves it out.
+	Prefix string
+	Idle   bool
+	Read   connector.ReadMode
+	// Source and Sink have the stream's own settings in them.
+	Source, Sink Part
+}
+
+// Names lists the streams that a run has, each once. With resuming, it lists only those that keep a position.
+func (o *Outline) Names(resuming bool) (names []string) {
+	for _, flow := range o.Flows {
+		for _, name := range flow.Streams {
+			if !flow.Idle && (!resuming || flow.Read.Resumes()) && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+// Resumes reports whether any stream that is run keeps a position.
+func (o *Outline) Resumes() bool {
+	return slices.ContainsFunc(o.Flows, func(flow Flow) bool { return !flow.Idle && flow.Read.Resumes() })
+}
+
+// FlowOf returns the first that has one of its Names.
+func (o *Outline) FlowOf(stream string) Flow {
+	return o.Flows[slices.IndexFunc(o.Flows, func(flow Flow) bool { return slices.Contains(flow.Streams, stream) })]
+}
+
+// Means reports whether a name in a list to resync stands for one of its Names.
+func (o *Outline) Means(name, stream string) bool {
+	return (&engine.Feed{Prefix: o.FlowOf(stream).Prefix}).AnswersTo(stream, name)
+}
+
+// Parts lists them all.
+func (o *Outline) Parts() []Part {
+	return slices.Concat([]Part{o.Own}, o.Sources, o.Sinks, o.Transforms, o.Streams)
 }
 
 // Part is a pipeline itself, or one of its blocks.
@@ -44,8 +89,8 @@ func (p *Pipeline) Outline(params setting.Pairs[*setting.Value]) *Outline {
 		return nil
 	}
 	o := outliner{p, params}
-	_, own := p.root.Split("name", "source", "transforms", "sink", "status")
-	outline := &Outline{Own: o.part(p.Name, own), Source: o.part("source", p.root.Get("source")), Sink: o.part("sink", p.root.Get("sink")), Read: p.Plan.Read()}
+	_, own := p.root.Split("name", "source", "sources", "transforms", "sink", "sinks", "streams", "status")
+	outline := &Outline{Own: o.part(p.Name, own), Sources: o.entries("source", p.sources), Sinks: o.entries("sink", p.sinks)}
 	if p.Stopped {
 		outline.Own.Settings = append(outline.Own.Settings, setting.Pair[Setting]{Key: "status", Value: Setting{"stopped", "stopped"}})
 	}
@@ -53,18 +98,37 @@ func (p *Pipeline) Outline(params setting.Pairs[*setting.Value]) *Outline {
 		outline.Own.Settings = append(outline.Own.Settings, setting.Pair[Setting]{Key: "param." + given.Key, Value: Setting{given.Value.Text, o.shownParam(given.Key, given.Value.Text)}})
 	}
 	seen := map[string]int{}
-	for _, step := range p.Plan.Steps {
-		block, _ := p.root.Find(step.Path)
-		if step.ID == "" {
-			seen[step.Type]++
-			step.ID = step.Type + "#" + strconv.Itoa(seen[step.Type])
+	for _, step := range p.steps {
+		id := strings.TrimPrefix(step.owner+"/"+cmp.Or(step.ID, step.Type), "/")
+		if seen[id]++; step.ID == "" || seen[id] > 1 {
+			id += "#" + strconv.Itoa(seen[id])
 		}
-		outline.Transforms = append(outline.Transforms, o.part(step.ID, block))
+		outline.Transforms = append(outline.Transforms, o.part(id, step.block))
 	}
-	if p.Plan.Source != nil {
-		outline.Streams = p.Plan.Source.Streams()
+	for _, r := range p.Rows {
+		if block, _ := p.root.Find(r.path); r.path != "" {
+			_, block = block.Split("name", "transforms")
+			outline.Streams = append(outline.Streams, o.part(r.Name, block))
+		}
+	}
+	for _, lane := range p.Graph.Lanes {
+		for _, feed := range lane.Feeds {
+			outline.Flows = append(outline.Flows, Flow{Stream: feed.Name, Streams: feed.Streams(), Prefix: feed.Prefix, Idle: feed.Idle, Read: feed.Read(),
+				Source: o.part(cmp.Or(feed.ID, "source"), p.Source(feed.Reader).block), Sink: o.part(cmp.Or(lane.SinkID, "sink"), p.Sink(lane).block)})
+		}
 	}
 	return outline
+}
+
+func (o outliner) entries(kind string, entries []*entry) (parts []Part) {
+	for _, e := range entries {
+		block := e.settings
+		if written, _ := o.root.Find(e.path); e.id != "" {
+			_, block = written.Split("id", "transforms")
+		}
+		parts = append(parts, o.part(cmp.Or(e.id, kind), block))
+	}
+	return parts
 }
 
 func (o outliner) part(id string, block *setting.Value) Part {

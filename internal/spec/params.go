@@ -1,8 +1,10 @@
 package spec
 
 import (
+	"encoding/json"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/penstock-io/penstock/connector/setting"
@@ -19,6 +21,8 @@ type binding struct {
 	given bool
 	// faulty says that a finding already explains the missing value.
 	faulty bool
+	// foreign says that the caller chose the value freely.
+	foreign bool
 }
 
 // bindParams checks the declarations and, when resolving, what the run supplies.
@@ -38,11 +42,16 @@ func (l *loader) bindParams(declared setting.Pairs[param]) {
 		}
 		if supplied, ok := l.Params.Get(name); ok && supplied.Shape != setting.Null {
 			b.set(l, name, p, supplied, fault.InvalidArgument)
+			if b.foreign = p.Values == nil; l.FromRegistry && !b.faulty && strings.Contains(supplied.Text, "${") {
+				b.given, b.faulty = false, true
+				l.report(notLiteral("the param "+name).At("params", name))
+			}
 		} else if l.resolving() && p.Required && !b.given {
 			b.faulty = true
 			l.report(missingParam(name).At("params", name))
 		}
 		l.params[name] = b
+		l.pipeline.Params = append(l.pipeline.Params, Param{name, p, b, l.pipeline})
 	}
 	for _, name := range l.Params.Keys() {
 		if _, known := l.params[name]; !known {
@@ -92,4 +101,26 @@ func (b *binding) spell(value *setting.Value) (string, bool) {
 	}
 	_, finite := record.SplitNumber([]byte(parsed.Text(0)))
 	return parsed.Text(0), finite || b.kind != record.Float
+}
+
+// Param is one that a file declares.
+type Param struct {
+	Name string
+	param
+	bound    binding
+	pipeline *Pipeline
+}
+
+// Hidden reports whether its value must not be shown: it is declared secret, or is a part of a secret setting.
+func (p Param) Hidden() bool { return p.pipeline.secretParam(p.Name) }
+
+// Shown returns its value as JSON, or nil if it has none.
+func (p Param) Shown() json.RawMessage {
+	switch {
+	case !p.bound.given:
+		return nil
+	case p.bound.kind != record.String && !p.Hidden():
+		return json.RawMessage(p.bound.text)
+	}
+	return record.AppendJSONString(nil, []byte(p.pipeline.shownParam(p.Name, p.bound.text)))
 }

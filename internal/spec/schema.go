@@ -19,6 +19,19 @@ func Schema(catalog *connector.Catalog) *setting.Schema {
 	copies, _ := member("dlq").Properties.Get("sink")
 	copies.AnyOf = member("sink").AnyOf
 	member("transforms").Items.AnyOf = choices(catalog.Transforms, StepFields().Fields...)
+	// An entry's settings are those of source or sink, which are not spelt out again.
+	for key, fields := range map[string]*setting.Field{"sources": SourceFields(), "sinks": SinkFields()} {
+		member(key).Items = fields.Schema()
+		member(key).Items.Additional = nil
+	}
+	for i := range member("streams").Items.Properties {
+		if property := &member("streams").Items.Properties[i]; property.Value.Type == "array" {
+			allowText(&property.Value)
+		}
+	}
+	for _, keys := range [][]string{{"source", "sink"}, {"source", "sinks"}, {"sources", "sink"}, {"sources", "sinks"}, {"streams", "sink"}, {"kind"}} {
+		schema.AnyOf = append(schema.AnyOf, &setting.Schema{Required: keys})
+	}
 	return schema
 }
 

@@ -199,7 +199,7 @@ params:
 }
 
 func TestAnUntrustedConfigReadsNothingLocal(t *testing.T) {
-	_, _, findings := resolve(t, Options{Policy: &trust.Policy{}}, "  text: ${env:HOME}${secret:HOME}${file:a}\n  path: in.csv\n", `{}`)
+	_, _, findings := resolve(t, Options{Policy: &trust.Policy{}}, "  text: ${env:HOME}${secret:USER}${file:a}\n  path: in.csv\n", `{}`)
 	wantFindings(t, findings, "5:9 trust.directive_refused /source/text", "5:9 trust.directive_refused /source/text",
 		"5:9 trust.directive_refused /source/text", "6:9 trust.path_refused /source/path")
 }

@@ -60,7 +60,11 @@ func (c *Catalog) Resolve(only string, skip ...string) ([]int, error) {
 	if err != nil {
 		return nil, err
 	}
-	chosen = slices.DeleteFunc(chosen, func(i int) bool { return slices.Contains(skip, c.relations[i].Name) })
+	for _, name := range skip {
+		if skipped, found := c.named[c.fold(name)]; found {
+			chosen = slices.DeleteFunc(chosen, func(i int) bool { return i == skipped })
+		}
+	}
 	if only == "" {
 		return chosen, nil
 	}

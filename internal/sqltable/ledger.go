@@ -17,12 +17,14 @@ const (
 	// OwnPrefix starts the name of whatever a sink keeps for itself in a database.
 	OwnPrefix = "_penstock_"
 	// LedgerName names the table of positions.
-	// A pipeline has a row for each stream, and one whose stream is "" for its epoch.
+	// A pipeline has a row for each stream, and one for each writer's epoch, whose position names that writer's run.
 	LedgerName = OwnPrefix + "positions"
 	// LedgerColumns follows that name in its CREATE TABLE.
 	LedgerColumns = ` (pipeline text NOT NULL, tables text NOT NULL, stream text NOT NULL, version integer NOT NULL,
 	epoch bigint NOT NULL, position text NOT NULL, target text NOT NULL, PRIMARY KEY (pipeline, tables, stream))`
 	ledgerVersion = 1
+	// partPrefix starts the stream of an epoch's row, unless that is "".
+	partPrefix = OwnPrefix + "part/"
 )
 
 // IsOwn reports whether a table, named without its schema, is one of those.
@@ -48,19 +50,25 @@ type ledger struct {
 	books Books
 	// table is quoted. Tables is the sink's setting, which gives the positions their meaning.
 	table, pipeline, tables string
-	epoch                   int64
-	entries                 map[string]entry
+	// own is the stream of this writer's epoch. Rivals are those of the other runs' writers.
+	own, run string
+	rivals   []string
+	epoch    int64
+	entries  map[string]entry
 }
 
-// Owner tells apart the pipelines that keep positions in one table.
-func (r Run) Owner() string { return strconv.Quote(r.Pipeline) + r.tables() }
+// Owner tells apart the writers that keep positions in one table.
+func (r Run) Owner() string { return r.Part + strconv.Quote(r.Pipeline) + r.tables() }
 
 func (r Run) tables() string { return r.Table.For("${stream}") }
 
 const ofPipeline = " WHERE pipeline = $1 AND tables = $2"
 
 func readLedger(ctx context.Context, books Books, run Run) (l *ledger, err error) {
-	l = &ledger{books: books, pipeline: run.Pipeline, tables: run.tables(), entries: map[string]entry{}}
+	l = &ledger{books: books, pipeline: run.Pipeline, tables: run.tables(), run: run.Run, entries: map[string]entry{}}
+	if run.Part != "" {
+		l.own = partPrefix + run.Part
+	}
 	if l.table, err = books.FindLedger(ctx); err != nil || l.table == "" {
 		return l, err
 	}
@@ -75,10 +83,13 @@ func readLedger(ctx context.Context, books Books, run Run) (l *ledger, err error
 	}
 	rows, err := books.QueryLedger(ctx, "SELECT stream, epoch, position, target FROM "+l.table+ofPipeline, l.pipeline, l.tables)
 	for _, row := range rows {
-		if row[0] == "" {
-			l.epoch, _ = strconv.ParseInt(row[1], 10, 64) // the database's own integer
-		} else {
+		switch {
+		case row[0] != "" && !strings.HasPrefix(row[0], partPrefix):
 			l.entries[row[0]] = entry{connector.Position(row[2]), row[3]}
+		case row[0] == l.own:
+			l.epoch, _ = strconv.ParseInt(row[1], 10, 64) // the database's own integer
+		case row[2] != l.run || l.run == "":
+			l.rivals = append(l.rivals, row[0])
 		}
 	}
 	return l, err
@@ -105,12 +116,20 @@ func (l *ledger) streamsIn(table *Table) (streams []string) {
 // raise takes the next epoch. The clock keeps it from being one that was used before the table was dropped or restored.
 func (l *ledger) raise(ctx context.Context) error {
 	l.epoch = max(l.epoch+1, time.Now().UnixMicro())
-	return l.put(ctx, map[string]entry{"": {}})
+	if len(l.rivals) > 0 {
+		// An earlier run may have shared the streams among its writers in another way.
+		_, err := l.books.QueryLedger(ctx, "UPDATE "+l.table+" SET epoch = epoch + 1, position = $1 WHERE pipeline = $2 AND tables = $3"+
+			" AND (position <> $1 OR $1 = '') AND (stream = '' OR substr(stream, 1, "+strconv.Itoa(len(partPrefix))+") = '"+partPrefix+"')", l.run, l.pipeline, l.tables)
+		if err != nil {
+			return err
+		}
+	}
+	return l.put(ctx, map[string]entry{l.own: {position: connector.Position(l.run)}})
 }
 
 // checkEpoch holds for the rest of the transaction, since no other run can raise the epoch during one.
 func (l *ledger) checkEpoch(ctx context.Context) error {
-	rows, err := l.books.QueryLedger(ctx, "SELECT epoch FROM "+l.table+ofPipeline+" AND stream = ''", l.pipeline, l.tables)
+	rows, err := l.books.QueryLedger(ctx, "SELECT epoch FROM "+l.table+ofPipeline+" AND stream = $3", l.pipeline, l.tables, l.own)
 	if err == nil && (len(rows) == 0 || rows[0][0] != strconv.FormatInt(l.epoch, 10)) {
 		return l.fenced()
 	}

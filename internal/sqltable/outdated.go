@@ -29,7 +29,7 @@ func (w *writer) advised(err error) error {
 // adviseOnKey adds to a row's refusal, if the table's primary key is not the one by which rows are matched.
 func (w *writer) adviseOnKey(stream string, refusal *fault.Error) {
 	t, key := w.byStream[stream], w.sourceKeys[stream]
-	if t == nil || !t.resumes || !w.run.Keyed() || len(w.run.Key) > 0 || refusal.Code != fault.SinkRejected || len(t.table.Key) == 0 {
+	if t == nil || !t.resumes || !w.run.Keyed() || len(t.settings.Key) > 0 || refusal.Code != fault.SinkRejected || len(t.table.Key) == 0 {
 		return
 	}
 	outside := func(name string) bool {

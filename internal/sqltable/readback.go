@@ -41,7 +41,7 @@ func (s *sink) ReadBack(ctx context.Context, request connector.OpenRequest, stre
 	if err != nil {
 		return nil, err
 	}
-	found := &stored{reader, target{settings: &s.settings, dialect: reader}, s.Mode(request.Read) == connector.Upsert}
+	found := &stored{reader, target{settings: Run{&s.settings, request}.settingsFor(stream.Name), dialect: reader}, s.Mode(request.Read) == connector.Upsert}
 	found.setTable(table)
 	return found, nil
 }

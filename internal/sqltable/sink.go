@@ -39,6 +39,8 @@ type SinkSettings struct {
 type Database interface {
 	// TableFor names a stream's table, without I/O. Unless the stream's name is qualified, no part of it names a schema.
 	TableFor(template setting.Template, stream string, qualified bool) string
+	// Place is as in a connector.Located.
+	Place() string
 	// Open starts a run's transaction.
 	Open(ctx context.Context, run Run) (Live, error)
 	Rehearse(ctx context.Context, run Run) (Rehearsal, error)
@@ -55,6 +57,15 @@ type Run struct {
 // OneTable reports whether the run is known to write no more than one table.
 func (r Run) OneTable() bool {
 	return !r.Table.PerStream() || (len(r.Streams) == 1 && !strings.ContainsAny(r.Streams[0], "*?["))
+}
+
+// settingsFor gives a stream its own key, unless the sink has one for all.
+func (r Run) settingsFor(stream string) *SinkSettings {
+	settings := *r.SinkSettings
+	if len(settings.Key) == 0 {
+		settings.Key = r.KeyOf(stream)
+	}
+	return &settings
 }
 
 // MayWrite reports whether a stream of the run could go to a table of this name, which has no schema.
@@ -103,6 +114,11 @@ func (s *sink) Mode(read connector.ReadMode) connector.WriteMode {
 	}
 	return cmp.Or(s.settings.Write, connector.Append)
 }
+
+func (s *sink) Place() string { return s.database.Place() }
+
+// Contended holds even for different tables, which may share a lock, a schema or a foreign key.
+func (*sink) Contended() bool { return true }
 
 // run settles the write mode. It stays "" only where it must refuse a table that has rows.
 func (s *sink) run(request connector.OpenRequest) Run {

@@ -120,7 +120,7 @@ func (w *writer) targetOf(ctx context.Context, batch *record.Batch) (*target, er
 		w.byStream[stream] = t
 		return t, w.checkTarget(t, stream)
 	}
-	t := &target{settings: w.run.SinkSettings, dialect: w.session, table: table, stream: stream, resumes: w.run.Read.Resumes(), fresh: map[string]bool{}}
+	t := &target{settings: w.run.settingsFor(stream), dialect: w.session, table: table, stream: stream, resumes: w.run.Read.Resumes(), fresh: map[string]bool{}}
 	if err := w.prepare(ctx, t); err != nil {
 		return nil, err
 	}

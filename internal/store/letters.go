@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/penstock-io/penstock/fault"
@@ -16,10 +18,18 @@ const lettersSince = 2
 type Letters struct {
 	store    *Store
 	pipeline string
+	// lane is the one that stages and settles.
+	lane string
 }
 
 // Letters returns the pipeline's dead letters.
-func (s *Store) Letters(pipeline string) Letters { return Letters{s, pipeline} }
+func (s *Store) Letters(pipeline string) Letters { return Letters{store: s, pipeline: pipeline} }
+
+// Of returns the same letters, for a lane to stage its commits.
+func (l Letters) Of(lane string) Letters {
+	l.lane = lane
+	return l
+}
 
 // Letter is a dead letter. Its Body is package deadletter's, and is sealed while it is stored.
 type Letter struct {
@@ -141,14 +151,14 @@ func (l Letters) Discard(ctx context.Context, ids []int64) error {
 // The outline is what its caller needs to tell later whether the sink made that commit.
 func (l Letters) Stage(ctx context.Context, outline []byte, puts []Letter, removals []int64) error {
 	return l.store.write(ctx, func(tx *sql.Tx) error {
-		if _, err := tx.Exec(`UPDATE dead_letters SET leaving = true`+among(removals), l.pipeline); err != nil {
+		if _, err := tx.Exec(`UPDATE dead_letters SET leaving = true, staged_by = $2`+among(removals), l.pipeline, l.lane); err != nil {
 			return err
 		}
 		sealed, err := l.store.seal(l.pipeline, outline)
 		if err != nil {
 			return err
 		}
-		if _, err := tx.Exec(`INSERT INTO dead_letter_commits (pipeline, outline) VALUES ($1, $2)`, l.pipeline, sealed); err != nil {
+		if _, err := tx.Exec(`INSERT INTO dead_letter_commits (pipeline, lane, outline) VALUES ($1, $2, $3)`, l.pipeline, l.lane, sealed); err != nil {
 			return err
 		}
 		for i, letter := range puts {
@@ -156,11 +166,13 @@ func (l Letters) Stage(ctx context.Context, outline []byte, puts []Letter, remov
 				return err
 			}
 			if letter.ID == 0 {
-				err = tx.QueryRow(`INSERT INTO dead_letters (pipeline, next_code, next_letter) VALUES ($1, $2, $3) RETURNING id`, l.pipeline, letter.Code, sealed).Scan(&puts[i].ID)
+				err = tx.QueryRow(`INSERT INTO dead_letters (pipeline, next_code, next_letter, staged_by) VALUES ($1, $2, $3, $4) RETURNING id`,
+					l.pipeline, letter.Code, sealed, l.lane).Scan(&puts[i].ID)
 			} else {
 				// One that was discarded meanwhile comes back, because it now holds a newer change.
-				_, err = tx.Exec(`INSERT INTO dead_letters (id, pipeline, next_code, next_letter) VALUES ($1, $2, $3, $4)
-					ON CONFLICT (id) DO UPDATE SET next_code = excluded.next_code, next_letter = excluded.next_letter`, letter.ID, l.pipeline, letter.Code, sealed)
+				_, err = tx.Exec(`INSERT INTO dead_letters (id, pipeline, next_code, next_letter, staged_by) VALUES ($1, $2, $3, $4, $5)
+					ON CONFLICT (id) DO UPDATE SET next_code = excluded.next_code, next_letter = excluded.next_letter, staged_by = excluded.staged_by`,
+					letter.ID, l.pipeline, letter.Code, sealed, l.lane)
 			}
 			if err != nil {
 				return err
@@ -173,13 +185,19 @@ func (l Letters) Stage(ctx context.Context, outline []byte, puts []Letter, remov
 // Staged returns the outline of the commit that has not been settled, or nil.
 func (l Letters) Staged(ctx context.Context) (outline []byte, err error) {
 	err = l.read(ctx, func(db *sql.DB) error {
-		err := db.QueryRow(`SELECT outline FROM dead_letter_commits WHERE pipeline = $1`, l.pipeline).Scan(&outline)
+		err := db.QueryRow(`SELECT outline FROM dead_letter_commits WHERE pipeline = $1 AND lane = $2`, l.pipeline, l.lane).Scan(&outline)
 		if err == nil {
 			outline, err = l.store.unseal(l.pipeline, outline)
 		}
 		return unlessMissing(err)
 	})
 	return outline, err
+}
+
+// Staging names the lanes that have such a commit.
+func (l Letters) Staging(ctx context.Context) ([]string, error) {
+	lanes, err := pairs[string, bool](ctx, l, `SELECT lane, true FROM dead_letter_commits WHERE pipeline = $1`)
+	return slices.Collect(maps.Keys(lanes)), err
 }
 
 // Outcome is what became of a staged commit.
@@ -195,23 +213,23 @@ type Outcome struct {
 // Settle ends the staged commit.
 func (l Letters) Settle(ctx context.Context, outcome Outcome) error {
 	statements := []string{
-		`DELETE FROM dead_letters WHERE pipeline = $1 AND letter IS NULL`,
-		`UPDATE dead_letters SET unconfirmed = unconfirmed OR $2, due = due AND NOT $2, next_code = NULL, next_letter = NULL, leaving = false
-			WHERE pipeline = $1 AND (leaving OR next_letter IS NOT NULL)`,
+		`DELETE FROM dead_letters WHERE pipeline = $1 AND staged_by = $2 AND letter IS NULL`,
+		`UPDATE dead_letters SET unconfirmed = unconfirmed OR $3, due = due AND NOT $3, next_code = NULL, next_letter = NULL, leaving = false
+			WHERE pipeline = $1 AND staged_by = $2 AND (leaving OR next_letter IS NOT NULL)`,
 	}
 	if outcome.Made {
 		statements = []string{
-			`DELETE FROM dead_letters WHERE pipeline = $1 AND leaving`,
-			`UPDATE dead_letters SET unconfirmed = unconfirmed OR $2, code = next_code, letter = next_letter, next_code = NULL, next_letter = NULL
-				WHERE pipeline = $1 AND next_letter IS NOT NULL`,
+			`DELETE FROM dead_letters WHERE pipeline = $1 AND staged_by = $2 AND leaving`,
+			`UPDATE dead_letters SET unconfirmed = unconfirmed OR $3, code = next_code, letter = next_letter, next_code = NULL, next_letter = NULL
+				WHERE pipeline = $1 AND staged_by = $2 AND next_letter IS NOT NULL`,
 		}
 	}
 	return l.store.write(ctx, func(tx *sql.Tx) error {
-		_, first := tx.Exec(statements[0], l.pipeline)
-		_, second := tx.Exec(statements[1], l.pipeline, outcome.Doubted)
+		_, first := tx.Exec(statements[0], l.pipeline, l.lane)
+		_, second := tx.Exec(statements[1], l.pipeline, l.lane, outcome.Doubted)
 		_, answered := tx.Exec(`UPDATE dead_letters SET due = false`+among(outcome.Answered), l.pipeline)
 		_, confirmed := tx.Exec(`UPDATE dead_letters SET unconfirmed = false`+among(outcome.Confirmed), l.pipeline)
-		_, ended := tx.Exec(`DELETE FROM dead_letter_commits WHERE pipeline = $1`, l.pipeline)
+		_, ended := tx.Exec(`DELETE FROM dead_letter_commits WHERE pipeline = $1 AND lane = $2`, l.pipeline, l.lane)
 		return errors.Join(first, second, answered, confirmed, ended)
 	})
 }

@@ -1,12 +1,14 @@
 package store
 
 import (
+	"bytes"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
-	"reflect"
 	"time"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/selection"
 )
 
 // Definition is all that it takes to load a pipeline again. It may hold secrets, so its JSON is stored sealed.
@@ -17,6 +19,22 @@ type Definition struct {
 	// Trusted and Remote describe who wrote it, which decides what it may reach whoever runs it.
 	Trusted bool `json:"trusted,omitempty"`
 	Remote  bool `json:"remote,omitempty"`
+	// Selection is a single run's.
+	Selection selection.Selection `json:"selection,omitzero"`
+	// Template is set if Config is a registered template's.
+	Template *Instance `json:"template,omitempty"`
+}
+
+// Instance is what a run adds to a template.
+type Instance struct {
+	// Versions says in words which templates it is made of.
+	Versions string `json:"versions"`
+	// Sink and Overlay are texts, or "". Inline says that the caller wrote the overlay, and Remote that the call came over the network.
+	Sink    string  `json:"sink,omitempty"`
+	Overlay string  `json:"overlay,omitempty"`
+	Inline  bool    `json:"inline,omitempty"`
+	Remote  bool    `json:"remote,omitempty"`
+	Env     []Param `json:"env,omitempty"`
 }
 
 // Param is a value that was supplied for one.
@@ -36,7 +54,7 @@ type Revision struct {
 	sealed []byte
 }
 
-// LastRun numbers the definition with which a pipeline that keeps positions last ran without being deployed.
+// LastRun numbers the definition with which a template, or a pipeline that keeps positions, last ran without being deployed.
 const LastRun = 0
 
 func (r *Revision) owner() string { return fmt.Sprint("revision:", r.Number, ":", r.Pipeline) }
@@ -82,7 +100,7 @@ func (t *Tx) PutLastRun(pipeline string, d *Definition, restamp bool) error {
 		return err
 	}
 	if last != nil && !restamp {
-		if was, err := t.store.Open(last); err == nil && reflect.DeepEqual(was, d) {
+		if was, err := t.store.Open(last); err == nil && sameJSON(was, d) {
 			return nil
 		}
 	}
@@ -101,4 +119,10 @@ func (t *Tx) putRevision(r *Revision, d *Definition) error {
 // RefuseRevision records why one did not start.
 func (t *Tx) RefuseRevision(pipeline string, number int, code fault.Code) error {
 	return t.exec(`UPDATE revisions SET refusal = $1 WHERE pipeline = $2 AND number = $3`, code, pipeline, number)
+}
+
+func sameJSON(a, b *Definition) bool {
+	first, _ := json.Marshal(a) // text always marshals
+	second, _ := json.Marshal(b)
+	return bytes.Equal(first, second)
 }

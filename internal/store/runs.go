@@ -24,6 +24,8 @@ const (
 	Completed RunState = "completed"
 	Failed    RunState = "failed"
 	Cancelled RunState = "cancelled"
+	// Skipped is only for a stream, which was not run because one before it failed.
+	Skipped RunState = "skipped"
 )
 
 // Choices lists the states.
@@ -79,8 +81,11 @@ func (r *Report) Note(code fault.Code, message string) {
 
 // Stream is one stream's part in a run.
 type Stream struct {
-	Name  string   `json:"name"`
-	State RunState `json:"state"`
+	Name string `json:"name"`
+	// Source and Sink are IDs, in a pipeline that lists them. A stream has an entry for each of its sinks.
+	Source string   `json:"source,omitempty"`
+	Sink   string   `json:"sink,omitempty"`
+	State  RunState `json:"state"`
 	engine.Counts
 	Write     connector.WriteMode `json:"write"`
 	Guarantee engine.Guarantee    `json:"guarantee"`
@@ -89,7 +94,7 @@ type Stream struct {
 	Rate float64 `json:"rate,omitempty"`
 }
 
-// End gives the run its last state, which the streams that were still running get too. The cause is nil if it completed.
+// End gives the run its last state, which the streams that had not ended get too. The cause is nil if it completed.
 func (r *Run) End(cause *fault.Error) {
 	r.Health = engine.Health{Started: r.Started, CurrentAt: r.CurrentAt, Resynced: r.Resynced}
 	switch r.Error = cause; {
@@ -101,7 +106,7 @@ func (r *Run) End(cause *fault.Error) {
 		r.State = Failed
 	}
 	for i := range r.Streams {
-		if r.Streams[i].Rate = 0; r.Streams[i].State == Running {
+		if r.Streams[i].Rate = 0; r.Streams[i].State == Running || r.Streams[i].State == Queued {
 			r.Streams[i].State = r.State
 		}
 	}
@@ -115,16 +120,19 @@ func (r *Run) End(cause *fault.Error) {
 // FailedStream returns the error of the first that has failed, or nil.
 func (r *Report) FailedStream() *fault.Error {
 	for _, stream := range r.Streams {
-		if stream.Error != nil {
+		if stream.Error != nil && stream.State != Skipped {
 			return stream.Error
 		}
 	}
 	return nil
 }
 
-// Totals sums the streams' counts.
+// Totals sums the streams' counts. A row that goes to several sinks is read once.
 func (r *Report) Totals() (totals engine.Counts) {
+	read := map[string]int64{}
 	for _, stream := range r.Streams {
+		stream.Read = max(stream.Read-read[stream.Name], 0)
+		read[stream.Name] += stream.Read
 		totals.Add(stream.Counts)
 	}
 	return totals

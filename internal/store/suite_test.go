@@ -261,6 +261,13 @@ func TestDeploymentsAndTasksOfEveryFormatVersionOpenWhole(t *testing.T) {
 			}
 			_, err := s.Queue(t.Context())
 			must(t, err)
+			if templates, err := s.Templates(t.Context()); version >= templatesSince {
+				must(t, err)
+				first, err := s.TemplateVersion(t.Context(), "daily", 1)
+				must(t, err)
+				got := templates[0]
+				equal(t, []any{got.Kind, got.Newest, got.Stable(), got.Channels, got.Deprecated, first.Config[:12]}, "[pipeline 2 1 map[qa:2] [2] {name: daily]")
+			}
 			change(t, s, func(tx *Tx) error {
 				d, err := tx.Deployment("nightly")
 				must(t, err)
@@ -278,4 +285,20 @@ func TestDeploymentsAndTasksOfEveryFormatVersionOpenWhole(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestEachLaneSettlesOnlyWhatItHasStaged(t *testing.T) {
+	onEach(t, func(t *testing.T, another func() *Store) {
+		letters, ctx := another().Letters("p"), t.Context()
+		for _, lane := range []string{"a", "b", "c"} {
+			must(t, letters.Of(lane).Stage(ctx, []byte(lane), []Letter{{Code: fault.Code(lane), Body: []byte(lane)}}, nil))
+		}
+		must(t, errors.Join(letters.Of("a").Settle(ctx, Outcome{}), letters.Of("b").Settle(ctx, Outcome{Made: true})))
+		counts, err := letters.Counts(ctx)
+		must(t, err)
+		staging, err := letters.Staging(ctx)
+		must(t, err)
+		outline, err := letters.Of("c").Staged(ctx)
+		equal(t, []any{counts, staging, string(outline), err}, "[map[b:1 c:1] [c] c <nil>]")
+	})
 }

@@ -39,8 +39,11 @@ type Orders struct {
 	Replay *Replay  `json:"replay,omitempty"`
 	// Lapsed says that a node has lost it, and may still be connected to its sink.
 	Lapsed bool `json:"lapsed,omitempty"`
-	// Committing says that it may have made a commit which a second run would repeat.
+	// Committing says that it may have made a commit which a second run would repeat, in a lane that is not Done.
 	Committing bool `json:"committing,omitempty"`
+	// Done names the lanes of a full read that have completed, and Appended says that a second run would repeat the rows of one.
+	Done     []string `json:"done,omitempty"`
+	Appended bool     `json:"appended,omitempty"`
 	// GaveUp says that it has used up the attempts that its pipeline allows, and ReadAll that a full read has
 	// come to its end. They are known only as it ends, and are not stored.
 	GaveUp, ReadAll bool `json:"-"`

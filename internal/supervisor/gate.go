@@ -3,7 +3,9 @@ package supervisor
 import (
 	"cmp"
 	"context"
+	"sync"
 
+	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/store"
 )
 
@@ -12,16 +14,41 @@ type gate struct {
 	*heldRun
 	ctx     context.Context
 	records *store.Store
-	// onTrial holds until a commit may have been made, after which no earlier revision can take this one's place.
+	// onTrial says that after a commit no earlier revision can take this one's place.
 	onTrial bool
-	// unrepeatable says that running again after a commit would write the rows twice.
-	unrepeatable bool
+
+	mu sync.Mutex
+	// passed counts the commits that may have been made, and marked says that the trial knows of them.
+	passed int
+	marked bool
+	// appending holds the lanes that are not done, and would write their rows twice if they ran again.
+	appending map[*engine.Plan]bool
 }
 
-// pass is a RunRequest's Committing.
-func (g *gate) pass() (refused func(), _ error) {
-	if err := g.checkLease(); err != nil || (!g.onTrial && !g.unrepeatable) {
-		return func() {}, err
+func repeatsRows(lane *engine.Plan) bool {
+	return !lane.Read().Resumes() && lane.Guarantee() == engine.AtLeastOnce
+}
+
+// prepare is a GraphRequest's Prepare.
+func (g *gate) prepare(lane *engine.Plan, request *engine.RunRequest) {
+	unrepeatable := repeatsRows(lane) && !request.ReplayOnly
+	request.Committing = func() (func(), error) {
+		if err := g.pass(lane, unrepeatable); err != nil {
+			return nil, err
+		}
+		return func() { g.refuse(lane, unrepeatable) }, nil
+	}
+}
+
+func (g *gate) pass(lane *engine.Plan, unrepeatable bool) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if err := g.checkLease(); err != nil {
+		return err
+	}
+	if !unrepeatable && (!g.onTrial || g.passed > 0) {
+		g.passed++
+		return nil
 	}
 	var aborted, marked bool
 	err := g.change(func(tx *store.Tx, task *store.Task, run *store.Run) (err error) {
@@ -32,7 +59,7 @@ func (g *gate) pass() (refused func(), _ error) {
 		if aborted = task.Halt == store.Abort; aborted {
 			return nil
 		}
-		task.Committing = g.unrepeatable
+		task.Committing = unrepeatable || len(g.appending) > 0
 		marked, err = markTrial(tx, run, "", run.ID)
 		return err
 	})
@@ -41,19 +68,50 @@ func (g *gate) pass() (refused func(), _ error) {
 		err = errCancelled
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	wasOnTrial := g.onTrial
-	g.onTrial = false
-	return func() {
-		g.onTrial = wasOnTrial
-		_ = g.change(func(tx *store.Tx, task *store.Task, run *store.Run) (err error) { // marks that stay only rule out too much
-			if task.Committing = false; marked {
-				_, err = markTrial(tx, run, run.ID, "")
-			}
-			return err
-		})
-	}, nil
+	if g.passed, g.marked = g.passed+1, g.marked || marked; unrepeatable {
+		g.appending[lane] = true
+	}
+	return nil
+}
+
+// refuse undoes pass for a commit that surely was not made.
+func (g *gate) refuse(lane *engine.Plan, unrepeatable bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.passed--
+	unmark := g.marked && g.passed == 0
+	if unrepeatable {
+		delete(g.appending, lane)
+	} else if !unmark {
+		return
+	}
+	g.marked = g.marked && !unmark
+	_ = g.change(func(tx *store.Tx, task *store.Task, run *store.Run) (err error) { // marks that stay only rule out too much
+		if task.Committing = len(g.appending) > 0; unmark {
+			_, err = markTrial(tx, run, run.ID, "")
+		}
+		return err
+	})
+}
+
+// completed spares a lane's full read from being made again by a server that takes the run over.
+func (g *gate) completed(lane *engine.Plan) {
+	if lane.Read().Resumes() || g.task.Replay != nil {
+		return
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.appending, lane)
+	err := g.change(func(tx *store.Tx, task *store.Task, run *store.Run) error {
+		task.Done, task.Appended, task.Committing = append(task.Done, lane.Part), task.Appended || repeatsRows(lane), len(g.appending) > 0
+		_, err := tx.UpdateRun(run)
+		return err
+	})
+	if err != nil && repeatsRows(lane) {
+		g.appending[lane] = true
+	}
 }
 
 func (g *gate) change(use func(*store.Tx, *store.Task, *store.Run) error) error {

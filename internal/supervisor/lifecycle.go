@@ -203,7 +203,7 @@ func finish(tx *store.Tx, task *store.Task, run *store.Run) error {
 		if d.Failures++; run.Resynced {
 			d.Resync = nil
 		}
-		d.LastError, d.ErrorAt, d.Retrying = run.Error, tx.Now, mayPass(run.Error.Code) && !task.Committing && !task.GaveUp
+		d.LastError, d.ErrorAt, d.Retrying = run.Error, tx.Now, mayPass(run.Error.Code) && !task.Committing && !task.Appended && !task.GaveUp
 	}
 	if tries(d, task) {
 		if err := decide(tx, d, run.Error); err != nil {

@@ -17,7 +17,6 @@ import (
 
 // liveRun is a run that this process is carrying out.
 type liveRun struct {
-	meter  engine.Meter
 	cancel context.CancelCauseFunc
 	// logger, if set, hears what the run's own log does.
 	logger *slog.Logger
@@ -27,65 +26,80 @@ type liveRun struct {
 
 	mu     sync.Mutex
 	record store.Run
-	// pipeline is nil until it has been loaded.
+	// pipeline and panel are nil until it has been loaded.
 	pipeline *spec.Pipeline
-	// logged counts the meter's warnings that are in the log.
-	logged int
+	panel    *engine.Panel
+	// logged holds the messages of the warnings that are in the log.
+	logged map[string]bool
 	// samples holds recent readings, oldest first, from which rates come.
 	samples []sample
 }
 
 type sample struct {
-	at      time.Time
-	streams []engine.StreamCounts
+	at   time.Time
+	read map[streamInLane]int64
 }
 
-// newLiveRun goes on from the counts that an earlier owner recorded as committed.
+type streamInLane struct {
+	lane *engine.Plan
+	name string
+}
+
 func newLiveRun(ctx context.Context, record *store.Run) (context.Context, *liveRun) {
-	run := &liveRun{record: *record, ended: make(chan struct{})}
-	for _, stream := range record.Streams {
-		if settled := stream.Written + stream.DeadLettered; settled > 0 {
-			stream.Read = settled + stream.Filtered
-			run.meter.Credit(stream.Name, stream.Counts)
-		}
-	}
+	run := &liveRun{record: *record, ended: make(chan struct{}), logged: map[string]bool{}}
 	ctx, run.cancel = context.WithCancelCause(ctx)
 	return ctx, run
 }
 
-// move keeps a second run of a pipeline with state from starting on this store. Elsewhere, the sink's epoch settles it.
-func (r *liveRun) move(ctx context.Context, records *store.Store, pipeline *spec.Pipeline, replay *deadletter.Selection, request engine.RunRequest) error {
+// mount goes on from the counts that an earlier owner recorded as committed.
+func (r *liveRun) mount(pipeline *spec.Pipeline, done map[*engine.Plan]bool) (deployed bool) {
 	r.mu.Lock()
-	r.pipeline = pipeline
-	deployed := r.record.Revision > 0
-	r.mu.Unlock()
-	keeper := func() *deadletter.Keeper { return deadletter.New(pipeline, records, &r.meter, replay) }
-	letters, err := lettersFor(ctx, keeper(), records.Letters(pipeline.Name))
+	defer r.mu.Unlock()
+	r.pipeline, r.panel = pipeline, engine.NewPanel(&pipeline.Graph)
+	for _, lane := range pipeline.Graph.Lanes {
+		for _, stream := range r.record.Streams {
+			_, own := lane.FeedOf(stream.Name)
+			if settled := stream.Written + stream.DeadLettered; own && stream.Sink == lane.SinkID && (settled > 0 || done[lane]) {
+				stream.Read = settled + stream.Filtered
+				r.panel.Of(lane).Credit(stream.Name, stream.Counts)
+			}
+		}
+		if done[lane] {
+			r.panel.Of(lane).Finish()
+		}
+	}
+	return r.record.Revision > 0
+}
+
+// move keeps a second run of a pipeline with state from starting on this store. Elsewhere, the sink's epoch settles it.
+func (r *liveRun) move(ctx context.Context, records *store.Store, pipeline *spec.Pipeline, replay *deadletter.Selection, request engine.GraphRequest) error {
+	deployed := r.mount(pipeline, request.Done)
+	office := deadletter.New(pipeline, records, r.panel, replay)
+	hasLetters, err := office.Needed(ctx)
 	if err != nil {
 		return err
 	}
-	if pipeline.Plan.Read().Resumes() || letters != nil || deployed {
+	if request.ReplayOnly = replay != nil; request.Prepare == nil {
+		request.Prepare = func(*engine.Plan, *engine.RunRequest) {}
+	}
+	if pipeline.Graph.Resumes() || hasLetters || deployed {
 		release, err := records.Claim(ctx, pipeline.Name)
 		if replay != nil && isActive(err) {
-			release, err = delegate(ctx, keeper(), records, pipeline.Name)
+			release, err = delegate(ctx, office, records, pipeline.Name)
 		}
 		if release == nil {
 			return err
 		}
 		defer release()
-	}
-	if letters == nil {
-		// The run that had the claim may have left some.
-		if letters, err = lettersFor(ctx, keeper(), records.Letters(pipeline.Name)); err != nil {
+		if err := arrangeLetters(ctx, office, &request); err != nil {
 			return err
 		}
 	}
-	request.Notes, request.Letters, request.ReplayOnly = records.Notes(pipeline.Name), letters, replay != nil
-	request.Log = func(err *fault.Error) {
+	request.Notes, request.Log = records.Notes(pipeline.Name), func(err *fault.Error) {
 		shown := pipeline.Explain(err)
 		r.note(shown.Code, shown.Message)
 	}
-	return pipeline.Plan.Run(ctx, request, &r.meter)
+	return pipeline.Graph.Run(ctx, request, r.panel)
 }
 
 // note takes no code for what is no problem.
@@ -111,29 +125,22 @@ func (r *liveRun) snapshot() *store.Run {
 	if r.record.UpdatedAt = now(); r.pipeline == nil {
 		return new(r.record)
 	}
-	reading, plan := r.meter.Reading(), &r.pipeline.Plan
+	reading := r.panel.Reading()
 	var findings fault.List
 	for i, warning := range reading.Warnings {
-		if findings = append(findings, r.pipeline.Explain(warning)); i >= r.logged && warning.Code != fault.RunRetried {
+		if findings = append(findings, r.pipeline.Explain(warning)); !r.logged[warning.Message] && warning.Code != fault.RunRetried {
 			r.record.Note(warning.Code, findings[i].Message)
 		}
+		r.logged[warning.Message] = true
 	}
-	r.logged = len(findings)
 	run := r.record
 	if run.Streams, run.Findings, run.Share, run.Health = nil, findings, reading.Share, reading.Health; run.Trouble != nil {
 		run.Trouble = r.pipeline.Explain(run.Trouble)
 	}
 	before := r.sampleBefore(reading.Streams)
-	for i, stream := range reading.Streams {
-		shown := store.Stream{Name: r.pipeline.Secrets.Redact(stream.Name), State: store.Running, Counts: stream.Counts, Write: plan.Write(), Guarantee: plan.Guarantee()}
-		if stream.Error != nil {
-			shown.State, shown.Error = store.Failed, r.pipeline.Explain(stream.Error)
-		} else if stream.Done {
-			shown.State = store.Completed
-		}
-		if i < len(before.streams) {
-			stream.Read -= before.streams[i].Read
-		}
+	for _, stream := range reading.Streams {
+		shown := r.shown(stream)
+		stream.Read -= before.read[streamInLane{stream.Lane, stream.Name}]
 		if elapsed := time.Since(before.at); elapsed >= heartbeat/2 {
 			shown.Rate = math.Round(float64(max(stream.Read, 0))/elapsed.Seconds()*10) / 10
 		}
@@ -142,11 +149,32 @@ func (r *liveRun) snapshot() *store.Run {
 	return &run
 }
 
+func (r *liveRun) shown(stream engine.StreamCounts) store.Stream {
+	lane := stream.Lane
+	feed, _ := lane.FeedOf(stream.Name)
+	shown := store.Stream{Name: r.pipeline.Secrets.Redact(stream.Name), Source: feed.ID, Sink: lane.SinkID, State: store.Running, Counts: stream.Counts, Write: lane.Write(), Guarantee: lane.Guarantee()}
+	switch {
+	case stream.Error != nil:
+		if shown.State, shown.Error = store.Failed, r.pipeline.Explain(stream.Error); stream.Error.Code == fault.RunSkipped {
+			shown.State = store.Skipped
+		}
+	case stream.Done:
+		shown.State = store.Completed
+	case stream.Waiting:
+		shown.State = store.Queued
+	}
+	return shown
+}
+
 // sampleBefore keeps a reading a second, and returns that of about ten seconds ago.
 func (r *liveRun) sampleBefore(streams []engine.StreamCounts) sample {
 	const kept = 10
 	if len(r.samples) == 0 || time.Since(r.samples[len(r.samples)-1].at) >= time.Second {
-		r.samples = append(slices.Clip(r.samples[max(len(r.samples)-kept, 0):]), sample{time.Now(), streams})
+		now := sample{time.Now(), map[streamInLane]int64{}}
+		for _, stream := range streams {
+			now.read[streamInLane{stream.Lane, stream.Name}] = stream.Read
+		}
+		r.samples = append(slices.Clip(r.samples[max(len(r.samples)-kept, 0):]), now)
 	}
 	return r.samples[0]
 }

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/rivertype"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/store"
 )
@@ -72,7 +74,7 @@ func (n *node) submit(ctx context.Context, tx *store.Tx, run *store.Run, pipelin
 		return store.Active(run.Pipeline).Suggest("inspect shows that run.")
 	}
 	// One that follows its source, and had failed, goes back to that afterwards.
-	d.Again = !d.Stopped && d.Schedule == nil && pipeline.Plan.Read().Resumes()
+	d.Again = !d.Stopped && d.Schedule == nil && slices.ContainsFunc(pipeline.Graph.Lanes, func(lane *engine.Plan) bool { return lane.Read().Resumes() })
 	return n.activate(ctx, tx, d, run, task)
 }
 
@@ -151,7 +153,7 @@ func (n *node) rescue(ctx context.Context, tx *store.Tx, task *store.Task) error
 // requeue lets another process go on with a run, unless that could write its rows twice.
 func (n *node) requeue(ctx context.Context, tx *store.Tx, task *store.Task, run *store.Run) error {
 	if task.Committing {
-		run.End(fault.New(fault.SinkUnsettled, "the run was interrupted at its commit, so all of its rows or none were written"))
+		run.End(fault.New(fault.SinkUnsettled, "the run was interrupted at its commit, so all of that commit's rows or none were written"))
 		return finish(tx, task, run)
 	}
 	run.State, run.Started, run.RetryAt = store.Queued, false, time.Time{}

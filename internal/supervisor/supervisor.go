@@ -57,7 +57,14 @@ type Request struct {
 func (s *Supervisor) Start(ctx context.Context, pipeline *spec.Pipeline, request Request) (id string, err error) {
 	record := newRecord(pipeline.Name)
 	record.IdempotencyKey, record.RequestHash = request.IdempotencyKey, request.Hash
+	if d := request.Definition; d != nil && d.Template != nil {
+		record.Note("", "made of "+d.Template.Versions)
+	}
 	if request.Deployed != nil {
+		// A run that completes is taken to have made them all.
+		if pipeline.Selected && len(request.Deployed.Resync) > 0 {
+			return "", fault.New(fault.InvalidArgument, "%s has streams waiting for a resync, so a part of it cannot be run", fault.Quote(pipeline.Name)).Suggest("Run it once without a selection.")
+		}
 		if record.Revision = request.Deployed.Revision; request.Replay == nil {
 			request.Resync = Union(request.Resync, request.Deployed.Resync)
 		}
@@ -119,9 +126,10 @@ func admit(tx *store.Tx, pipeline string, request Request) error {
 	return nil
 }
 
-// rememberConfig keeps what it takes to resync or remove a pipeline that holds positions but is not deployed.
+// rememberConfig keeps what it takes to resync or remove a pipeline that holds positions but is not deployed. A
+// template has no file that a caller could give, so its run is also kept for verify and for a replay.
 func (s *Supervisor) rememberConfig(ctx context.Context, pipeline *spec.Pipeline, request Request) error {
-	if request.Definition == nil || request.Deployed != nil || request.Replay != nil || !pipeline.Plan.Read().Resumes() {
+	if request.Definition == nil || request.Deployed != nil || request.Replay != nil || (!pipeline.Graph.Resumes() && request.Definition.Template == nil) {
 		return nil
 	}
 	return s.store.Change(ctx, func(tx *store.Tx) error {
@@ -149,7 +157,7 @@ func (s *Supervisor) begin(ctx context.Context, record *store.Run, pipeline *spe
 		defer run.cancel(nil)
 		outcome := make(chan error)
 		go func() {
-			outcome <- run.move(ctx, s.store, pipeline, request.Replay, engine.RunRequest{Follow: request.Follow, Resync: request.Resync})
+			outcome <- run.move(ctx, s.store, pipeline, request.Replay, engine.GraphRequest{RunRequest: engine.RunRequest{Follow: request.Follow, Resync: request.Resync}})
 		}()
 		s.end(ctx, run, request, s.keepRecord(ctx, run, outcome))
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -134,13 +135,16 @@ func (n *node) carryOut(ctx, draining context.Context, h *heldRun) error {
 	if err != nil {
 		return err
 	}
-	records, plan := n.store.Under(h.task.Lease), &pipeline.Plan
-	request := engine.RunRequest{Drain: draining, TakesOver: h.task.Lapsed, Provisional: h.task.Trial != ""}
-	if plan.Read().Resumes() {
+	records := n.store.Under(h.task.Lease)
+	g := &gate{heldRun: h, ctx: ctx, records: records, onTrial: h.task.Trial != "", appending: map[*engine.Plan]bool{}}
+	request := engine.GraphRequest{RunRequest: engine.RunRequest{Drain: draining, TakesOver: h.task.Lapsed, Provisional: g.onTrial},
+		Prepare: g.prepare, Completed: g.completed, Done: map[*engine.Plan]bool{}}
+	if pipeline.Graph.Resumes() {
 		request.Follow, request.Resync = h.task.Follow, h.task.Resync
 	}
-	unrepeatable := !plan.Read().Resumes() && plan.Guarantee() == engine.AtLeastOnce && h.task.Replay == nil
-	request.Committing = (&gate{heldRun: h, ctx: ctx, records: records, onTrial: request.Provisional, unrepeatable: unrepeatable}).pass
+	for _, lane := range pipeline.Graph.Lanes {
+		request.Done[lane] = slices.Contains(h.task.Done, lane.Part)
+	}
 	return h.move(ctx, records, pipeline, (*deadletter.Selection)(h.task.Replay), request)
 }
 
@@ -174,7 +178,7 @@ func (n *node) definitionOf(ctx context.Context, h *heldRun) (*store.Definition,
 // report ends the run or, if only this server's part in it has ended, queues it again.
 func (n *node) report(ctx context.Context, h *heldRun, cause error) error {
 	drained := errors.Is(cause, engine.ErrDrained)
-	readAll := cause == nil && !h.pipeline.Plan.Read().Resumes()
+	readAll := cause == nil && !h.pipeline.Graph.Resumes() && !h.pipeline.Selected
 	return n.store.Change(ctx, func(tx *store.Tx) error {
 		task, err := h.current(tx)
 		switch {
@@ -188,14 +192,14 @@ func (n *node) report(ctx context.Context, h *heldRun, cause error) error {
 				return err
 			}
 			return n.requeue(ctx, tx, task, run)
-		case drained && task.Follow && h.pipeline.Plan.Read().Resumes():
+		case drained && task.Follow && h.pipeline.Graph.Resumes():
 			cause = nil // following has no other end
 		case drained:
 			cause = fault.New(fault.Cancelled, "the run was stopped after committing what it had read")
 		}
 		run := h.conclude(cause)
 		if task.ReadAll = readAll; run.State == store.Failed {
-			task.GaveUp = run.Error.Code.Transient() && h.pipeline != nil && h.pipeline.Plan.Retry.Attempts != nil
+			task.GaveUp = run.Error.Code.Transient() && h.pipeline != nil && h.pipeline.Graph.Lanes[0].Retry.Attempts != nil
 			h.logger.Error(run.Error.Message, "code", run.Error.Code)
 		} else {
 			h.logger.Info(string(run.State), "written", run.Totals().Written)

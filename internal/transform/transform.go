@@ -28,6 +28,7 @@ func All() []connector.Definition[connector.Transform] {
 		define("json_parse", "Reads text columns as JSON.", newJSONParse),
 		define("json_encode", "Writes columns as JSON text.", newJSONEncode),
 		define("mask", "Hides values: redacts them, hashes them with a key, or shows only their end.", newMask),
+		define("join", "Adds the columns of matching rows, which it looks up in a source of its own.", newJoin),
 	}
 }
 

@@ -34,6 +34,13 @@ func (s *Secrets) AddReadable(value string) { s.add(&s.readable, value) }
 func (s *Secrets) add(to *needles, value string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	// A child stream's settings are resolved again for each parent row.
+	if to.given[value] {
+		return
+	} else if to.given == nil {
+		to.given = map[string]bool{}
+	}
+	to.given[value] = true
 	for _, secret := range append(passwordsIn(value), value, strings.TrimSpace(value)) {
 		if len(secret) >= shortestSecret {
 			to.add(spellings(secret))
@@ -83,6 +90,7 @@ func (s *Secrets) find(text string, layers int) []span {
 
 // needles finds many texts in one pass.
 type needles struct {
+	given  map[string]bool
 	texts  []string
 	sorted bool
 	// starts has a bit for each text's first two bytes.

@@ -84,7 +84,7 @@ func (r *rehearsal) checkIntact() error {
 		return nil
 	}
 	now, err := markOf(r.path)
-	if err != nil || now == r.entry.After || r.writer.resuming.checkEpoch() != nil {
+	if err != nil || now == r.entry.After || r.writer.resuming.overtaken() {
 		return err
 	}
 	return replaced(r.name, r.entry.After, now)

@@ -4,17 +4,15 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/gofrs/flock"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
@@ -28,6 +26,11 @@ func (s *sink) Resumes() bool {
 }
 
 func (s *sink) Target(stream record.Object) string { return s.nameFor(stream.Name) }
+
+// Place is where its relative paths start.
+func (s *sink) Place() string { return "file:" + s.env.Workspace }
+
+func (*sink) Contended() bool { return false }
 
 func (*sink) Key() []string { return nil }
 
@@ -50,12 +53,12 @@ type resumingWriter struct {
 	*writer
 	// id tells this pipeline's hidden files from another's.
 	id   string
-	path connector.Path
-	// stored is the manifest's text as this writer last saw it.
-	stored     []byte
-	held       connector.Positions
-	lock       *flock.Flock
-	newFolders []connector.Path
+	held connector.Positions
+	// tenancy is nil in a rehearsal. own holds the manifest's entries that are this writer's to store.
+	tenancy *tenancy
+	own     map[string]*committed
+	// overtaken tells a rehearsal that a run has committed since it began.
+	overtaken func() bool
 }
 
 // betweenSteps lets a test stop a commit as a crash would.
@@ -63,7 +66,7 @@ var betweenSteps = func() error { return nil }
 
 func (w *writer) resume(ctx context.Context) (connector.Writer, error) {
 	sum := sha256.Sum256([]byte(w.Pipeline))
-	r := &resumingWriter{writer: w, id: fmt.Sprintf("%x", sum[:8]), held: connector.Positions{}}
+	r := &resumingWriter{writer: w, id: fmt.Sprintf("%x", sum[:8]), held: connector.Positions{}, own: map[string]*committed{}}
 	w.resuming = r
 	if err := r.begin(ctx); err != nil {
 		return nil, errors.Join(writeFailure(w.nameFor("*"), err), r.Close())
@@ -73,47 +76,50 @@ func (w *writer) resume(ctx context.Context) (connector.Writer, error) {
 
 func (w *resumingWriter) manifestName() string { return ".penstock-" + w.id + ".manifest" }
 
-func (w *resumingWriter) lockPath() connector.Path { return w.path.Beside(w.manifestName() + ".lock") }
-
 func (w *resumingWriter) begin(ctx context.Context) (err error) {
 	if !w.perStream() {
 		if _, err := w.locate(w.nameFor("")); err != nil {
 			return err
 		}
 	}
-	if w.path, err = w.env.Path(filepath.Join(w.home(), w.manifestName())); err != nil {
+	path, err := w.env.Path(filepath.Join(w.home(), w.manifestName()))
+	if err != nil {
 		return err
 	}
 	if w.report != nil {
-		return w.load()
+		stored, err := readManifest(path)
+		if err != nil {
+			return err
+		}
+		w.overtaken = func() bool {
+			now, err := readManifest(path)
+			return err != nil || !bytes.Equal(now, stored)
+		}
+		return w.load(stored)
 	}
-	if w.newFolders, err = makeFolders(w.path.Folder()); err != nil {
+	if w.tenancy, err = enter(path, w.Run); err != nil {
 		return err
-	}
-	if w.lock, err = tryLock(w.lockPath()); err != nil {
-		return err
-	} else if w.lock == nil {
+	} else if w.tenancy == nil {
 		return fault.New(fault.SinkBusy, "another run of this pipeline is writing %s", w.nameFor("*")).At("path")
 	}
-	if err := w.load(); err != nil {
+	stored := w.tenancy.text()
+	if err := w.load(stored); err != nil {
 		return err
 	}
 	for stream := range w.held {
-		_, _ = w.target(ctx, stream) // this finishes a commit; a failure comes again with the stream's Write, and is its alone
+		if w.Run == "" || slices.Contains(w.Streams, stream) {
+			_, _ = w.target(ctx, stream) // this finishes a commit; a failure comes again with the stream's Write, and is its alone
+		}
 	}
-	w.manifest.Pipeline = w.Pipeline
-	if w.manifest.Epoch++; w.stored == nil {
+	if stored == nil {
 		// A run that commits nothing leaves nothing.
 		return nil
 	}
-	return run(w.storing())
+	return w.tenancy.store(func(m *manifest) { m.Epoch++ })
 }
 
-func (w *resumingWriter) load() (err error) {
-	if w.stored, err = readManifest(w.path); err != nil {
-		return err
-	}
-	if w.manifest, err = parseManifest(filepath.Join(w.home(), w.manifestName()), w.stored); err != nil {
+func (w *resumingWriter) load(stored []byte) (err error) {
+	if w.manifest, err = parseManifest(filepath.Join(w.home(), w.manifestName()), stored); err != nil {
 		return err
 	}
 	for key, file := range w.manifest.Files {
@@ -137,6 +143,7 @@ func (w *writer) committed(name string) *committed {
 	if w.manifest.Files[key] == nil {
 		w.manifest.Files[key] = &committed{Positions: connector.Positions{}}
 	}
+	w.resuming.own[key] = w.manifest.Files[key]
 	return w.manifest.Files[key]
 }
 
@@ -150,9 +157,13 @@ func (w *resumingWriter) CommitAt(ctx context.Context, positions connector.Posit
 		for stream, position := range positions {
 			w.committed(w.nameFor(stream)).Positions[stream] = position
 		}
-		return nil
+		return w.tenancy.store(func(m *manifest) {
+			m.Pipeline, m.Epoch = w.Pipeline, max(m.Epoch, 1)
+			maps.Copy(m.Files, w.own)
+		})
 	}
-	steps := slices.Concat([]func() error{w.checkEpoch}, w.each(target.prepare), []func() error{record}, w.storing(), w.each(target.publish))
+	check := func() error { return w.tenancy.check(w.nameFor("*")) }
+	steps := slices.Concat([]func() error{check}, w.each(target.prepare), []func() error{record}, w.each(target.publish))
 	return writeFailure(w.nameFor("*"), run(steps))
 }
 
@@ -168,36 +179,6 @@ func run(steps []func() error) error {
 	return nil
 }
 
-// checkEpoch matters only if the lock has failed, as when its file was removed.
-func (w *resumingWriter) checkEpoch() error {
-	switch now, err := readManifest(w.path); {
-	case err != nil || bytes.Equal(now, w.stored):
-		return err
-	case now == nil:
-		return fault.New(fault.SinkReplaced, "%s, which holds the pipeline's positions, has been removed", w.manifestName()).At("path")
-	}
-	return fault.New(fault.SinkFenced, "a later run of this pipeline is writing %s", w.nameFor("*"))
-}
-
-// storing returns the steps that replace the manifest.
-func (w *resumingWriter) storing() []func() error {
-	draft := w.path.Beside(w.manifestName() + ".tmp")
-	write := func() error {
-		if err := removeIfThere(draft); err != nil {
-			return err
-		}
-		file, err := createSyncing(draft, 0)
-		if err != nil {
-			return err
-		}
-		w.stored, _ = json.Marshal(w.manifest) // it holds only text and numbers
-		_, err = file.Write(w.stored)
-		return errors.Join(err, file.Close())
-	}
-	sync := func() error { return syncEntries(w.path, w.newFolders) }
-	return []func() error{write, func() error { return draft.Rename(w.path) }, sync}
-}
-
 func removeIfThere(path connector.Path) error {
 	if err := path.Remove(); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -207,9 +188,8 @@ func removeIfThere(path connector.Path) error {
 
 func (w *resumingWriter) Close() error {
 	err := w.writer.Close()
-	if w.lock != nil {
-		err, w.lock = errors.Join(err, unlock(w.lockPath(), w.lock)), nil
+	if w.tenancy != nil {
+		err, w.tenancy = errors.Join(err, w.tenancy.leave()), nil
 	}
-	removeEmpty(w.newFolders)
 	return err
 }

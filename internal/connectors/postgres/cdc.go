@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/jackc/pglogrepl"
@@ -36,6 +37,15 @@ func provisional(sync *connector.Sync) bool {
 var errRedefined = errors.New("a table's definition has changed")
 
 func (s *source) readChanges(ctx context.Context, c *conn, request connector.ReadRequest, out connector.Output) error {
+	// Durable may be behind these, for the sake of a sink that this read does not serve.
+	reached := maps.Clone(request.From)
+	if lent := request.Sync; lent != nil {
+		request.Sync = new(*lent)
+		request.Sync.Checkpoint = func(positions connector.Positions, caughtUp bool) error {
+			maps.Copy(reached, positions)
+			return lent.Checkpoint(positions, caughtUp)
+		}
+	}
 	for {
 		k := &capture{source: s, ReadRequest: request, conn: c, out: out}
 		err := k.run(ctx)
@@ -43,7 +53,7 @@ func (s *source) readChanges(ctx context.Context, c *conn, request connector.Rea
 			k.warnOfSlot(ctx)
 			return reading.explain(ctx, "read the changes", err)
 		}
-		request.From = request.Sync.Durable()
+		request.From = maps.Clone(reached)
 		clear(c.types)
 	}
 }

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
 )
 
 const positionVersion = 1
@@ -82,6 +84,21 @@ func (k *capture) place(t *capturedTable) error {
 	}
 	t.at, t.placed = at, true
 	return nil
+}
+
+func (*source) Compare(a, b connector.Position) (order int, related bool) {
+	first, wrong := parsePosition(a)
+	second, alsoWrong := parsePosition(b)
+	return cmp.Compare(first.LSN, second.LSN), wrong == nil && alsoWrong == nil &&
+		first.logID == second.logID && first.Table == second.Table && first.Slot == second.Slot && first.Membership == second.Membership
+}
+
+func (*source) Had(position connector.Position) func(record.Change) bool {
+	at, _ := parsePosition(position) // a wrong one has had nothing
+	return func(change record.Change) bool {
+		commit, err := pglogrepl.ParseLSN(change.Position)
+		return err == nil && commit < at.LSN
+	}
 }
 
 // mark is a place in the log.

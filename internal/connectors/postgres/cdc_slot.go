@@ -161,9 +161,10 @@ func (k *capture) learnMemberships(ctx context.Context) error {
 	return err
 }
 
-// needsNewSlot reports whether the slot is to be made afresh. One that no stream has a position in gives way if there is no room beside it.
+// needsNewSlot reports whether the slot is to be made afresh. One that nobody needs gives way if there is no room beside it.
 func (k *capture) needsNewSlot() bool {
-	return !k.slot.exists || k.slot.lost || (k.server.freeSlots <= 0 && !slices.ContainsFunc(k.selected, func(t *capturedTable) bool { return t.placed }))
+	needed := provisional(k.Sync) || slices.ContainsFunc(k.selected, func(t *capturedTable) bool { return t.placed })
+	return !k.slot.exists || k.slot.lost || (k.server.freeSlots <= 0 && !needed)
 }
 
 // removal is the SQL that removes what the pipeline has made.

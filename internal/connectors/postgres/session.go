@@ -67,6 +67,13 @@ func (d sinkDatabase) newSession(c *conn, run sqltable.Run) *session {
 	return &session{conn: c, sinkDatabase: d, run: run, ends: map[linkEnd]*target{}, provided: map[string]bool{}}
 }
 
+func (d sinkDatabase) Place() string {
+	if d.address == nil {
+		return ""
+	}
+	return "postgres://" + d.address.parameters["host"] + ":" + d.address.parameters["port"] + "/" + cmp.Or(d.address.parameters["dbname"], d.address.parameters["user"])
+}
+
 func (d sinkDatabase) Open(ctx context.Context, run sqltable.Run) (sqltable.Live, error) {
 	c, err := connect(ctx, d.address)
 	if err != nil {

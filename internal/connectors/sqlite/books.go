@@ -38,6 +38,9 @@ func (s *session) Seize(ctx context.Context) error {
 }
 
 func (s *session) Begin(ctx context.Context) error {
+	if err := s.awaitTurn(ctx); err != nil {
+		return err
+	}
 	s.watch(ctx)
 	return writing.explain(ctx, "write to "+s.Path, s.lock(ctx))
 }

@@ -39,6 +39,8 @@ type session struct {
 	entered bool
 	// listed names the temporary table of each dispute that has one.
 	listed map[string]string
+	// endTurn is set while it has its run's turn at the file.
+	endTurn func()
 }
 
 // target is what the session knows of a table.
@@ -66,6 +68,11 @@ func (database) TableFor(template setting.Template, stream string, _ bool) strin
 	return template.For(stream)
 }
 
+func (d database) Place() string {
+	path, _ := d.env.Path(d.Path) // one that is refused is no place
+	return "sqlite:" + path.Real()
+}
+
 // newSession returns a session without a connection.
 func (d database) newSession(run sqltable.Run) (*session, error) {
 	screened, err := d.env.Path(d.Path)
@@ -78,6 +85,9 @@ func (d database) newSession(run sqltable.Run) (*session, error) {
 func (d database) Open(ctx context.Context, run sqltable.Run) (sqltable.Live, error) {
 	s, err := d.newSession(run)
 	if err != nil {
+		return nil, err
+	}
+	if err := s.awaitTurn(ctx); err != nil {
 		return nil, err
 	}
 	for missing := s.location; !exists(missing); missing = filepath.Dir(missing) {
@@ -259,10 +269,12 @@ func (s *session) Commit(ctx context.Context) error {
 	if s.made = nil; len(s.targets) > 0 {
 		clear(s.disputes)
 	}
+	s.passTurn()
 	return nil
 }
 
 func (s *session) Close() error {
+	defer s.passTurn()
 	if s.conn != nil {
 		s.close()
 		s.conn = nil

@@ -1,0 +1,127 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"strings"
+
+	"github.com/penstock-io/penstock/connector/setting"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/op"
+	"github.com/penstock-io/penstock/internal/spec"
+	"github.com/penstock-io/penstock/internal/store"
+)
+
+type runTemplateArguments struct {
+	versionArguments
+	paramsArgument
+	Env setting.Pairs[*setting.Value] `json:"env" doc:"Text in place of variables that the template reads."`
+	sinkArguments
+	Overlay        *setting.Value `json:"overlay" doc:"A deployment's id, or a map of such keys as dlq and retry."`
+	OverlayVersion *setting.Value `json:"overlay_version" doc:"Its version."`
+	runOptions
+}
+
+// TemplateUse is what a template was run with. It is exported so that JSON can fill it in where it is embedded.
+type TemplateUse struct {
+	ID             string                         `json:"id"`
+	Version        int                            `json:"version"`
+	Sink           string                         `json:"sink,omitempty"`
+	SinkVersion    int                            `json:"sink_version,omitempty"`
+	Overlay        string                         `json:"overlay,omitempty"`
+	OverlayVersion int                            `json:"overlay_version,omitempty"`
+	Params         setting.Pairs[json.RawMessage] `json:"params"`
+}
+
+func (s *Service) runTemplate() *op.Operation {
+	return op.New(op.About{
+		Name: "run_template", Command: "templates run", Title: "Run a template", Writes: true, Destroys: true, Reaches: true, NeedsRegistry: true,
+		Route:       "POST /v1/templates/{id}/runs",
+		Description: "Runs a template with your params, as run_pipeline does. A source template needs sink. A dry run gives each stream's write mode and guarantee, and the run_set.",
+		Positional:  []string{"id"}, Example: "penstock templates run shop --sink warehouse --param region=eu --tags core",
+	}, func(ctx context.Context, call *op.Call, in runTemplateArguments) (*runOrRehearsal, error) {
+		a, source, err := s.instantiate(ctx, call, in)
+		if err != nil {
+			return nil, err
+		}
+		_, records, err := s.runs(call)
+		if err != nil {
+			return nil, err
+		}
+		pipeline, findings := s.load(ctx, call, source, map[bool]purpose{true: toRead, false: toRun}[in.DryRun])
+		if len(findings) > 0 {
+			return orRun(&runResult{reported: report(findings, op.ResultBytes)}, findings)
+		}
+		use := a.use(pipeline)
+		if in.DryRun {
+			rehearsal, err := rehearseLoaded(ctx, pipeline, nil, a.deprecations(), records, dryRunArguments{resync: in.Resync, lenient: true})
+			if rehearsal != nil {
+				rehearsal.TemplateUse = use
+			}
+			return orRehearsal(rehearsal, err)
+		}
+		run, err := s.launch(ctx, call, pipeline, runArguments{source, in.runOptions})
+		if run != nil {
+			run.TemplateUse, run.Findings = use, append(run.Findings, a.deprecations()...)
+		}
+		return orRun(run, err)
+	})
+}
+
+// instantiate finds the templates, and adds all that the caller supplies.
+func (s *Service) instantiate(ctx context.Context, call *op.Call, in runTemplateArguments) (a assembly, source resolvedArguments, err error) {
+	sh, err := s.shelf(ctx, call, false)
+	if err == nil {
+		a, err = sh.assemble(ctx, in.versionArguments, in.sinkArguments)
+	}
+	overlay, inline := cmp.Or(in.Overlay, &setting.Value{}), ""
+	switch {
+	case err != nil:
+	case overlay.Shape == setting.Text && !strings.Contains(overlay.Text, ":"): // no id has a colon
+		a.overlay, err = sh.edition(ctx, overlay.Text, in.OverlayVersion, spec.Overlay)
+	case in.OverlayVersion != nil:
+		err = fault.New(fault.InvalidArgument, "overlay_version needs the id of a registered overlay")
+	case overlay.Shape == setting.Text:
+		inline = overlay.Text
+	case overlay.Shape != setting.Null:
+		inline = string(overlay.JSON())
+	}
+	if err != nil {
+		return a, source, err
+	}
+	source = a.arguments(call)
+	instance := source.stored.Template
+	if source.Params, source.selection = in.Params, in.Selection; inline != "" {
+		instance.Overlay, instance.Inline = inline, true
+	}
+	for _, variable := range in.Env {
+		if value := cmp.Or(variable.Value, &setting.Value{}); value.Shape == setting.Null || value.Shape == setting.List || value.Shape == setting.Map {
+			return a, source, fault.New(fault.InvalidArgument, "the value of the variable %s must be text", fault.Quote(variable.Key))
+		}
+		instance.Env = append(instance.Env, store.Param{Name: variable.Key, Value: variable.Value.Text})
+	}
+	return a, source, nil
+}
+
+func (a assembly) use(pipeline *spec.Pipeline) *TemplateUse {
+	const longest = 200
+	use := &TemplateUse{ID: a.main.ID, Version: a.main.Number}
+	if a.sink != nil {
+		use.Sink, use.SinkVersion = a.sink.ID, a.sink.Number
+	}
+	if a.overlay != nil {
+		use.Overlay, use.OverlayVersion = a.overlay.ID, a.overlay.Number
+	}
+	for _, p := range pipeline.Params {
+		value, text := p.Shown(), ""
+		if len(value) > longest && json.Unmarshal(value, &text) == nil {
+			value = op.Marshal(fault.Cut(text, longest))
+		}
+		if value != nil {
+			use.Params = append(use.Params, setting.Pair[json.RawMessage]{Key: p.Name, Value: value})
+		}
+	}
+	use.Params, _ = op.Fit(use.Params, op.ResultBytes/8)
+	return use
+}

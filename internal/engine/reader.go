@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/trust"
+	"github.com/penstock-io/penstock/record"
+)
+
+// Site is where a block of settings stands in the pipeline file.
+type Site struct {
+	Path string
+	// Moved holds the pointer of each setting that stands elsewhere, as one that a stream overrides does.
+	Moved map[string]string
+}
+
+// Place points a copy of the error at the setting that it is about, unless it points into a data file.
+func (s Site) Place(err *fault.Error) *fault.Error {
+	placed := *err
+	if placed.Fix != nil {
+		placed.Fix = new(*placed.Fix)
+		placed.Fix.ConfigPath = s.Pointer(placed.Fix.ConfigPath)
+	}
+	if placed.File == "" || placed.ConfigPath != "" {
+		placed.ConfigPath = s.Pointer(placed.ConfigPath)
+	}
+	return &placed
+}
+
+// Pointer places one that starts at the block.
+func (s Site) Pointer(relative string) string {
+	key, _, _ := strings.Cut(strings.TrimPrefix(relative, "/"), "/")
+	if moved, elsewhere := s.Moved[key]; elsewhere {
+		return moved + relative[1+len(key):]
+	}
+	return s.Path + relative
+}
+
+// Reader is a source in its place. The lanes that it feeds share it, and so share its reads.
+type Reader struct {
+	Source connector.Source
+	// ID is "" unless the pipeline lists its sources.
+	ID   string
+	Site Site
+	// Veil is set for one that is reached through a connection.
+	Veil *trust.Veil
+	// Members holds the readers of the named streams whose one log this reads.
+	Members []*Reader
+
+	mu sync.Mutex
+	// only is what the source calls its one stream, once that is known.
+	only string
+}
+
+// explained is an error that has been placed and veiled already.
+type explained struct{ error }
+
+func (e explained) Unwrap() error { return e.error }
+
+// Error is the way out for all that the source says: it codes the error, veils it and places it.
+func (r *Reader) Error(err error) *fault.Error {
+	if _, done := errors.AsType[explained](err); done {
+		return new(*fault.From(err, fault.SourceFailed))
+	}
+	return r.Site.Place(r.Veil.Hide(fault.From(err, fault.SourceFailed)))
+}
+
+// Read is how the source is read.
+func (r *Reader) Read() connector.ReadMode { return connector.ReadModeOf(r.Source) }
+
+// Notes returns the source's own part of a pipeline's notes.
+func (r *Reader) Notes(all connector.Notes) connector.Notes {
+	if r.ID == "" {
+		return all
+	}
+	return prefixed{all, "source/" + r.ID + "/"}
+}
+
+type prefixed struct {
+	notes  connector.Notes
+	prefix string
+}
+
+func (p prefixed) Get(ctx context.Context, key string) (string, error) {
+	return p.notes.Get(ctx, p.prefix+key)
+}
+
+func (p prefixed) Put(ctx context.Context, key, value string) error {
+	return p.notes.Put(ctx, p.prefix+key, value)
+}
+
+// onlyStream returns the source's own name for the one stream that its settings pick. They may spell it otherwise.
+func (r *Reader) onlyStream(ctx context.Context) (string, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.only != "" {
+		return r.only, nil
+	}
+	objects, err := r.Objects(ctx, true)
+	if err == nil && len(objects) == 1 {
+		r.only = objects[0].Name
+		return r.only, nil
+	}
+	// What is wrong with a stream comes again when it is read, and is no obstacle to the others of its log.
+	if err != nil && (ctx.Err() != nil || fault.From(err, fault.Internal).Code.Transient()) {
+		return "", err
+	}
+	return r.Source.Streams()[0], nil
+}
+
+// nameMembers spares most members a question of their own.
+func (r *Reader) nameMembers(ctx context.Context) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.Members) < 2 || r.only != "" {
+		return
+	}
+	objects, _ := r.Objects(ctx, true) // each member that is left asks for itself
+	for _, member := range r.Members {
+		member.mu.Lock()
+		if written := member.Source.Streams()[0]; slices.ContainsFunc(objects, func(o record.Object) bool { return o.Name == written }) {
+			member.only, r.only = written, written
+		}
+		member.mu.Unlock()
+	}
+}
