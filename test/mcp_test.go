@@ -91,7 +91,7 @@ func TestRoughInputOnStdio(t *testing.T) {
 
 func TestTheCatalogLeavesRoomForAllItsTools(t *testing.T) {
 	w := newWorkspace(t)
-	listed, err := w.agent("--allow-mutations").ListTools(t.Context(), nil)
+	listed, err := w.librarian().ListTools(t.Context(), nil)
 	w.must(err)
 	text, _ := json.Marshal(listed.Tools)
 	if each := len(text) / len(listed.Tools); each*32 > 28_000 || listed.CacheScope == "public" {

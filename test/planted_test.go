@@ -179,7 +179,7 @@ func (s secretSetting) plantEverywhere(w *workspace, inVault bool) {
 	if inVault {
 		w.vault().keep("secret", "shop", fields)
 	}
-	trusted, readOnly := w.agent("--allow-mutations"), w.agent("--allow-path", ".")
+	trusted, readOnly := w.agent("--allow-mutations", "--template-store", "memory"), w.agent("--allow-path", ".")
 	watch.with["connection"], watch.with["source"] = "shop", "shop"
 
 	turn := 0

@@ -13,7 +13,7 @@ import (
 
 func instructions(mayWrite bool) string {
 	const loop = `Penstock moves data between files and databases. A pipeline is YAML text with name, source, optional transforms, and sink; tools take it as "config".
-1. list_connectors. Prefer a named connection: write "connection: NAME" in place of a type and address. discover shows what it holds.
+1. list_connectors. Prefer a named connection: write "connection: NAME" in place of a type and address. discover shows what it holds. If list_templates is offered, one may do the job already.
 2. scaffold_config (or get_connector_schema) to draft it.
 3. validate or lint, and mend each finding (apply its fix, or follow its suggestion).
 4. preview shows the rows after the transforms; dry_run what a run would do to the sink. If an end fails, doctor says why.

@@ -64,6 +64,12 @@ func pipelinePage() string {
 	p.fields(spec.DocumentFields().Member("retry"))
 	p.WriteString("\n## A param\n")
 	p.fields(spec.DocumentFields().Member("params").Item)
+	p.WriteString("\n## A stream\n")
+	p.fields(spec.DocumentFields().Member("streams").Item)
+	p.WriteString("\n## An entry of sources\n")
+	p.fields(spec.SourceFields())
+	p.WriteString("\n## An entry of sinks\n")
+	p.fields(spec.SinkFields())
 	return p.String()
 }
 
@@ -106,9 +112,14 @@ func toolsPage(registry *op.Registry) string {
 		if o.Writes {
 			access = "Needs `--allow-mutations`."
 		}
+		if o.NeedsRegistry {
+			access += " It is there only with `--template-store` or `--api-address`."
+		}
 		fmt.Fprintf(p, "\n## %s\n\n%s\n\n%s Command: `penstock %s`. Route: `%s`.\n", o.Name, markdown.Replace(o.Description), access, o.Command, o.Route)
 		p.fields(o.Arguments())
 	}
+	p.WriteString("\n## A selection\n")
+	p.fields(registry.Find("run_pipeline").Arguments().Member("selection"))
 	return p.String()
 }
 
