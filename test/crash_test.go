@@ -40,7 +40,7 @@ func TestCopiesStayExactThroughKillsAndRestartsUnderLiveWrites(t *testing.T) {
 	w := newWorkspace(t)
 	seed, _ := strconv.ParseUint(os.Getenv("RAPID_SEED"), 10, 64)
 	dice := rand.New(rand.NewPCG(seed, 0))
-	server, err := pgtest.Start(pgtest.Setting("wal_level", "logical"), pgtest.Setting("fsync", "off"))
+	server, err := pgtest.Start(pgtest.Setting("wal_level", "logical"), pgtest.Setting("fsync", "off"), pgtest.Setting("max_replication_slots", "30"), pgtest.Setting("max_wal_senders", "30"))
 	w.must(err)
 	t.Cleanup(func() { w.must(server.Stop()) })
 	database := func() string {
@@ -66,6 +66,12 @@ func TestCopiesStayExactThroughKillsAndRestartsUnderLiveWrites(t *testing.T) {
 		w.put(p.name+".yaml", strings.Replace(pipeline(p.source, p.sink), "name: p", "name: "+p.name, 1))
 	}
 
+	fanned, twoLogs := database(), database()
+	w.put("fan.yaml", "name: fan\nsource: {"+from+"tables: [accounts, entries], read: cdc}\nsinks:\n- {id: pg, type: postgres, url: '"+fanned+"'}\n"+
+		"- {id: lite, type: sqlite, path: fan.db}\n- {id: log, type: sqlite, path: fan.db, table: '${stream}_log', write: append}\n")
+	w.put("both.yaml", "name: both\nsources:\n- {id: a, "+from+"table: accounts, read: cdc}\n- {id: b, "+from+"table: entries, read: cdc}\n"+
+		"sinks:\n- {id: pg, type: postgres, url: '"+twoLogs+"'}\n- {id: file, type: file, path: both.jsonl, from: [b]}\n")
+	pipelines = append(pipelines, []struct{ name, source, sink string }{{name: "fan"}, {name: "both"}}...)
 	writing, stop := context.WithCancel(t.Context())
 	var writer sync.WaitGroup
 	writer.Go(func() { churn(writing, source, rand.New(rand.NewPCG(seed, 1))) })
@@ -96,15 +102,19 @@ func TestCopiesStayExactThroughKillsAndRestartsUnderLiveWrites(t *testing.T) {
 	}
 	for _, table := range []string{"accounts", "entries"} {
 		digest := "select count(*), sum(hashtextextended(t::text, 0)) from " + table + " t"
-		w.equal(ask(mirror, digest), ask(source, digest))
+		for _, copied := range []string{mirror, fanned, twoLogs} {
+			w.equal(ask(copied, digest), ask(source, digest))
+		}
 		exported := func(from string) string {
 			rows, _ := w.run(0, "", "run", "--from", from, "--query", "select * from "+table+" order by id", "--to", "-")
 			return rows
 		}
 		w.equal(exported("local.db"), exported(source))
+		w.equal(exported("fan.db"), exported(source))
 	}
 	entries, _ := w.run(0, "", "run", "--from", source, "--query", "select * from entries order by id", "--to", "-", "--to-format", "csv")
 	w.equal(w.get("entries.csv"), entries)
-	w.equal(strings.Count(w.get("log.jsonl"), "\n"), ask(source, "select count(*) from entries"))
-	w.equal(ask(source, "select count(*) from pg_replication_slots where not temporary"), 3)
+	count := ask(source, "select count(*) from entries")
+	w.equal([]any{strings.Count(w.get("log.jsonl"), "\n"), strings.Count(w.get("both.jsonl"), "\n"), w.values(inSQLite("fan.db", "select count(*) from entries_log"))}, []string{count, count, count})
+	w.equal(ask(source, "select count(*) from pg_replication_slots where not temporary"), 6)
 }
