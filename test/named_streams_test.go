@@ -162,3 +162,39 @@ func TestNamedStreamsOfChangesShareASlotAndKeepTheirOwnPlaces(t *testing.T) {
 	w.good(w.ask("", "pipelines", "deploy", "--pipeline", "p", "--remove", "--apply"))
 	w.equal(source.Query(slots), 0)
 }
+
+func TestAParentsValueEqualsTheCellThatItCameFrom(t *testing.T) {
+	w := newWorkspace(t)
+	db := pgtest.New(t)
+	db.Exec(`create table t (b bytea, r real, n numeric, at timestamp, z timestamptz, d date, u uuid, ok bool);
+		insert into t values ('\x00ff', 0.1, 1.50, '2031-02-03 04:05:06.789', now(), '2031-02-03', gen_random_uuid(), true)`)
+	w.good(w.ask("", "run", "--from", db.URL, "--table", "t", "--to", "t.db"))
+	config := func(source, conditions string) string {
+		return pipeline(source, "type: file, path: '${stream}.jsonl'") + `streams: [{name: t}, {name: c, parent: t, source: {query: "select 1 one from t where ` + conditions +
+			` and b = ${parent.b} and r = ${parent.r} and n = ${parent.n} and d = ${parent.d} and u = ${parent.u} and ok = ${parent.ok}"}, ` +
+			`transforms: [{type: set, columns: {b: "${parent.b}", at: "${parent.at}", n: "${parent.n}"}}]}]`
+	}
+	for source, conditions := range map[string]string{"type: postgres, url: '" + db.URL + "'": "at = ${parent.at} and z = ${parent.z}", "type: sqlite, path: t.db": "julianday(at) = julianday(${parent.at})"} {
+		w.good(w.ask(config(source, conditions), "run", "-"))
+		w.contains(w.get("c.jsonl"), `{"one":1,"b":"AP8=","at":"2031-02-03T04:05:06.789","n":1.5`)
+	}
+	w.refused(w.ask(config("type: sqlite, path: t.db", "at = ${parent.at}"), "run", "-"), fault.SourceQuery)
+}
+
+func TestNoEditOfAnIncrementalStreamQuietlyDoublesItsRows(t *testing.T) {
+	w := newWorkspace(t)
+	db := pgtest.New(t)
+	db.Exec("create table o (id int primary key, name text); insert into o values (1, 'a'), (2, 'b')")
+	config := func(name, field string) string {
+		return pipeline("type: postgres, url: '"+db.URL+"'", "type: sqlite, path: out.db") + "streams: [{name: o, write: [overwrite]}, {name: " + name + ", parent: o, sink: {table: c}, " +
+			"source: {query: 'select id from o where " + field + " = ${parent." + field + "}', read: incremental, cursor: id}, transforms: [{type: set, columns: {name: '${parent.name}'}}]}]"
+	}
+	w.good(w.ask(config("c", "id"), "run", "-"))
+	db.Exec("update o set name = name || 'x'")
+	w.good(w.ask(config("c", "id"), "run", "-"))
+	w.refused(w.ask(config("c", "name"), "run", "-"), fault.SourceReplaced)
+	w.refused(w.ask(config("renamed", "id"), "run", "-"), fault.SourceReplaced)
+	w.equal(w.values(inSQLite("out.db", "select id from c")), "1 2")
+	w.good(w.ask(config("renamed", "id"), "run", "-", "--resync", "renamed"))
+	w.equal(w.values(inSQLite("out.db", "select name from c")), "ax bx")
+}

@@ -173,7 +173,12 @@ func TestASecondSinkOfASourceTemplateGetsTheWholeHistory(t *testing.T) {
 			db.Exec("insert into t values (3)")
 			w.equal([]int64{written("log", nil), written("other-log", nil), written("lite", nil), written("lite", nil)}, "[1 3 1 0]")
 			w.equal(written("lite", arguments{"file": "two"}), 3)
-			w.good(a.apply(arguments{"pipeline": "shop+lite", "remove": true}))
+			db.Exec("insert into t values (4)")
+			w.equal([]int64{written("lite", arguments{"file": "two"}), written("lite", nil)}, "[1 1]")
+			for _, name := range []string{"shop+lite", "shop+log", "shop+other-log"} {
+				w.good(a.apply(arguments{"pipeline": name, "remove": true}))
+			}
+			w.equal(db.Query("select count(*) from pg_replication_slots where database = current_database() and not temporary"), 0)
 		})
 	}
 }
@@ -244,4 +249,48 @@ func TestAServerQueuesATemplatesRunWithItsBodysTrustAndNotItsCallers(t *testing.
 	w.equal(w.good(server.operator().call("get_run", arguments{"run_id": queued.Result.RunID, "wait": 60})).Summary.Written, 1)
 	w.equal(w.get("out/one.csv"), "id\n1\n")
 	w.refused(server.post("/v1/templates/p/runs", arguments{"version": 2, "params": arguments{"host": server.address, "password": "none"}, "wait": 60}), fault.TrustHost)
+}
+
+func TestRunsWithOtherParamsTakeNoPositionOrLetterThatIsNotTheirs(t *testing.T) {
+	w := newWorkspace(t)
+	db, a := pgtest.New(t), w.librarian()
+	db.Exec(`create table t (id int primary key, region text); insert into t values (1, 'us'), (2, 'eu'), (3, 'us'), (4, 'eu');
+		create table eu (id int primary key constraint odd check (id <> 4), region text)`)
+	a.publish(`{name: p, params: {region: {}, table: {}, least: {type: int, default: 0}}, dlq: {max: 5}, transforms: [{type: filter, where: "id > ${param.least}"}],
+		source: {type: postgres, url: '` + db.URL + `', query: "select * from t where region = ${param.region}", read: incremental, cursor: id},
+		sink: {type: postgres, url: '` + db.URL + `', table: "${param.table}", write: upsert, key: [id]}}`)
+	run := func(region, table string, more arguments) answer {
+		with := arguments{"id": "p", "params": arguments{"region": region, "table": table}}
+		maps.Copy(with, more)
+		return a.call("run_template", with)
+	}
+	w.good(run("eu", "eu", nil))
+	w.refused(run("us", "eu", nil), fault.SourceReplaced)
+	w.good(run("us", "us", arguments{"resync": []string{"*"}, "idempotency_key": "k"}))
+	w.refused(run("none", "none", arguments{"idempotency_key": "k"}), fault.InvalidArgument)
+	w.good(a.call("verify", arguments{"pipeline": "p"}))
+	db.Exec("alter table eu drop constraint odd")
+	w.equal(w.good(a.call("replay_dead_letters", arguments{"pipeline": "p"})).Summary.Written, 0)
+	w.equal(w.good(a.call("replay_dead_letters", arguments{"pipeline": "p", "params": arguments{"region": "eu", "table": "eu"}})).Summary.Written, 1)
+	w.equal(db.Query("select (select sum(id) from eu), (select sum(id) from us)"), "6|4")
+	w.contains(w.good(run("", "", arguments{"params": arguments{"region": "us", "table": "us", "least": -1}})).text, string(fault.RunParams))
+}
+
+func TestAValueInAURLsQueryOrAListOfTablesDoesNotBreakOut(t *testing.T) {
+	w := newWorkspace(t)
+	server := w.serveStrictly()
+	_, port, _ := strings.Cut(server.address, ":")
+	const login = "type: postgres, table: t, url: 'postgres://u:${param.password}@127.0.0.1"
+	for _, c := range []struct {
+		source, value string
+		code          fault.Code
+	}{
+		{login + "/shop?port=${param.v}'", port, fault.TrustHost},
+		{login + ":" + port + "/shop?host=${param.v}'", "127.0.0.1", fault.TrustHost},
+		{login + ":" + port + "/shop?options=-csearch_path%3D${param.v}'", "a -crole=b", fault.TrustValue},
+		{"type: sqlite, path: shop.db, tables: ['${param.v}']", "*", fault.TrustValue},
+	} {
+		w.good(w.ask(pipeline(c.source, "type: log")+"params: {v: {}, password: {secret: true}}", "templates", "register", "-", "--launch"))
+		w.refused(server.post("/v1/templates/p/runs", arguments{"params": arguments{"v": c.value, "password": "none"}, "wait": 60}), c.code)
+	}
 }

@@ -18,10 +18,12 @@ type Part struct {
 	Kind PartKind
 	// Text is the literal text or the directive's value; of a Pending part, the directive itself.
 	Text string
-	// Type is a param's declared type. Other values are Strings.
+	// Type is a param's declared type, or a cell's. Other values are Strings.
 	Type record.Type
 	// Foreign marks a value that neither the config's author nor the operator chose.
 	Foreign bool
+	// Cell marks a value of a parent row, and Today one that changes with the date.
+	Cell, Today bool
 }
 
 // PartKind says where a Part came from.
@@ -98,8 +100,21 @@ func inUserInfo(rest []Part) bool {
 	return false
 }
 
-// PicksHost reports whether, in a URL, the part has a say in which server is reached.
+// QueryKey returns the name of the URL's parameter in whose value the part stands. It reports false outside the query.
+func (t Template) QueryKey(part int) (key string, inQuery bool) {
+	_, query, inQuery := strings.Cut(Template{t.Parts[:part]}.url(), "?")
+	key, _, named := strings.Cut(query[strings.LastIndexByte(query, '&')+1:], "=")
+	if key, err := url.QueryUnescape(key); named && err == nil {
+		return key, inQuery
+	}
+	return "", inQuery
+}
+
+// PicksHost reports whether, in a URL, the part has a say in which server is reached, or how it is logged in to.
 func (t Template) PicksHost(part int) bool {
+	if key, inQuery := t.QueryKey(part); inQuery {
+		return slices.Contains([]string{"", "host", "hostaddr", "port", "service", "servicefile", "passfile"}, key) || strings.HasPrefix(key, "ssl")
+	}
 	_, afterScheme, started := strings.Cut(Template{t.Parts[:part]}.url(), "://")
 	return !started || (!strings.ContainsAny(afterScheme, "/?#") && !inUserInfo(t.Parts[part+1:]))
 }

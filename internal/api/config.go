@@ -71,9 +71,13 @@ func (in *configArgument) recall(_ *op.Call, d *store.Definition) error {
 
 // recall keeps the stored params that the caller does not supply.
 func (in *resolvedArguments) recall(call *op.Call, d *store.Definition) error {
-	if len(in.Params) > 0 && d.Trusted && !call.Trusted {
+	// A template's params are for anyone who may run it.
+	if len(in.Params) > 0 && d.Trusted && !call.Trusted && (d.Template == nil || !call.MayWrite) {
 		return fault.New(fault.TrustOverride, "this caller may not change the params of a pipeline that the operator deployed").
 			Suggest("Leave params out, or ask the operator to deploy it with other values.")
+	}
+	if d.Template != nil && len(in.Params) > 0 {
+		d.Template.Remote = d.Template.Remote || call.Remote
 	}
 	kept := slices.DeleteFunc(recalled(d).Params, func(p setting.Pair[*setting.Value]) bool { return slices.Contains(in.Params.Keys(), p.Key) })
 	if in.Params = append(kept, in.Params...); in.selection.Empty() {

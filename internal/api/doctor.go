@@ -97,14 +97,15 @@ func (s *Service) checkPipeline(ctx context.Context, call *op.Call, in resolvedA
 	readable := func(reader *engine.Reader) bool {
 		return usable(pipeline.Source(reader), reader.Source != nil, findings)
 	}
-	readers, lanes := pipeline.Readers(), pipeline.Graph.Active()
+	lookups := pipeline.Lookups()
+	readers, lanes := append(pipeline.Readers(), lookups...), pipeline.Graph.Active()
 	found := make([][]connector.Check, len(readers)+len(lanes))
 	var all errgroup.Group
 	all.SetLimit(atOnce)
 	for i, reader := range readers {
 		if readable(reader) {
 			all.Go(func() error {
-				found[i] = under(partName("source", reader.ID, streamOfReader(pipeline, reader)), reader.Check(ctx, true), explain)
+				found[i] = under(partName(map[bool]string{true: "join"}[slices.Contains(lookups, reader)], "source", reader.ID, streamOfReader(pipeline, reader)), reader.Check(ctx, true), explain)
 				return nil
 			})
 		}

@@ -35,7 +35,7 @@ type dryRun struct {
 	Effects []connector.Effect `json:"effects"`
 	Streams []rehearsedStream  `json:"streams"`
 	Skipped []skipped          `json:"skipped"`
-	*selection.Choice
+	*ChoiceView
 	*TemplateUse
 	// Stream is the one that the records are of.
 	Stream string `json:"stream,omitempty"`
@@ -170,13 +170,21 @@ func (d *dryRun) list(pipeline *spec.Pipeline, rehearsal *engine.Rehearsal, fall
 	inFileOrder(pipeline, d.Streams, func(s rehearsedStream) string { return s.Name })
 }
 
-func fitChoice(choice selection.Choice) (_ *selection.Choice, truncated bool) {
-	for _, names := range []*[]string{&choice.RunSet, &choice.PulledIn, &choice.Blocked} {
+// ChoiceView is what a selection comes to. It is exported so that JSON can fill it in where it is embedded.
+type ChoiceView struct {
+	selection.Choice
+	// RunSetSize also counts the names that did not fit.
+	RunSetSize int `json:"run_set_size"`
+}
+
+func viewOfChoice(choice selection.Choice) (view *ChoiceView, truncated bool) {
+	view, room := &ChoiceView{choice, len(choice.RunSet)}, op.ResultBytes/3
+	for _, names := range []*[]string{&view.Blocked, &view.RunSet, &view.PulledIn} {
 		var many bool
-		*names, many = op.Fit(*names, op.ResultBytes/8)
-		truncated = truncated || many
+		*names, many = op.Fit(*names, room)
+		truncated, room = truncated || many, room-len(op.Marshal(*names))
 	}
-	return &choice, truncated
+	return view, truncated
 }
 
 // gravest orders the effects, so that those which are cut from a long list matter least.
@@ -202,7 +210,7 @@ func (d *dryRun) fit(pipeline *spec.Pipeline, rehearsal *engine.Rehearsal, findi
 	d.Streams, manyStreams = op.Fit(d.Streams, op.ResultBytes/3)
 	if len(pipeline.Choice.RunSet) > 0 {
 		var manyNames bool
-		d.Choice, manyNames = fitChoice(pipeline.Choice)
+		d.ChoiceView, manyNames = viewOfChoice(pipeline.Choice)
 		manyStreams = manyStreams || manyNames
 	}
 	effects := rehearsal.Effects

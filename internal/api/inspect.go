@@ -193,7 +193,9 @@ func isDrift(warning *fault.Error) bool {
 func streamsOf(run *store.Run, lag *float64) (streams []inspectedStream) {
 	for _, stream := range run.Streams {
 		shown := inspectedStream{Stream: stream, Rate: stream.Rate}
-		if stream.Error == nil {
+		if !stream.CurrentAt.IsZero() && run.State == store.Running {
+			shown.Lag = new(max(run.UpdatedAt.Sub(stream.CurrentAt), 0).Round(time.Millisecond).Seconds())
+		} else if stream.Error == nil {
 			shown.Lag = lag
 		}
 		drift := slices.DeleteFunc(slices.Clone(run.Findings), func(w *fault.Error) bool { return !isDrift(w) || w.Stream != stream.Name })

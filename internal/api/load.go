@@ -64,13 +64,17 @@ func (s *Service) load(ctx context.Context, call *op.Call, in resolvedArguments,
 	return pipeline, findings
 }
 
-// loadFor is load to look at one stream, or at the usual ones. A stream that a run would leave out can be looked at too.
+// loadFor is load to look at one stream, or at the usual ones. A stream that a run would leave out can be looked at too, as can one beside others that have faults.
 func (s *Service) loadFor(ctx context.Context, call *op.Call, in resolvedArguments, stream string) (*spec.Pipeline, fault.List) {
 	pipeline, findings := s.load(ctx, call, in, toRead)
-	if row := pipeline.Row(stream); row == nil || !row.Feed.Idle || !in.selection.Empty() {
+	row := pipeline.Row(stream)
+	if row == nil || row.Feed.Name == "" || (!row.Feed.Idle && len(findings) == 0) || !in.selection.Empty() {
 		return pipeline, findings
 	}
 	in.selection = selection.Selection{Select: []string{stream}, IncludeParents: "all"}
+	if row.Lane != nil {
+		in.selection.Select = append(in.selection.Select, row.Lane.Picked()...) // they may share its target
+	}
 	return s.load(ctx, call, in, toRead)
 }
 

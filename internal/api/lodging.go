@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"reflect"
 	"slices"
@@ -88,15 +89,26 @@ func (s *Service) leftBy(ctx context.Context, call *op.Call, records *store.Stor
 	lodgers, failure := s.lodgersOf(ctx, call, leaving)
 	heirs, unknown := s.lodgersOf(ctx, call, staying)
 	notes := records.Notes(leaving.text.Name)
+	known, err := notes.Having(ctx, connector.LodgingMark)
+	if err != nil {
+		return nil, err
+	}
+	// A template has one for each destination that it has been run with.
+	scopes := map[string]bool{"": true}
+	for key := range known {
+		scopes[engine.ScopeOf(key)] = true
+	}
 	for _, l := range lodgers {
-		found, err := l.lodging(ctx, l.Notes(notes))
-		kept := false
-		if found != nil {
-			kept, err = inherited(ctx, found, heirs, leaving, notes)
-			err = cmp.Or(unknown, err)
-		}
-		if failure = cmp.Or(failure, err); found != nil && !kept && err == nil {
-			left = append(left, *found)
+		for _, scope := range slices.Sorted(maps.Keys(scopes)) {
+			found, err := l.lodging(ctx, l.NotesIn(scope, notes))
+			kept := false
+			if found != nil {
+				kept, err = inherited(ctx, found, heirs, leaving, notes)
+				err = cmp.Or(unknown, err)
+			}
+			if failure = cmp.Or(failure, err); found != nil && !kept && err == nil {
+				left = append(left, *found)
+			}
 		}
 	}
 	return left, failure
@@ -202,8 +214,8 @@ func (s *Service) foreseeRemoval(ctx context.Context, call *op.Call, p *proposal
 
 // strandedSlots warns of each that the pipeline has made and that has not been found, as when a variable has come to name another server.
 func strandedSlots(ctx context.Context, p *proposal, found []string) (warnings fault.List, _ error) {
-	names, err := p.records.Notes(p.name).Values(ctx, connector.LodgingMark)
-	for _, name := range names {
+	names, err := p.records.Notes(p.name).Having(ctx, connector.LodgingMark)
+	for _, name := range slices.Sorted(maps.Values(names)) {
 		if !slices.Contains(found, name) {
 			found = append(found, name)
 			warnings = append(warnings, mayRemain(name+" is in no source that could be reached"))

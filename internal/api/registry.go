@@ -85,7 +85,7 @@ func (sh *shelf) find(id string, kinds ...spec.Kind) (*store.Template, error) {
 	if i < 0 {
 		return nil, fault.New(fault.NotFound, "there is no template %s", fault.Quote(id)).Suggest("%s", sh.choices(id, kinds...))
 	} else if !slices.Contains(sh.ids(kinds...), id) {
-		return nil, fault.New(fault.InvalidArgument, "%s is a %s, and a %s is needed here", id, sh.all[i].Kind, kinds[0]).Suggest("%s", sh.choices("", kinds...))
+		return nil, fault.New(fault.InvalidArgument, "%s is a %s, and a %s is needed here", id, sh.all[i].Kind, strings.ReplaceAll(strings.Trim(fmt.Sprint(kinds), "[]"), " ", " or ")).Suggest("%s", sh.choices("", kinds...))
 	}
 	return sh.all[i], nil
 }

@@ -66,13 +66,38 @@ func (s *Service) launch(ctx context.Context, call *op.Call, pipeline *spec.Pipe
 	if in.Wait != nil && !call.Attached {
 		patience = seconds(*in.Wait)
 	}
-	runs, _, err := s.runs(call)
+	runs, records, err := s.runs(call)
 	if err != nil {
 		return nil, err
 	}
 	request := in.request(pipeline, in.definition(call))
+	unheeded := unheededParams(ctx, records, pipeline, request)
 	result, err := runToEnd(ctx, call, runs, pipeline, request, patience)
+	if result != nil {
+		result.Findings = append(result.Findings, unheeded...)
+	}
 	return s.withLint(ctx, call, in.Config, result), err
+}
+
+// unheededParams warns of a value that may be meant to pick rows which the position has passed.
+func unheededParams(ctx context.Context, records *store.Store, pipeline *spec.Pipeline, request supervisor.Request) (warnings fault.List) {
+	if len(pipeline.Params) == 0 || !pipeline.Graph.Resumes() || len(request.Resync) > 0 || request.Deployed != nil {
+		return nil
+	}
+	last := request.Definition
+	_ = records.View(ctx, func(tx *store.Tx) error { // the run says what is wrong with the store
+		revision, err := tx.Revision(pipeline.Name, store.LastRun)
+		if revision != nil {
+			last, err = records.Open(revision)
+		}
+		return err
+	})
+	before, now := recalled(last), recalled(request.Definition)
+	for _, name := range pipeline.Unheeded(func(name string) bool { return before.paramTexts()[name] != now.paramTexts()[name] }) {
+		warning := fault.New(fault.RunParams, "the param %s has changed since the last run, and holds only for rows past that run's position", name)
+		warning.Severity, warnings = fault.SeverityWarning, append(warnings, warning)
+	}
+	return warnings
 }
 
 func seconds(count float64) time.Duration { return time.Duration(count * float64(time.Second)) }

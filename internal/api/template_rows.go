@@ -30,7 +30,7 @@ type rowList struct {
 	ID      string    `json:"id"`
 	Version int       `json:"version"`
 	Rows    []rowView `json:"rows"`
-	*selection.Choice
+	*ChoiceView
 	Cursor string `json:"cursor,omitempty"`
 	reported
 }
@@ -55,8 +55,10 @@ type rowView struct {
 	Satisfies connector.WriteMode   `json:"satisfies,omitempty"`
 	Guarantee engine.Guarantee      `json:"guarantee,omitempty"`
 	Problem   *fault.Error          `json:"problem,omitempty"`
-	Params    []string              `json:"params"`
-	LastRun   *rowRun               `json:"last_run"`
+	// Selected says that it is in the run set.
+	Selected bool     `json:"selected"`
+	Params   []string `json:"params"`
+	LastRun  *rowRun  `json:"last_run"`
 }
 
 // rowRun is a stream's part in the latest run that had it.
@@ -114,7 +116,7 @@ func (s *Service) listTemplateRows() *op.Operation {
 		}
 		list := &rowList{ID: a.main.ID, Version: a.main.Number, reported: report(append(findings, a.deprecations()...), op.ResultBytes/8)}
 		var manyNames, more bool
-		list.Choice, manyNames = fitChoice(text.Choice)
+		list.ChoiceView, manyNames = viewOfChoice(text.Choice)
 		if list.Rows, more = op.Fit(rows[min(int(first), len(rows)):], op.ResultBytes-len(op.Marshal(list))); more {
 			list.Cursor = strconv.Itoa(int(first) + max(len(list.Rows), 1))
 		}
@@ -128,7 +130,8 @@ func rowsOf(text *spec.Pipeline) (views []rowView) {
 	for _, row := range text.Listing() {
 		end := text.Source(row.Feed.Reader)
 		view := rowView{Name: row.Name, Description: fault.Cut(row.Description, longest), Status: row.Status, Parent: row.Parent,
-			Source: cmp.Or(end.Connection, end.Type), Read: row.Feed.Read(), Cursor: end.Text("cursor"), Key: row.Key, Modes: row.Requested, Problem: row.Mismatch}
+			Source: cmp.Or(end.Connection, end.Type), Read: row.Feed.Read(), Cursor: end.Text("cursor"), Key: row.Key, Modes: row.Requested, Problem: row.Mismatch,
+			Selected: text.Rows == nil || slices.Contains(text.Choice.RunSet, row.Name)}
 		for _, other := range text.Rows {
 			if other.Parent == row.Name {
 				view.Children = append(view.Children, other.Name)
@@ -181,7 +184,7 @@ func (l *rowList) Summary() any {
 	return struct {
 		Rows int `json:"rows"`
 		Run  int `json:"run"`
-	}{len(l.Rows), len(l.RunSet)}
+	}{len(l.Rows), l.RunSetSize}
 }
 
 func (l *rowList) Show(screen *op.Screen) {
@@ -202,6 +205,9 @@ func (l *rowList) Show(screen *op.Screen) {
 		if len(names) > 0 {
 			screen.Line("%s: %s", []string{"Would run", "Pulled in", "Blocked"}[i], strings.Join(names, ", "))
 		}
+	}
+	if l.RunSetSize > len(l.RunSet) {
+		screen.Line("%s would run in all.", plural(int64(l.RunSetSize), "stream"))
 	}
 	if l.show(screen); l.Cursor != "" {
 		screen.Line("More: add --cursor %s", l.Cursor)

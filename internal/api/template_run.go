@@ -25,13 +25,14 @@ type runTemplateArguments struct {
 
 // TemplateUse is what a template was run with. It is exported so that JSON can fill it in where it is embedded.
 type TemplateUse struct {
-	ID             string                         `json:"id"`
-	Version        int                            `json:"version"`
-	Sink           string                         `json:"sink,omitempty"`
-	SinkVersion    int                            `json:"sink_version,omitempty"`
-	Overlay        string                         `json:"overlay,omitempty"`
-	OverlayVersion int                            `json:"overlay_version,omitempty"`
-	Params         setting.Pairs[json.RawMessage] `json:"params"`
+	ID              string                         `json:"id"`
+	Version         int                            `json:"version"`
+	Sink            string                         `json:"sink,omitempty"`
+	SinkVersion     int                            `json:"sink_version,omitempty"`
+	Overlay         string                         `json:"overlay,omitempty"`
+	OverlayVersion  int                            `json:"overlay_version,omitempty"`
+	Params          setting.Pairs[json.RawMessage] `json:"params"`
+	ParamsTruncated bool                           `json:"params_truncated,omitempty"`
 }
 
 func (s *Service) runTemplate() *op.Operation {
@@ -114,14 +115,10 @@ func (a assembly) use(pipeline *spec.Pipeline) *TemplateUse {
 		use.Overlay, use.OverlayVersion = a.overlay.ID, a.overlay.Number
 	}
 	for _, p := range pipeline.Params {
-		value, text := p.Shown(), ""
-		if len(value) > longest && json.Unmarshal(value, &text) == nil {
-			value = op.Marshal(fault.Cut(text, longest))
-		}
-		if value != nil {
+		if value := shownValue(p, longest); value != nil {
 			use.Params = append(use.Params, setting.Pair[json.RawMessage]{Key: p.Name, Value: value})
 		}
 	}
-	use.Params, _ = op.Fit(use.Params, op.ResultBytes/8)
+	use.Params, use.ParamsTruncated = op.Fit(use.Params, op.ResultBytes/8)
 	return use
 }

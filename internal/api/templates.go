@@ -44,6 +44,7 @@ func viewOfRelease(template *store.Template, version int) *ReleaseView {
 	return view
 }
 
+// Summary takes nil for a template that was refused.
 func (v *ReleaseView) Summary() any {
 	if v == nil {
 		return struct{}{}
@@ -70,6 +71,7 @@ func (v *ReleaseView) channelText() string {
 	return strings.Join(channels, " ")
 }
 
+// Show writes the state for a person.
 func (v *ReleaseView) Show(screen *op.Screen) {
 	screen.Line("%s (%s) version %d: %s", v.ID, v.Kind, v.Version, v.Status)
 	screen.Line("Channels: %s", v.channelText())
@@ -96,10 +98,23 @@ type paramView struct {
 func viewOfTemplate(e *edition, text *spec.Pipeline, longest int) templateView {
 	view := templateView{ReleaseView: viewOfRelease(e.Template, e.Number), Description: fault.Cut(text.Description, longest)}
 	for _, p := range text.Params {
-		view.Params = append(view.Params, setting.Pair[paramView]{Key: p.Name, Value: paramView{p.Type, p.Required, p.Hidden(), p.Shown(), p.Values, fault.Cut(p.Description, longest)}})
+		values, many := op.Fit(p.Values, longest*2)
+		view.Truncated = view.Truncated || many
+		view.Params = append(view.Params, setting.Pair[paramView]{Key: p.Name, Value: paramView{p.Type, p.Required, p.Hidden(), shownValue(p, longest), values, fault.Cut(p.Description, longest)}})
 	}
-	view.Params, view.Truncated = op.Fit(view.Params, op.ResultBytes/3)
+	var many bool
+	view.Params, many = op.Fit(view.Params, op.ResultBytes/3)
+	view.Truncated = view.Truncated || many
 	return view
+}
+
+// shownValue is nil for a param that has none.
+func shownValue(p spec.Param, longest int) json.RawMessage {
+	value, text := p.Shown(), ""
+	if len(value) > longest && json.Unmarshal(value, &text) == nil {
+		return op.Marshal(fault.Cut(text, longest))
+	}
+	return value
 }
 
 type cursorArgument struct {

@@ -28,6 +28,9 @@ func (l *Letter) Home(pipeline *spec.Pipeline) *engine.Plan {
 			for _, feed := range lane.Feeds {
 				if stream := feed.Prefix + plain; feed.Has(stream) && (feed.ID == l.Source || (!exact && succeeds(lane, feed, l.Source, stream))) {
 					l.Stream, l.Source = stream, feed.ID
+					if l.elsewhere = differ(l.Destination, pipeline.Passage(feed).Destination); l.elsewhere {
+						l.stray = held("Replay with the params that it was read with.", "it is for a target that other params pick")
+					}
 					return lane
 				}
 			}
@@ -36,6 +39,9 @@ func (l *Letter) Home(pipeline *spec.Pipeline) *engine.Plan {
 	l.stray = cmp.Or(l.stray, held("Put that stream back, or discard the letter.", "its stream no longer goes to its sink"))
 	return lanes[0]
 }
+
+// differ takes a value that a config has gained or lost for an edit, after which letters are replayed as usual.
+func differ(then, now string) bool { return then != now && then != "" && now != "" }
 
 // succeeds reports whether a feed may be that of a source which has been given another ID.
 func succeeds(lane *engine.Plan, feed *engine.Feed, source, stream string) bool {

@@ -47,7 +47,7 @@ func (k *Keeper) truncate(p *passage) error {
 		return p.rejected[0].Cause
 	}
 	if k.keyed() {
-		k.removeAll(func(l *Letter) bool { return l.Stream == p.Out.Stream })
+		k.removeAll(func(l *Letter) bool { return l.Stream == p.Out.Stream && !l.elsewhere })
 	}
 	return nil
 }
@@ -113,8 +113,9 @@ func (k *Keeper) compose(p *passage, r engine.Rejection, earlier *Letter) *Lette
 }
 
 func (k *Keeper) blank(stream, target string, stage int) *Letter {
+	passage := k.pipeline.Passage(k.feed(stream))
 	return &Letter{Version: version, At: time.Now().UTC().Truncate(time.Microsecond), Stream: stream, Source: k.feed(stream).ID, Sink: k.lane.SinkID,
-		Target: target, View: k.view(stream), Stages: k.stages(stream), Stage: stage}
+		Target: target, View: passage.View, Destination: passage.Destination, Params: passage.Params, Stages: passage.Stages, Stage: stage}
 }
 
 // identify gives the letter the source's key, and the sink's or, before the sink, the source's columns that make it.

@@ -86,6 +86,9 @@ func (k *Keeper) probeFor(l *Letter, by key) *probe {
 }
 
 func (k *Keeper) index(l *Letter) {
+	if l.elsewhere {
+		return
+	}
 	for _, by := range l.Keys {
 		if p := k.probeFor(l, by); !slices.Contains(p.letters[string(by.Value)], l) {
 			if loose := string(looseKey(nil, by.Value)); len(p.letters[string(by.Value)]) == 0 {

@@ -30,6 +30,9 @@ type Letter struct {
 	// Target is where the stream went, if the sink can say.
 	Target string    `json:"target,omitempty"`
 	View   spec.View `json:"view,omitzero"`
+	// Destination and Params are as in a spec.Passage.
+	Destination string `json:"destination,omitempty"`
+	Params      string `json:"params,omitempty"`
 	// Stages is the pipeline's transforms. The row has passed the first Stage of them.
 	Stages []spec.Stage `json:"stages,omitempty"`
 	Stage  int          `json:"stage"`
@@ -62,6 +65,8 @@ type Letter struct {
 	unconfirmed, copied bool
 	// stray says why no lane of the pipeline as it is now can replay it, if none can.
 	stray *fault.Error
+	// elsewhere says that it is for a target which this run does not write.
+	elsewhere bool
 	// order ranks letters by age. changed and gone say what the next commit does with it.
 	order         int
 	changed, gone bool
@@ -117,7 +122,7 @@ func (l *Letter) batch() (*record.Batch, *fault.Error) {
 
 // content is the same for two letters that hold the same row from the same file, wherever it stands there.
 func (l *Letter) content() string {
-	text, _ := json.Marshal([]any{l.Stream, l.Target, l.Origin.File, l.Origin.Parent, l.Rows, l.Text}) // nothing in them fails to marshal
+	text, _ := json.Marshal([]any{l.Stream, l.Target, l.Destination, l.Origin.File, l.Origin.Parent, l.Rows, l.Text}) // nothing in them fails to marshal
 	return string(text)
 }
 

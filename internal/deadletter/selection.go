@@ -53,6 +53,8 @@ func (k *Keeper) passesOver(l *Letter) *fault.Error {
 		return lookAlike()
 	case l.unconfirmed && !k.repeatable(l) && unnamed:
 		return inDoubt()
+	case unnamed && differ(l.Params, k.pipeline.Passage(k.feed(l.Stream)).Params):
+		return held("Replay with the params that it was read with, or by its id.", "its transforms had other params, and with these might leave it out")
 	}
 	return nil
 }

@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -31,8 +33,8 @@ type attempt struct {
 	caughtUpAt time.Time
 	// settling holds the sources that wait for the next commit.
 	settling []chan struct{}
-	// spread holds the names that the sink has been given, where each parent row has its own.
-	spread map[string]bool
+	// spread holds the names that the sink has been given, by their targets, where each parent row has its own.
+	spread map[string]string
 }
 
 func (r *run) attempt(ctx context.Context) error {
@@ -43,7 +45,7 @@ func (r *run) attempt(ctx context.Context) error {
 	request := r.OpenRequest(r.Notes, warn)
 	request.Resync, request.Adding, request.Tolerant = r.plainAll(r.Resync), r.ReplayOnly, r.tolerant
 	request.TakesOver, request.Run = r.TakesOver, r.id
-	a := &attempt{run: r, chain: r.newChain(r.tolerant), reached: connector.Positions{}, ahead: map[string]bool{}, spread: map[string]bool{}}
+	a := &attempt{run: r, chain: r.newChain(r.tolerant), reached: connector.Positions{}, ahead: map[string]bool{}, spread: map[string]string{}}
 	a.chain.traced = r.traced
 	// Until the sink is open there is nothing to drain.
 	ctx, giveUp := context.WithCancel(ctx)
@@ -73,6 +75,9 @@ func (r *run) attempt(ctx context.Context) error {
 	if a.keeper, err = r.newKeeper(ctx, writer, r.Notes); err != nil {
 		return err
 	}
+	if err := a.refuseRenamed(); err != nil {
+		return err
+	}
 	if in == nil {
 		r.settleCounts(a.keeper.held)
 	}
@@ -93,6 +98,26 @@ func (r *run) attempt(ctx context.Context) error {
 		defer in.stop()
 	}
 	return a.move(ctx, in)
+}
+
+// refuseRenamed keeps a named stream from appending from the start where one that has gone from the pipeline has been.
+func (a *attempt) refuseRenamed() error {
+	sink := a.resumer()
+	if sink == nil || a.Feeds[0].Name == "" || a.Write() != connector.Append || a.ReplayOnly {
+		return nil
+	}
+	for _, stream := range a.Picked() {
+		if a.keeper.held[stream] != "" || slices.Contains(a.Resync, stream) || slices.Contains(a.skipped(), stream) {
+			continue
+		}
+		for gone := range a.keeper.stored {
+			if _, there := a.FeedOf(gone); !there && sink.Target(record.Object{Name: gone}) == sink.Target(record.Object{Name: stream}) {
+				return ofStream(fault.New(fault.SourceReplaced, "%s has no position, and its target has the rows of a stream %s: if that was its name, they would be doubled", stream, fault.Quote(gone)).
+					Suggest("Give it its old name, or run with resync. If it is another stream, keep %s in the file with status archived.", gone), stream)
+			}
+		}
+	}
+	return nil
 }
 
 // settleCounts keeps the rows of a commit whose reply was lost, and forgets those that will be read again.
@@ -304,15 +329,26 @@ func (p *Plan) homeless(batch *record.Batch) bool {
 // mostSpread bounds the targets of one child stream, each of which stays open until the commit.
 const mostSpread = 1000
 
+func (a *attempt) noteSpread(stream, name string) *fault.Error {
+	if a.Spread == "" {
+		return nil
+	}
+	target := strings.ToLower(name) // some databases and file systems do not mind case
+	earlier := cmp.Or(a.spread[target], name)
+	if a.spread[target] = name; earlier != name {
+		return fault.New(fault.DataMismatch, "%s and %s of ${parent.%s} differ only in case, and may name the same target", fault.Quote(earlier), fault.Quote(name), a.Spread)
+	} else if len(a.spread) > mostSpread {
+		return fault.New(fault.DataTooLarge, "${parent.%s} gives %s more than %d targets", a.Spread, stream, mostSpread)
+	}
+	return nil
+}
+
 // send gives the sink a batch of the stream.
 func (a *attempt) send(ctx context.Context, stream string, batch *record.Batch, reject connector.Reject) error {
 	if a.homeless(batch) {
 		return nil
-	} else if a.Spread != "" {
-		if a.spread[batch.Stream] = true; len(a.spread) > mostSpread {
-			return a.SinkSite.Place(ofStream(fault.New(fault.DataTooLarge, "${parent.%s} gives %s more than %d targets", a.Spread, stream, mostSpread), stream)).
-				Suggest("Write one target, and put the parent's value in a column with set.")
-		}
+	} else if refusal := a.noteSpread(stream, batch.Stream); refusal != nil {
+		return a.SinkSite.Place(ofStream(refusal, stream)).Suggest("Write one target, and put the parent's value in a column with set.")
 	}
 	err := a.meter.await(func() error { return a.writer.Write(ctx, batch, reject) })
 	if err == nil {

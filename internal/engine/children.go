@@ -18,8 +18,8 @@ import (
 type Children struct {
 	Name   string
 	Parent *Feed
-	// Fields names what the child's settings use of a parent row.
-	Fields []string
+	// Fields names what the child's settings use of a parent row, and Picking, in order, what its source does.
+	Fields, Picking []string
 	// Concurrency is how many are read at once. Their rows still come in the order of the parent's.
 	Concurrency int
 	// Like has the settings without a parent's values, and For makes a source with them. Its errors are placed.
@@ -46,7 +46,7 @@ func (c *Children) Read(ctx context.Context, request connector.ReadRequest, out 
 	b := &brood{Children: c, ReadRequest: request, out: out, checkpointedAt: time.Now()}
 	if request.From != nil && c.ReadMode().Resumes() {
 		var err error
-		if b.places, err = parsePlaces(request.From[c.Name]); err != nil {
+		if b.places, err = parsePlaces(request.From[c.Name], c.Picking); err != nil {
 			return err
 		}
 	}
@@ -90,18 +90,17 @@ func (b *brood) pass(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer b.running.Wait()
 	defer stop()
-	seen, parents := map[string]bool{}, newSpool()
+	seen, parents := map[string]string{}, newSpool()
 	each := func(batch *record.Batch) error {
 		for row := range batch.Rows {
 			values, err := parentValues(batch, row, b.Fields)
 			if err != nil {
 				return explained{err}
 			}
-			// Two reads from one position would send the same rows twice.
-			if b.places != nil && seen[placeKey(values)] {
+			if repeat, err := b.repeats(seen, values); err != nil {
+				return explained{batch.Blame(row, err)}
+			} else if repeat {
 				continue
-			} else if b.places != nil {
-				seen[placeKey(values)] = true
 			}
 			if err := b.start(ctx, values); err != nil {
 				return err
@@ -129,6 +128,20 @@ func (b *brood) pass(ctx context.Context) error {
 		return err
 	}
 	return b.checkpoint(true)
+}
+
+// repeats reports whether an incremental child has been read with these values. Two reads from one position would send the same rows twice.
+func (b *brood) repeats(seen map[string]string, values []record.ParentValue) (bool, *fault.Error) {
+	if !b.ReadMode().Resumes() {
+		return false, nil
+	}
+	place, all := placeKey(values, b.Picking), placeKey(values, b.Fields)
+	earlier, repeat := seen[place]
+	if seen[place] = all; repeat && earlier != all {
+		return false, fault.New(fault.DataMismatch, "two parent rows give an incremental child the same source, but other values for its transforms").
+			Suggest("Use a field in its source that tells them apart, or read it in full.")
+	}
+	return repeat, nil
 }
 
 func (b *brood) start(ctx context.Context, values []record.ParentValue) error {

@@ -129,6 +129,12 @@ func (p *Plan) resumer() connector.Resumer {
 	return nil
 }
 
+// streamsOut reports whether a sink that could take rows back has been pointed at a pipe or a device.
+func (p *Plan) streamsOut() bool {
+	_, able := p.Sink.(connector.Resumer)
+	return able && p.resumer() == nil
+}
+
 // OpenRequest is what every use of the sink starts from.
 func (p *Plan) OpenRequest(notes connector.Notes, warn func(*fault.Error)) connector.OpenRequest {
 	request := connector.OpenRequest{Pipeline: p.Name, Part: p.Part, Read: p.Read(), Notes: notes, Streams: p.plainAll(p.Picked()), Warn: warn}
@@ -182,6 +188,8 @@ func (p *Plan) GuaranteeWithReason() (Guarantee, string) {
 	switch write := p.Write(); {
 	case p.Read().Resumes() && p.resumer() != nil:
 		return ExactlyOnce, "The sink commits rows and position together, and each run goes on from that position."
+	case write == connector.Overwrite && p.streamsOut():
+		return AtLeastOnce, "The rows are sent as they come, and cannot be taken back after a failure."
 	case write == connector.Overwrite:
 		return ExactlyOnce, "The rows are staged and swapped in at once, so a failed run leaves the old ones and a repeated run gives the same ones."
 	case write == connector.Upsert || write == connector.Delete:

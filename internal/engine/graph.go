@@ -241,8 +241,9 @@ func (x *expedition) runLane(ctx context.Context, lane *Plan, with company) {
 // failRest gives the cause to each stream of the lane that is not done and has none of its own.
 func (x *expedition) failRest(lane *Plan, cause *fault.Error) {
 	meter := x.panel.Of(lane)
-	if len(meter.Reading().Streams) == 0 && !x.ReplayOnly {
-		for _, stream := range lane.Picked() {
+	listed := meter.Reading().Streams
+	for _, stream := range lane.Picked() {
+		if !x.ReplayOnly && !slices.ContainsFunc(listed, func(s StreamCounts) bool { return lane.feed(stream).Has(s.Name) }) {
 			meter.read(stream, 0)
 		}
 	}

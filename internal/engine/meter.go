@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/penstock-io/penstock/fault"
 )
@@ -34,6 +35,8 @@ type StreamCounts struct {
 	// Lane is set by a Panel, as is Waiting, which says that the lane has not started.
 	Lane    *Plan
 	Waiting bool
+	// CurrentAt is its lane's, if there are several.
+	CurrentAt time.Time
 
 	// committed and staged count the rows that have reached the sink, or been left out on the way.
 	committed, staged Counts

@@ -32,7 +32,9 @@ func (p *Panel) Reading() (all Reading) {
 	for _, lane := range p.lanes {
 		reading := p.meters[lane].Reading()
 		for _, stream := range reading.Streams {
-			stream.Lane, stream.Waiting = lane, reading.phase == waiting
+			if stream.Lane, stream.Waiting = lane, reading.phase == waiting; len(p.lanes) > 1 {
+				stream.CurrentAt = reading.CurrentAt
+			}
 			all.Streams = append(all.Streams, stream)
 		}
 		for _, warning := range reading.Warnings {

@@ -65,9 +65,6 @@ func parentValues(batch *record.Batch, row int, fields []string) (values []recor
 			return nil, batch.Blame(row, fault.New(fault.DataMismatch, "the parent row has no value for ${parent.%s}", field).InField(field).
 				Suggest("Leave such rows out with a filter on the parent, or give them a value with set."))
 		}
-		if !slices.Contains([]record.Type{record.Int, record.Bool, record.Float}, value.Type) {
-			value.Type = map[record.Type]record.Type{record.Decimal: record.Float}[value.Type]
-		}
 		values = append(values, value)
 	}
 	return values, nil
@@ -89,7 +86,7 @@ func member(document json.RawMessage, members []string) (text string, kind recor
 	case document[0] == 't' || document[0] == 'f':
 		kind = record.Bool
 	case document[0] != '{' && document[0] != '[':
-		kind = record.Float
+		kind = record.Decimal
 	}
 	return string(document), kind, true
 }
@@ -102,34 +99,38 @@ const (
 
 // places is the position of a child stream: one for each parent row, by placeKey. Its JSON is stored.
 type places struct {
-	Version int                            `json:"children"`
-	ByKey   map[string]connector.Positions `json:"parents"`
+	Version int `json:"children"`
+	// Fields names those that the keys are made of.
+	Fields []string                       `json:"fields"`
+	ByKey  map[string]connector.Positions `json:"parents"`
 }
 
 // placeKey is a hash, so that a position holds no value of a row.
-func placeKey(values []record.ParentValue) string {
+func placeKey(values []record.ParentValue, fields []string) string {
 	sum := sha256.New()
-	for _, value := range values {
-		fmt.Fprintf(sum, "%q", value.Text)
+	for _, field := range fields {
+		fmt.Fprintf(sum, "%q", values[slices.IndexFunc(values, func(value record.ParentValue) bool { return value.Field == field })].Text)
 	}
 	return hex.EncodeToString(sum.Sum(nil)[:12])
 }
 
-func parsePlaces(text connector.Position) (*places, error) {
+func parsePlaces(text connector.Position, fields []string) (*places, error) {
 	p := &places{}
 	switch err := json.Unmarshal([]byte(text), p); {
 	case text == "":
-		return &places{placesVersion, map[string]connector.Positions{}}, nil
+		return &places{placesVersion, fields, map[string]connector.Positions{}}, nil
 	case p.Version > placesVersion:
 		return nil, fault.New(fault.StoreNewer, "the position has version %d, and this release knows %d", p.Version, placesVersion).Suggest("Use the release that wrote it.")
 	case err != nil || p.Version < 1 || p.ByKey == nil:
 		return nil, fault.New(fault.SourceReplaced, "the stream's position is from a time when it had no parent")
+	case !slices.Equal(p.Fields, fields):
+		return nil, fault.New(fault.SourceReplaced, "the stream's position is from a time when its source used other fields of the parent")
 	}
 	return p, nil
 }
 
 func (p *places) of(values []record.ParentValue) (connector.Positions, error) {
-	key := placeKey(values)
+	key := placeKey(values, p.Fields)
 	if p.ByKey[key] == nil {
 		if len(p.ByKey) >= mostPlaces {
 			return nil, fault.New(fault.DataTooLarge, "an incremental child keeps a position for at most %d parent rows", mostPlaces).At("read").

@@ -114,6 +114,11 @@ func (o *port) reject(row connector.Unreadable) error {
 // checkpoint says that the lane has caught up only when all its sources have, and as of the earliest.
 func (o *port) checkpoint(positions connector.Positions, caughtUp bool) error {
 	reached := &checkpoint{positions: o.outward(positions), at: time.Now()}
+	for stream := range reached.positions {
+		if o.hubs != nil {
+			o.meter.read(stream, 0) // a lane that is ahead of the others may get no batch
+		}
+	}
 	o.note(func() {
 		if o.caughtUpAt = (time.Time{}); caughtUp {
 			o.caughtUpAt = reached.at

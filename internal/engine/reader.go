@@ -48,6 +48,8 @@ type Reader struct {
 	// ID is "" unless the pipeline lists its sources.
 	ID   string
 	Site Site
+	// Scope, if set, keeps its notes apart from those that it has for other destinations.
+	Scope string
 	// Veil is set for one that is reached through a connection.
 	Veil *trust.Veil
 	// Members holds the readers of the named streams whose one log this reads.
@@ -75,11 +77,27 @@ func (r *Reader) Error(err error) *fault.Error {
 func (r *Reader) Read() connector.ReadMode { return connector.ReadModeOf(r.Source) }
 
 // Notes returns the source's own part of a pipeline's notes.
-func (r *Reader) Notes(all connector.Notes) connector.Notes {
+func (r *Reader) Notes(all connector.Notes) connector.Notes { return r.NotesIn(r.Scope, all) }
+
+// NotesIn is Notes for any Scope.
+func (r *Reader) NotesIn(scope string, all connector.Notes) connector.Notes {
+	if scope != "" {
+		all = prefixed{all, scopePrefix + scope + "/"}
+	}
 	if r.ID == "" {
 		return all
 	}
 	return prefixed{all, "source/" + r.ID + "/"}
+}
+
+const scopePrefix = "for/"
+
+// ScopeOf returns that of a note, by its key.
+func ScopeOf(key string) (scope string) {
+	if rest, scoped := strings.CutPrefix(key, scopePrefix); scoped {
+		scope, _, _ = strings.Cut(rest, "/")
+	}
+	return scope
 }
 
 type prefixed struct {

@@ -131,7 +131,7 @@ func (r *rehearser) listStreams(ctx context.Context) error {
 		if err != nil {
 			r.note(ctx, feed.SourceError(explained{err}))
 			r.Streams = nil
-			return nil
+			return nil //nolint:nilerr // it is among the rehearsal's problems
 		}
 		for _, stream := range streams {
 			r.Streams = append(r.Streams, RehearsedStream{Lane: r.Plan, Name: feed.stream(stream.Name), Rows: stream.Rows})

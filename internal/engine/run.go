@@ -308,5 +308,5 @@ func (r *run) planResync(ctx context.Context) error {
 }
 
 func noStreamToResync(name string, choices []string) error {
-	return fault.New(fault.NotFound, "the source has no stream %s to resync", fault.Quote(name)).Suggest("%s", fault.Choose(name, choices))
+	return fault.New(fault.NotFound, "the run has no stream %s to resync", fault.Quote(name)).Suggest("%s", fault.Choose(name, choices))
 }

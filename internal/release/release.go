@@ -109,7 +109,7 @@ func (s *State) Resolve(name string) (int, *fault.Error) {
 	case name == stable:
 		return 0, fault.New(fault.TemplateDraft, "no version has been launched").Suggest("Launch one, or ask for version %d by its number.", s.Newest)
 	case name == previous:
-		return 0, fault.New(fault.NotFound, "no version was stable before the present one")
+		return 0, fault.New(fault.NotFound, "no version was stable before the present one").Suggest("Launch the version that you want, by its number.")
 	}
 	maps.DeleteFunc(channels, func(_ string, version int) bool { return version == 0 })
 	return 0, fault.New(fault.NotFound, "there is no version or channel %s", fault.Quote(name)).
@@ -118,7 +118,9 @@ func (s *State) Resolve(name string) (int, *fault.Error) {
 
 // Apply takes the version as Resolve does, but each action has its own default. It changes nothing if it fails.
 func (s *State) Apply(action Action, name, channel string, now time.Time) *fault.Error {
-	if (action == Promoting) != (channel != "") {
+	if action == Promoting && channel == "" {
+		return fault.New(fault.InvalidArgument, "promote needs a channel").Suggest("Name one, such as staging.")
+	} else if action != Promoting && channel != "" {
 		return fault.New(fault.InvalidArgument, "channel goes with promote, and with no other action").Suggest("To make a version the stable one, launch it.")
 	}
 	version, err := s.Resolve(cmp.Or(name, map[Action]string{RollingBack: previous}[action], newest))

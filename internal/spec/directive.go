@@ -83,7 +83,7 @@ func (l *loader) directive(text string) (setting.Part, *fault.Error) {
 	case text == "stream":
 		return setting.Part{Kind: setting.Stream}, nil
 	case text == "now.date":
-		return setting.Part{Kind: setting.Bound, Text: l.now.UTC().Format(time.DateOnly)}, nil
+		return setting.Part{Kind: setting.Bound, Text: l.now.UTC().Format(time.DateOnly), Today: true}, nil
 	case kind == "env" || kind == "secret":
 		lookUp, wellFormed = l.variable, identifier().MatchString(argument)
 	case kind == "file":

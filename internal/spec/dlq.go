@@ -34,6 +34,8 @@ type DLQ struct {
 type Passage struct {
 	Stages []Stage
 	View   View
+	// Destination is a digest of the values that pick its target, and Params of those in a template's transforms. Either is "" without any.
+	Destination, Params string
 }
 
 // Passage returns that of one of the graph's feeds.

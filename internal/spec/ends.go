@@ -53,6 +53,20 @@ func (p *Pipeline) Readers() (readers []*engine.Reader) {
 	return readers
 }
 
+// Lookups lists the sources of those streams' joins, each once.
+func (p *Pipeline) Lookups() (readers []*engine.Reader) {
+	for _, lane := range p.Graph.Active() {
+		for _, feed := range lane.Feeds {
+			for _, step := range feed.Steps {
+				if !feed.Idle && step.Lookup != nil && step.Lookup.Reader != nil && !slices.Contains(readers, step.Lookup.Reader) {
+					readers = append(readers, step.Lookup.Reader)
+				}
+			}
+		}
+	}
+	return readers
+}
+
 // entry is a source or a sink as it is written.
 type entry struct {
 	// id is "" unless it stands in a list. settings is nil if the file has none.
@@ -80,9 +94,11 @@ func (l *loader) entries(kind string, one *setting.Value, list []*setting.Value,
 		var keys sinkKeys
 		own, settings := block.Split(fields.Names()...)
 		l.reportUnder(e.path, setting.Decoder{}.Decode(SinkFields(), own, &keys))
-		if keys.ID != "" && (!identifier().MatchString(keys.ID) || slices.ContainsFunc(entries, func(other *entry) bool { return other.id == keys.ID })) {
+		if keys.ID != "" && slices.ContainsFunc(entries, func(other *entry) bool { return other.id == keys.ID }) {
+			l.report(fault.New(fault.FieldInvalid, "two %ss have the id %s", kind, fault.Quote(keys.ID)).At("id").Under(e.path).Suggest("Give each its own."))
+		} else if keys.ID != "" && !identifier().MatchString(keys.ID) {
 			l.report(fault.New(fault.FieldInvalid, "%s cannot be this %s's id", fault.Quote(keys.ID), kind).At("id").Under(e.path).
-				Suggest("Give each its own, of letters, digits, _ and -, starting with a letter."))
+				Suggest("Use letters, digits, _ and -, starting with a letter."))
 		}
 		e.id, e.settings, e.from, e.steps = keys.ID, settings, keys.From, l.steps(keys.ID, keys.Transforms, e.path+"/transforms")
 	}

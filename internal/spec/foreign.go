@@ -41,6 +41,9 @@ func (l *loader) guard(field *setting.Field, v *setting.Value, path string, env 
 	case setting.RoleURL:
 		refusal = l.guardURL(v.Parts, env)
 	default:
+		if strings.HasPrefix(path, "/tables") && l.strangers() && slices.ContainsFunc(v.Parts, func(part setting.Part) bool { return part.Foreign && isPattern(part.Text) }) {
+			refusal = fault.New(fault.TrustValue, "is a glob").Suggest("Give a plain name.")
+		}
 	}
 	if refusal != nil {
 		refusal.Message = fmt.Sprintf("a value in %s %s", fault.Quote(v.Text), refusal.Message)
@@ -82,6 +85,10 @@ func (l *loader) guardURL(parts []setting.Part, env *connector.Env) *fault.Error
 		}
 		if part.Text == "." || part.Text == ".." {
 			return fault.New(fault.TrustValue, "would climb out of its place in the URL").Suggest("Give a plain name.")
+		}
+		// A server splits its options at spaces, after the URL has been decoded.
+		if key, _ := (setting.Template{Parts: parts}).QueryKey(i); key == "options" && strings.ContainsFunc(part.Text, func(r rune) bool { return unicode.IsSpace(r) || r == '\\' }) {
+			return fault.New(fault.TrustValue, "would add options of its own").Suggest("Give a value without spaces.")
 		}
 		if policy, own := env.Screen.(*trust.Policy); own && (setting.Template{Parts: parts}).PicksHost(i) {
 			screened := *policy

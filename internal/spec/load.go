@@ -192,6 +192,7 @@ func (l *loader) load(p *Pipeline) {
 	}
 	l.loadDLQ(p, doc.DLQ)
 	l.finishLanes(p, doc.Retry)
+	l.noteDestinations(p)
 	if l.resolving() && !l.Browsing && len(l.findings) == 0 {
 		l.refuseLoop(p)
 	}

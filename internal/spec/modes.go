@@ -17,7 +17,7 @@ func (l *loader) matchModes(lane *engine.Plan) {
 	}
 	switch read, write := lane.Read(), lane.Write(); {
 	case read.Resumes() && write == connector.Overwrite:
-		l.report(lane.SinkSite.Place(fault.New(fault.FieldInvalid, "overwrite cannot follow a %s read: it would replace all rows with the new ones", read).At("write").
+		l.report(lane.SinkSite.Place(fault.New(fault.FieldInvalid, "overwrite cannot follow read: %s, since it would replace all rows with the new ones", read).At("write").
 			Suggest("Leave write out, or use append or upsert. To start again, run with resync.")))
 	case read == connector.CDC && write == connector.Delete:
 		l.report(lane.SinkSite.Place(fault.New(fault.FieldInvalid, "delete cannot follow a cdc read, whose changes say themselves what to delete").At("write").
@@ -43,6 +43,16 @@ func (l *loader) offerOf(sink *setting.Value) offer {
 		o.modes = []string{string(connector.Append)}
 	default:
 		o.modes, o.settable = fields.Member("write").Choices, true
+	}
+	return o
+}
+
+// after leaves out the modes that cannot follow a read.
+func (o offer) after(read connector.ReadMode) offer {
+	if o.settable {
+		o.modes = slices.DeleteFunc(slices.Clone(o.modes), func(mode string) bool {
+			return (read.Resumes() && mode == string(connector.Overwrite)) || (read == connector.CDC && mode == string(connector.Delete))
+		})
 	}
 	return o
 }
@@ -92,7 +102,7 @@ func (r *Row) chooseWrite(offered offer, aliases setting.Pairs[connector.WriteMo
 		}
 	}
 	if len(r.Requested) > 0 && offered.modes != nil {
-		r.Mismatch = fault.New(fault.FieldInvalid, "%s asks for %s, and the sink supports only %s", r.Name, either(r.Requested), strings.Join(offered.modes, " and ")).
+		r.Mismatch = fault.New(fault.FieldInvalid, "%s asks for %s, and for read: %s the sink supports only %s", r.Name, either(r.Requested), r.Feed.Read(), strings.Join(offered.modes, " and ")).
 			Suggest("Use another sink, leave the stream out, or add a mode that will do to its write.")
 	}
 	return ""

@@ -41,8 +41,9 @@ func (l *loader) bindParams(declared setting.Pairs[param]) {
 			b.set(l, name, p, p.Default, fault.FieldInvalid, "default")
 		}
 		if supplied, ok := l.Params.Get(name); ok && supplied.Shape != setting.Null {
+			usual := b
 			b.set(l, name, p, supplied, fault.InvalidArgument)
-			if b.foreign = p.Values == nil; l.FromRegistry && !b.faulty && strings.Contains(supplied.Text, "${") {
+			if b.foreign = p.Values == nil && (!usual.given || usual.text != b.text); l.FromRegistry && !b.faulty && strings.Contains(supplied.Text, "${") {
 				b.given, b.faulty = false, true
 				l.report(notLiteral("the param "+name).At("params", name))
 			}
@@ -68,6 +69,9 @@ func missingParam(name string) *fault.Error {
 func (b *binding) set(l *loader, name string, p param, value *setting.Value, code fault.Code, under ...string) {
 	text, ok := b.spell(value)
 	shown := fault.Quote(value.Text)
+	if value.Shape == setting.List || value.Shape == setting.Map {
+		shown = value.Shape.String()
+	}
 	if p.Secret {
 		shown = "its value"
 		l.secrets.AddReadable(value.Text)

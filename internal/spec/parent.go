@@ -39,7 +39,7 @@ func usesParent(v *setting.Value) (uses bool) {
 func (l *loader) parentField(field string) (setting.Part, *fault.Error) {
 	pending, use := setting.Part{Kind: setting.Pending}, l.scope.parent
 	if i := slices.IndexFunc(l.scope.values, func(value record.ParentValue) bool { return value.Field == field }); i >= 0 {
-		return setting.Part{Kind: setting.Bound, Text: l.scope.values[i].Text, Type: l.scope.values[i].Type, Foreign: true}, nil
+		return setting.Part{Kind: setting.Bound, Text: l.scope.values[i].Text, Type: l.scope.values[i].Type, Foreign: true, Cell: true}, nil
 	}
 	switch {
 	case use == nil || field == "":
@@ -76,7 +76,7 @@ func (l *loader) later() rebuilder {
 }
 
 // adopt makes the row's source one that is read for each row of its parent.
-func (s *streamLoader) adopt(r *Row, again rebuilder) {
+func (s *streamLoader) adopt(r *Row, picking []string, again rebuilder) {
 	end, parent := s.pipeline.Source(r.Feed.Reader), s.pipeline.Row(r.Parent).Feed
 	if r.Feed.Read() == connector.CDC {
 		s.report(end.Place(fault.New(fault.FieldInvalid, "a stream that has a parent cannot read changes").At("read").Suggest("Set read to full or incremental.")))
@@ -84,7 +84,7 @@ func (s *streamLoader) adopt(r *Row, again rebuilder) {
 	}
 	// What a sink's own transforms do is no part of the parent's rows.
 	parent = &engine.Feed{Reader: parent.Reader, Name: parent.Name, Steps: parent.Steps[:len(parent.Steps)-len(s.sink.steps)]}
-	r.Feed.Source = &engine.Children{Name: r.Name, Parent: parent, Fields: s.scope.parent.fields, Concurrency: max(r.keys.Concurrency, 1), Like: r.Feed.Source,
+	r.Feed.Source = &engine.Children{Name: r.Name, Parent: parent, Fields: s.scope.parent.fields, Picking: picking, Concurrency: max(r.keys.Concurrency, 1), Like: r.Feed.Source,
 		For: func(values []record.ParentValue) (source connector.Source, _ error) {
 			err := again(values, func(l *loader) {
 				_, source, _ = buildAt(l, "source", l.Catalog.Sources, end.block.Clone(), end.Site, trust.Read)

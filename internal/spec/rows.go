@@ -131,11 +131,7 @@ func (p *Pipeline) Listing() []*Row {
 
 // paramsOf names those that the way from a source to a sink uses.
 func (p *Pipeline) paramsOf(feed *engine.Feed, lane *engine.Plan) []string {
-	blocks := []*setting.Value{p.Source(feed.Reader).block, p.Sink(lane).block}
-	for _, step := range feed.Steps {
-		block, _ := p.root.Find(step.Path)
-		blocks = append(blocks, block)
-	}
+	blocks := append(p.blocksOf(feed), p.Source(feed.Reader).block, p.Sink(lane).block)
 	return slices.Sorted(slices.Values(paramsIn(blocks...)))
 }
 

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -67,7 +68,7 @@ func (s *streamLoader) build(r *Row, idle bool) {
 	if reader.Source != nil && (len(reader.Source.Streams()) > 1 || source.Get("tables") != nil) {
 		s.report(site.Place(fault.New(fault.FieldInvalid, "the stream %s is one table, so it cannot read tables", r.Name).At("tables").Suggest("Give it table, and each other table a stream of its own.")))
 	}
-	again := s.later()
+	again, picking := s.later(), slices.Sorted(slices.Values(cmp.Or(s.scope.parent, &parentUse{}).fields))
 	s.scope.stream = ""
 	own := s.steps(r.Name, r.keys.Transforms, r.path+"/transforms")
 	r.Feed = s.feed(reader, s.source.steps, s.shared, own, s.sink.steps)
@@ -77,7 +78,7 @@ func (s *streamLoader) build(r *Row, idle bool) {
 	s.buildLane(r, source.Get("table") != nil || connection.sets("table") || end.Type == "")
 	r.Params = s.pipeline.paramsOf(r.Feed, r.Lane)
 	if r.Parent != "" && reader.Source != nil && slices.Contains(r.After, r.Parent) {
-		s.adopt(r, again)
+		s.adopt(r, picking, again)
 	}
 }
 
@@ -102,7 +103,8 @@ func (s *streamLoader) sourceOf(r *Row) (*setting.Value, engine.Site) {
 func (s *streamLoader) supply(block *setting.Value, site *engine.Site, key, text, path string) {
 	from, _ := s.root.Find(path)
 	_, rest := block.Split(key)
-	block.Entries = append(rest.Entries, setting.Entry{Key: key, Value: &setting.Value{Shape: setting.Text, Text: text, Position: from.Position}, Position: from.Position})
+	value := &setting.Value{Shape: setting.Text, Text: text, Position: from.Position}
+	block.Entries = slices.Concat(rest.Entries, []setting.Entry{{Key: key, Value: value, Position: from.Position}})
 	site.Moved[key] = path
 }
 
@@ -119,13 +121,13 @@ func (s *streamLoader) buildLane(r *Row, readsTable bool) {
 		s.report(fault.New(fault.FieldInvalid, "the stream has write both in its sink and beside it").At("write").Under(r.path).Suggest("Keep one of them."))
 	}
 	offered := s.offerOf(sink)
-	if mode := r.chooseWrite(offered, s.aliases, readsTable); mode != "" && offered.settable {
+	if mode := r.chooseWrite(offered.after(r.Feed.Read()), s.aliases, readsTable); mode != "" && offered.settable {
 		s.supply(sink, &site, "write", string(mode), r.path+"/write")
 	} else if r.Mismatch != nil {
 		if r.Mismatch.Stream = r.Name; sink == nil {
 			r.Mismatch.Severity = fault.SeverityWarning // its sink template may have a key
 		}
-		if s.root.Locate(r.Mismatch.At("write").Under(r.path)); !r.Feed.Idle || !s.resolving() {
+		if r.Mismatch = s.root.Locate(r.Mismatch.At("write").Under(r.path)); !r.Feed.Idle || !s.resolving() {
 			s.report(new(*r.Mismatch))
 		}
 	}

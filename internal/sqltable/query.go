@@ -15,10 +15,14 @@ import (
 type Query struct {
 	SQL       string
 	Arguments []Argument
+	// chosen holds the values that say which rows it is about, which the date does not.
+	chosen []string
 }
 
-// Identity is the same for queries that differ only in their spacing and arguments.
-func (q *Query) Identity() string { return strings.Join(strings.Fields(q.SQL), " ") }
+// Identity is the same for queries that differ only in their spacing and in the date.
+func (q *Query) Identity() string {
+	return strings.Join(append(strings.Fields(q.SQL), q.chosen...), " ")
+}
 
 // Argument is the value of a parameter.
 type Argument struct {
@@ -43,6 +47,11 @@ func (s Syntax) Compile(template setting.Template) (*Query, *fault.Error) {
 		return nil, err
 	}
 	query, copied := &Query{}, 0
+	for _, value := range values {
+		if !value.Today {
+			query.chosen = append(query.chosen, strconv.Quote(value.Text))
+		}
+	}
 	var text strings.Builder
 	for i, token := range tokens {
 		if token.Kind == Word && token.Text[0] == '$' || token.Is("?") && !s.Postgres {
@@ -52,7 +61,11 @@ func (s Syntax) Compile(template setting.Template) (*Query, *fault.Error) {
 		if !strings.Contains(token.Text, marker) {
 			continue
 		}
-		argument, err := argumentOf(token, values[strings.Count(sql[:token.Start], marker):])
+		own := values[strings.Count(sql[:token.Start], marker):]
+		argument, err := argumentOf(token, own)
+		if err == nil && own[0].Cell {
+			argument.Type, err = s.cellType(argument.Type, tokens[:i])
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -72,6 +85,21 @@ func (s Syntax) Compile(template setting.Template) (*Query, *fault.Error) {
 	// The markers that are left stand in comments.
 	query.SQL = strings.ReplaceAll(text.String(), marker, " ")
 	return query, nil
+}
+
+// cellType says how to send a parent row's value, so that it equals the cell that it came from.
+func (s Syntax) cellType(kind record.Type, before []Token) (record.Type, *fault.Error) {
+	inDateFunction := len(before) > 1 && before[len(before)-1].Is("(") && before[len(before)-2].Is("date", "time", "datetime", "julianday", "unixepoch")
+	switch {
+	case (kind == record.Decimal && s.Postgres) || (kind == record.Float && !s.Postgres):
+		return record.Float, nil
+	case kind == record.Int || kind == record.Bool || kind == record.Bytes:
+		return kind, nil
+	case (kind == record.Time || kind == record.Timestamp || kind == record.TimestampTZ) && !s.Postgres && !inDateFunction:
+		return kind, fault.New(fault.SourceQuery, "SQLite compares times as text, and the parent's %s may be spelt otherwise there", kind).
+			Suggest("Compare what they mean, as in julianday(at) = julianday(${parent.at}).")
+	}
+	return record.String, nil // it is read in the type of the column that it meets, which for a float may be real
 }
 
 func markDirectives(template setting.Template) (string, []setting.Part, *fault.Error) {

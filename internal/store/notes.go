@@ -33,17 +33,18 @@ func (n Notes) Put(ctx context.Context, key, value string) error {
 	})
 }
 
-// Values lists those, unless empty, whose keys have this in them.
-func (n Notes) Values(ctx context.Context, inKey string) (values []string, err error) {
+// Having returns those, unless empty, whose keys have this in them.
+func (n Notes) Having(ctx context.Context, inKey string) (values map[string]string, err error) {
+	values = map[string]string{}
 	err = n.store.read(ctx, func(db *sql.DB) error {
 		_, err := all(db, func(row scanner) (*string, error) {
 			var key, value string
 			err := row.Scan(&key, &value)
 			if strings.Contains(key, inKey) && value != "" {
-				values = append(values, value)
+				values[key] = value
 			}
 			return nil, err
-		}, `SELECT key, value FROM notes WHERE pipeline = $1 ORDER BY key`, n.pipeline)
+		}, `SELECT key, value FROM notes WHERE pipeline = $1`, n.pipeline)
 		return err
 	})
 	return values, err

@@ -92,6 +92,8 @@ type Stream struct {
 	Error     *fault.Error        `json:"error,omitempty"`
 	// Rate is the rows read a second of late. Only a run that is under way has one.
 	Rate float64 `json:"rate,omitempty"`
+	// CurrentAt is as in a Health, for a stream that is under way and commits apart from others.
+	CurrentAt time.Time `json:"current_at,omitzero"`
 }
 
 // End gives the run its last state, which the streams that had not ended get too. The cause is nil if it completed.
@@ -106,7 +108,7 @@ func (r *Run) End(cause *fault.Error) {
 		r.State = Failed
 	}
 	for i := range r.Streams {
-		if r.Streams[i].Rate = 0; r.Streams[i].State == Running || r.Streams[i].State == Queued {
+		if r.Streams[i].Rate, r.Streams[i].CurrentAt = 0, (time.Time{}); r.Streams[i].State == Running || r.Streams[i].State == Queued {
 			r.Streams[i].State = r.State
 		}
 	}

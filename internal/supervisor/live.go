@@ -162,6 +162,8 @@ func (r *liveRun) shown(stream engine.StreamCounts) store.Stream {
 		shown.State = store.Completed
 	case stream.Waiting:
 		shown.State = store.Queued
+	default:
+		shown.CurrentAt = stream.CurrentAt
 	}
 	return shown
 }

@@ -69,15 +69,15 @@ func (s *Supervisor) Start(ctx context.Context, pipeline *spec.Pipeline, request
 			request.Resync = Union(request.Resync, request.Deployed.Resync)
 		}
 	}
-	if err := s.rememberConfig(ctx, pipeline, request); err != nil {
-		return "", err
-	}
 	var earlier *store.Run
 	err = s.store.Change(ctx, func(tx *store.Tx) (err error) {
 		if earlier, err = tx.RunWithKey(request.IdempotencyKey); earlier != nil || err != nil {
 			return err
 		}
 		if err := admit(tx, pipeline.Name, request); err != nil {
+			return err
+		}
+		if err := rememberConfig(tx, pipeline, request); err != nil {
 			return err
 		}
 		if s.node != nil {
@@ -128,21 +128,16 @@ func admit(tx *store.Tx, pipeline string, request Request) error {
 
 // rememberConfig keeps what it takes to resync or remove a pipeline that holds positions but is not deployed. A
 // template has no file that a caller could give, so its run is also kept for verify and for a replay.
-func (s *Supervisor) rememberConfig(ctx context.Context, pipeline *spec.Pipeline, request Request) error {
+func rememberConfig(tx *store.Tx, pipeline *spec.Pipeline, request Request) error {
 	if request.Definition == nil || request.Deployed != nil || request.Replay != nil || (!pipeline.Graph.Resumes() && request.Definition.Template == nil) {
 		return nil
 	}
-	return s.store.Change(ctx, func(tx *store.Tx) error {
-		if err := admit(tx, pipeline.Name, request); err != nil {
+	if request.Stamp != "" {
+		if _, err := ifStill(tx, pipeline.Name, request.Stamp); err != nil {
 			return err
 		}
-		if request.Stamp != "" {
-			if _, err := ifStill(tx, pipeline.Name, request.Stamp); err != nil {
-				return err
-			}
-		}
-		return tx.PutLastRun(pipeline.Name, request.Definition, request.Stamp != "")
-	})
+	}
+	return tx.PutLastRun(pipeline.Name, request.Definition, request.Stamp != "")
 }
 
 func (s *Supervisor) begin(ctx context.Context, record *store.Run, pipeline *spec.Pipeline, request Request) {

@@ -117,6 +117,8 @@ func joinKey(key []byte, columns []*record.Column, row int) []byte {
 			var text string
 			_ = json.Unmarshal(column.Bytes(row), &text) // it is valid
 			key = append(key, text...)
+		case column.Type == record.JSON && isNumber(column.Bytes(row)):
+			key = appendPlainNumber(key, column.Text(row))
 		case column.Type.InInts():
 			unspelt := record.Column{Type: column.Type, Ints: column.Ints}
 			key = unspelt.AppendText(key, row)
@@ -126,6 +128,10 @@ func joinKey(key []byte, columns []*record.Column, row int) []byte {
 		key = binary.BigEndian.AppendUint32(key, uint32(len(key)-start))
 	}
 	return key
+}
+
+func isNumber(value json.RawMessage) bool {
+	return len(value) > 0 && (value[0] == '-' || value[0]-'0' <= 9)
 }
 
 // appendPlainNumber writes a number without exponent or needless zeros, unless that would be very long.

@@ -2,6 +2,8 @@ package postgres
 
 import (
 	"context"
+	"encoding/base64"
+	"encoding/hex"
 	"math"
 	"slices"
 	"strconv"
@@ -207,6 +209,10 @@ func parametersOf(query sqltable.Query) (types []uint32, values [][]byte) {
 		oid := map[record.Type]uint32{record.Bool: pgtype.BoolOID, record.Int: pgtype.Int8OID, record.Float: pgtype.NumericOID}[argument.Type]
 		if _, err := strconv.ParseInt(argument.Text, 10, 32); err == nil && oid == pgtype.Int8OID {
 			oid = pgtype.Int4OID // as for a literal; date + bigint does not exist
+		}
+		if argument.Type == record.Bytes {
+			raw, _ := base64.StdEncoding.DecodeString(argument.Text) // it is a cell's own text
+			oid, argument.Text = pgtype.ByteaOID, `\x`+hex.EncodeToString(raw)
 		}
 		types, values = append(types, oid), append(values, append([]byte{}, argument.Text...))
 	}
