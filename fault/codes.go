@@ -50,6 +50,7 @@ const (
 	TransformFailed Code = "transform.failed"
 	CheckFailed     Code = "transform.check_failed"
 	ValueAbsent     Code = "transform.value_absent"
+	LookupEmpty     Code = "transform.empty_lookup"
 
 	SinkUnreachable Code = "sink.unreachable"
 	SinkDenied      Code = "sink.denied"
@@ -190,6 +191,7 @@ var catalog = []Description{
 	{TransformFailed, ExitFailed, "A transform could not handle a row.", "Mend the row, or guard the transform with when."},
 	{CheckFailed, ExitFailed, "A row does not meet the condition of a check.", "Mend the row, or set dlq to keep such rows aside."},
 	{ValueAbsent, ExitFailed, "A change leaves out a value that a transform needs.", "Have the source log whole rows, then resync the stream."},
+	{LookupEmpty, ExitFailed, "The source of a join has no rows.", "Mend that source, or set allow_empty on the join if that is meant."},
 
 	{SinkUnreachable, ExitUnavailable, "The sink did not answer, or the connection broke.", "Check the address and that the server is up."},
 	{SinkDenied, ExitUnavailable, "The sink refused the login or the write.", "Check the credentials and their permissions."},

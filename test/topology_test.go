@@ -57,6 +57,14 @@ func TestJoinsAreInnerOrLeftAndBounded(t *testing.T) {
 	w.contains(w.refused(w.ask(config(", max_rows: 1"), "run", "-"), fault.DataTooLarge).ConfigPath, "max_rows")
 	w.equal(w.get("out.csv"), "id,k,name\n1,7,seven\n2,8,\n3,,\n")
 	w.refused(w.agent().call("preview", arguments{"config": strings.Replace(config(""), "type: file, path: in.csv", "type: generator", 1)}), fault.TrustPath)
+
+	for _, failedExport := range []string{"", "key,name\n"} {
+		w.put("names.csv", failedExport)
+		w.refused(w.ask(config(", mode: left"), "run", "-"), fault.LookupEmpty)
+		w.equal(w.get("out.csv"), "id,k,name\n1,7,seven\n2,8,\n3,,\n")
+	}
+	w.good(w.ask(config(", mode: left, allow_empty: true"), "run", "-"))
+	w.equal(w.get("out.csv"), "id,k,name\n1,7,\n2,8,\n3,,\n")
 }
 
 func TestASinksOwnMaskHoldsForItsRowsAndLettersAndAReplayHashesOnce(t *testing.T) {

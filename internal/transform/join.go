@@ -24,6 +24,7 @@ type joinSettings struct {
 	Columns     []string              `json:"columns" example:"[name, country]" doc:"The looked-up columns to add. By default all but those in on."`
 	Prefix      string                `json:"prefix" example:"customer_" doc:"Starts the names of the new columns."`
 	OnDuplicate string                `json:"on_duplicate" enum:"all,first,fail" default:"all" doc:"For a key that the source has more than once: all makes a row for each match, first takes the first, and fail stops the run."`
+	AllowEmpty  bool                  `json:"allow_empty" default:"false" doc:"Lets the source have no rows, so that nothing matches."`
 	MaxRows     int                   `json:"max_rows" default:"1000000" min:"1" max:"100000000" doc:"The most rows that the source may have."`
 	MaxMiB      int                   `json:"max_mib" default:"256" min:"1" max:"65536" doc:"The most memory that they may take, in MiB."`
 }
@@ -57,7 +58,14 @@ func newJoin(settings joinSettings) (connector.Transform, error) {
 
 func (j *join) Look(read func(emit func(*record.Batch) error) error) error {
 	*j = join{joinSettings: j.joinSettings, first: map[string]int32{}}
-	return read(j.take)
+	if err := read(j.take); err != nil {
+		return err
+	}
+	// A failed export would otherwise drop or blank every row, and the position would move past them.
+	if j.rows == 0 && !j.AllowEmpty {
+		return fault.New(fault.LookupEmpty, "its source has no rows, so nothing would match").At("source")
+	}
+	return nil
 }
 
 func (j *join) take(batch *record.Batch) (err error) {
