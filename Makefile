@@ -11,11 +11,11 @@ build:
 	CGO_ENABLED=0 go build -trimpath -o penstock ./cmd/penstock
 
 test:
-	@sh scripts/install postgres duckdb s3 vault clients
+	@sh scripts/install postgres duckdb s3 kcat vault clients
 	go test $(TESTFLAGS) ./...
 
 # The detector is slow, so it gets the code and the tests in which much happens at once.
-RACE_PACKAGES = $(addprefix ./internal/,ordered engine supervisor server store format/csv format/json format/parquet $(addprefix connectors/,file rest s3 singer bigquery))
+RACE_PACKAGES = $(addprefix ./internal/,ordered engine supervisor server store format/csv format/json format/parquet $(addprefix connectors/,file rest s3 kafka singer bigquery))
 RACE_TESTS = Kill|LiveWrites|Cluster|Topolog|AtOnce|Parent|Child|Follow|Approv
 
 race:
@@ -32,7 +32,7 @@ docs:
 	go run ./internal/manual
 
 bench: build
-	@sh scripts/install postgres duckdb s3
+	@sh scripts/install postgres duckdb s3 kcat
 	go run ./bench -penstock ./penstock -rows $(ROWS)
 
 fuzz:

@@ -26,9 +26,14 @@ func main() {
 	binary := flag.String("penstock", "./penstock", "the binary to measure")
 	rows := flag.Int("rows", 1_000_000, "how many rows to move")
 	rounds := flag.Int("rounds", 5, "how often to run each side")
+	broker := flag.Bool("broker", false, "only serve the stand-in for Kafka, as the benchmark has itself do")
 	flag.Parse()
 	log.SetFlags(0)
-	if err := run(*binary, *rows, *rounds, flag.Args()); err != nil {
+	work := func() error { return run(*binary, *rows, *rounds, flag.Args()) }
+	if *broker {
+		work = serveBroker
+	}
+	if err := work(); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -70,6 +75,13 @@ func run(binary string, rows, rounds int, only []string) (err error) {
 	defer func() { err = errors.Join(err, l.objects.Stop()) }()
 	if err := l.objects.Client.MakeBucket(context.Background(), bucket, minio.MakeBucketOptions{}); err != nil {
 		return err
+	}
+	if len(only) == 0 || slices.Contains(only, "kafka-to-jsonl") {
+		var stop func() error
+		if stop, err = l.startBroker(); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, stop()) }()
 	}
 
 	fmt.Printf("%d rows, %d cores, median of %d alternating rounds\n\n", rows, runtime.NumCPU(), rounds)

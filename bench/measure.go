@@ -23,6 +23,7 @@ type lab struct {
 	server        *pgtest.Server
 	source, sink  string
 	objects       *s3test.Server
+	broker        string
 }
 
 func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

@@ -18,7 +18,8 @@ type Source interface {
 	// Read sends every row to out, in order within each stream, and returns nil
 	// only if it sent them all. It sends at least one batch for each stream, even
 	// if empty. It stops soon after ctx ends or out fails, and returns that error.
-	// Outside a change log, a batch with Changes is one Truncate, which only an upserting sink is given.
+	// Outside a change log, a batch with Changes is one Truncate, which only an upserting sink is given, or
+	// Inserts and Deletes, which any other sink gets as rows with a record.TombstoneColumn.
 	// An error that concerns one stream alone has its Stream, so that a run can go on with the others.
 	Read(ctx context.Context, request ReadRequest, out Output) error
 }

@@ -122,6 +122,12 @@ func (e *Env) Masked(object record.Object, column string, values *record.Column)
 	return e.Screen.Masked(object, column, values)
 }
 
+// Masks reports whether the Screen masks any column, so that a source can hold back what it adds to the rows.
+func (e *Env) Masks() bool {
+	screen, able := e.Screen.(interface{ Masks() bool })
+	return able && screen.Masks()
+}
+
 // CheckPeer refuses what Dial surely would, without I/O, so that a constructor can report it.
 func (e *Env) CheckPeer(peer Peer) *fault.Error {
 	if e.Screen == nil {

@@ -33,6 +33,8 @@ type Target struct {
 	ID, Name string
 	// Objects says that each row is a JSON object: it has its own columns, a string is never another type, and null is NULL.
 	Objects bool
+	// Versioned says that it keeps an upserted key's earlier rows and its deletes, and that Read sends them all, in order.
+	Versioned bool
 }
 
 // Expected is what a target should hold for a batch.

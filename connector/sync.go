@@ -68,6 +68,8 @@ func ReadModeOf(source Source) ReadMode {
 type Sync struct {
 	// Follow asks the source to wait for more rows until ctx ends, instead of returning when it has sent what was there.
 	Follow bool
+	// Pipeline is its name, for what the source shows of it in its system.
+	Pipeline string
 	// Notes is what this pipeline's source remembers apart from its positions.
 	Notes Notes
 	// Checkpoint says that the sink may commit here, and is called as Emit is. It has a position for every stream
@@ -153,7 +155,7 @@ type Unreadable struct {
 
 // Reparser is a Source that can try an Unreadable again, under its present settings.
 type Reparser interface {
-	// Reparse reaches nothing outside. Its error is why the row still cannot be read.
+	// Reparse reaches nothing outside but a schema that the row refers to. Its error is why the row still cannot be read.
 	Reparse(ctx context.Context, row Unreadable) (*record.Batch, error)
 }
 
@@ -192,6 +194,12 @@ type Sequenced interface {
 	Compare(a, b Position) (order int, related bool)
 	// Had returns a test of whether a stream at this position has had a change.
 	Had(position Position) func(record.Change) bool
+}
+
+// Rereadable is a Source whose log any number of reads may follow at once, each from its own position, and that keeps nothing for them.
+type Rereadable interface {
+	// Earliest returns a position of one stream that is past neither of these.
+	Earliest(a, b Position) Position
 }
 
 // Located is a Sink that can say where its targets are, without I/O.

@@ -34,6 +34,9 @@ func (op Op) String() string {
 	return [...]string{"snapshot", "insert", "update", "delete", "truncate", "delete", "insert"}[op]
 }
 
+// TombstoneColumn is true in a row that stands for a Delete, where neither the read nor the sink is one of changes.
+const TombstoneColumn = "_tombstone"
+
 // Change says what happened to a row, and when.
 type Change struct {
 	Op Op

@@ -13,6 +13,8 @@ type Object struct {
 	Derived bool
 	// Sparse marks an object whose rows need not have all its columns, as in JSON.
 	Sparse bool
+	// Versioned marks an object whose rows of one key are versions of each other, as in a topic.
+	Versioned bool
 }
 
 // Names returns the name and the aliases.

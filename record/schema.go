@@ -43,6 +43,8 @@ type Schema struct {
 	// Open says that the values decided these columns, so the stream's other
 	// batches may have more of them, or the same ones in other types.
 	Open bool
+	// LogKey is the Key that changes had before they were made rows, which it does not tell apart.
+	LogKey []string
 
 	index map[string]int
 }

@@ -9,11 +9,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/connectors"
 	"github.com/penstock-io/penstock/internal/connectors/bigquery/bigquerytest"
+	"github.com/penstock-io/penstock/internal/kafkatest"
 	"github.com/penstock-io/penstock/internal/op"
 	"github.com/penstock-io/penstock/internal/pgtest"
 	"github.com/penstock-io/penstock/internal/spec"
@@ -80,6 +85,7 @@ var webSettings = map[string][]string{
 	"rest":     {"url: SERVER"},
 	"http":     {"url: SERVER"},
 	"s3":       {"endpoint: SERVER", "bucket: lake", "region: here", "access_key_id: id", "secret_access_key: other", "path: a.csv"},
+	"kafka":    {"brokers: BROKERS", "topic: people", "sasl: plain", "username: ann", "password: right", "format: avro", "schema_registry: SERVER", "timeout: 100ms"},
 	"bigquery": {"endpoint: SERVER", "project: p", "dataset: d", "credentials: KEY"},
 }
 
@@ -102,6 +108,9 @@ func (s *secretSetting) aimAtEcho(w *workspace) {
 			w.put("key.json", bigquerytest.Start(w).Key)
 			entry = "credentials: '${file:key.json}'"
 		}
+		if entry == "brokers: BROKERS" {
+			entry = brokersForPlanting(w, s.key)
+		}
 		if !strings.HasPrefix(entry, s.key+":") {
 			s.address += ", " + own.Replace(entry)
 		}
@@ -109,6 +118,17 @@ func (s *secretSetting) aimAtEcho(w *workspace) {
 	if s.key == "auth" {
 		s.shape = strings.TrimSuffix(s.shape, "}") + ", " + own.Replace(logins[s.member]) + "}"
 	}
+}
+
+// brokersForPlanting takes the login that a setting is planted in, so that the run gets as far as the registry.
+func brokersForPlanting(w *workspace, planted string) string {
+	password := map[bool]string{false: "right", true: marker}[planted == "password"]
+	k := kafkatest.NewFake(w, []kgo.Opt{kgo.SASL(plain.Auth{User: "ann", Pass: password}.AsMechanism())}, kfake.EnableSASL(), kfake.Superuser("PLAIN", "ann", password))
+	k.Send(k.Create("people", 1), kafkatest.Values(0, "\x00\x00\x00\x00\x01")...)
+	if planted == "client_key" {
+		return k.Settings() + ", client_cert: '-----BEGIN'"
+	}
+	return k.Settings()
 }
 
 // planting is a value for a secret setting, and the error that a run with it must end in.

@@ -80,7 +80,13 @@ func checkRehearse(t *target) {
 	}
 	checkMissing(t)
 
-	t.write("", twoRows(t))
+	if t.write("", twoRows(t)); t.suite.Log {
+		if actions, err := t.rehearse("", other); err != nil || len(actions) > 0 {
+			t.Errorf("an append: %v, %v", actions, err)
+		}
+		t.holds(twoRows(t))
+		return
+	}
 	if actions, err := t.rehearse(overwriting, other); err != nil || !slices.Contains(actions, connector.RemoveRows) {
 		t.Errorf("an overwrite: %v, %v", actions, err)
 	}
@@ -129,7 +135,7 @@ func checkChecks(t *target) {
 
 // replacing is what a sink needs to write to a target that has rows.
 func (t *target) replacing() string {
-	if t.suite.Sends {
+	if t.suite.Sends || t.suite.Log {
 		return ""
 	}
 	return overwriting

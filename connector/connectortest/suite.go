@@ -28,6 +28,8 @@ type Suite struct {
 	Keyed bool
 	// Sends says that the sink has no write modes, and hands rows on as they come.
 	Sends bool
+	// Log says that the sink commits, but cannot take back what it has appended, and that any pipeline may add to its target.
+	Log bool
 	// Remembers says that the sink needs its pipeline's Notes to resume.
 	Remembers bool
 	// Names, if set, has six awkward column names, for a system that does not allow every name.
@@ -60,6 +62,9 @@ const (
 	// staging is a sink that has write modes and shows nothing before a commit.
 	staging
 	keyed
+	// replacing and logging are a staging sink that is no Log, and one that is.
+	replacing
+	logging
 )
 
 const crashCheck = "a commit may break at any step"
@@ -72,11 +77,11 @@ var checks = []struct {
 	{"every type comes back the same", storing, checkTypes},
 	{"awkward names come back the same", storing, checkNames},
 	{"many batches arrive whole", storing, checkVolume},
-	{"append adds and overwrite replaces", staging, checkModes},
-	{"an overwrite asks before it removes rows", staging, checkRemoving},
-	{"the default leaves other rows alone", staging, checkDefault},
-	{"nothing shows without a commit", staging, checkUncommitted},
-	{"an empty overwrite needs allow_empty", staging, checkEmpty},
+	{"append adds and overwrite replaces", staging | replacing, checkModes},
+	{"an overwrite asks before it removes rows", staging | replacing, checkRemoving},
+	{"the default leaves other rows alone", staging | replacing, checkDefault},
+	{"nothing shows without a commit", staging | replacing, checkUncommitted},
+	{"an empty overwrite needs allow_empty", staging | replacing, checkEmpty},
 	{"columns come and widen within a run", storing, checkWidening},
 	{"a missing source is not found", reading | storing, checkMissing},
 	{"reading stops when the output fails", reading, checkStop},
@@ -85,8 +90,11 @@ var checks = []struct {
 	{"checks pass where a run would", storing, checkChecks},
 	{"what the screen refuses is not touched", storing, checkAdmit},
 	{"rows and positions are committed together", staging, checkResume},
-	{"a position is one pipeline's", staging, checkStranger},
-	{"a resync replaces rows and position together", staging, checkResync},
+	{"a position is one pipeline's", staging | replacing, checkStranger},
+	{"a resync replaces rows and position together", staging | replacing, checkResync},
+	{"a log adds what is committed, and nothing else", staging | logging, checkLogAdds},
+	{"pipelines share a log, but no position", staging | logging, checkLogShared},
+	{"a resync that would double a log's rows is refused", staging | logging, checkLogResync},
 	{"two writers never both write", staging, checkRace},
 	{crashCheck, staging, checkBrokenCommit},
 	{"the last row of a key wins", keyed, checkUpsert},
@@ -101,7 +109,8 @@ func (s Suite) writes() bool { return s.Sink.Name != "" }
 func (s Suite) Run(t *testing.T) {
 	var ran []outcome
 	for _, c := range checks {
-		if (c.needs&reading != 0 && !s.reads()) || (c.needs&staging != 0 && (!s.writes() || s.Sends)) || (c.needs&keyed != 0 && !s.Keyed) {
+		if (c.needs&reading != 0 && !s.reads()) || (c.needs&staging != 0 && (!s.writes() || s.Sends)) || (c.needs&keyed != 0 && !s.Keyed) ||
+			(c.needs&replacing != 0 && s.Log) || (c.needs&logging != 0 && !s.Log) {
 			continue
 		}
 		result := outcome{check: c.name}

@@ -141,7 +141,7 @@ func (a *attempt) readRequest() connector.ReadRequest {
 	if a.Read().Resumes() {
 		request.From = without(a.keeper.held, a.Resync)
 		a.durable.Store(&request.From)
-		request.Sync = &connector.Sync{Follow: a.Follow, Notes: a.Notes, Durable: func() connector.Positions { return *a.durable.Load() }}
+		request.Sync = &connector.Sync{Follow: a.Follow, Pipeline: a.Name, Notes: a.Notes, Durable: func() connector.Positions { return *a.durable.Load() }}
 		request.Sync.Provisional = func() bool { return a.Provisional && !a.committed.Load() }
 		a.warnOfIdle(request.From)
 	}
@@ -161,7 +161,7 @@ func without(positions connector.Positions, streams []string) connector.Position
 // warnOfIdle tells of a stream that is left out and keeps a log from being forgotten.
 func (a *attempt) warnOfIdle(held connector.Positions) {
 	for _, stream := range a.left() {
-		if a.Read() == connector.CDC && held[stream] != "" {
+		if a.feed(stream).KeepsLog() && held[stream] != "" {
 			a.meter.warn(holdsLog(stream))
 		}
 	}
@@ -467,6 +467,10 @@ func (a *attempt) replay(ctx context.Context) error {
 	wrote := false
 	err := a.Letters.Replay(ctx, func(batch *record.Batch, stage int, marks governance.Marks) error {
 		a.meter.read(batch.Stream, batch.Rows)
+		batch, err := a.withTombstones(batch)
+		if err != nil {
+			return err
+		}
 		trail, err := a.chain.pass(batch, stage, marks)
 		if wrote = true; err != nil {
 			return err

@@ -31,8 +31,31 @@ func (p *Plan) ForSink(batch *record.Batch) (*record.Batch, error) {
 	if err != nil {
 		return nil, ofStream(fault.From(err, fault.Internal), stream)
 	}
-	schema.Open = batch.Schema.Open
+	schema.Open, schema.LogKey = batch.Schema.Open, batch.Schema.Key
 	flat := batch.With(schema, columns)
+	flat.Changes = nil
+	return flat, nil
+}
+
+// withTombstones makes rows of the deletes that come outside a change log, unless the sink can apply them.
+func (p *Plan) withTombstones(batch *record.Batch) (*record.Batch, error) {
+	if batch.Changes == nil || p.Read() == connector.CDC || p.Write() == connector.Upsert {
+		return batch, nil
+	}
+	schema, err := record.NewSchema(append(slices.Clip(batch.Schema.Fields), record.Field{Name: record.TombstoneColumn, Type: record.Bool}), batch.Schema.Key...)
+	if err != nil {
+		return nil, err
+	}
+	schema.Open = batch.Schema.Open
+	marks := record.NewColumn(record.Bool, batch.Rows)
+	for _, change := range batch.Changes {
+		if change.Op == record.Delete {
+			marks.AppendBool(true)
+		} else {
+			marks.AppendAbsent()
+		}
+	}
+	flat := batch.With(schema, append(slices.Clip(batch.Columns), marks))
 	flat.Changes = nil
 	return flat, nil
 }

@@ -231,7 +231,7 @@ func (h *hub) plan() (rounds []*round) {
 		}
 		rounds[i].taps = append(rounds[i].taps, t)
 	}
-	if h.reader.Read() != connector.CDC || len(rounds) < 2 {
+	if !h.reader.KeepsLog() || len(rounds) < 2 {
 		return rounds
 	}
 	unled := slices.DeleteFunc(rounds, func(r *round) bool { return !slices.ContainsFunc(r.taps, func(t *tap) bool { return !t.led }) })
@@ -266,6 +266,8 @@ func (h *hub) inStep(a, b *tap) bool {
 func (h *hub) lower(positions connector.Positions, stream string, position connector.Position) {
 	if positions[stream] == "" {
 		positions[stream] = position
+	} else if source, able := h.reader.Source.(connector.Rereadable); able {
+		positions[stream] = source.Earliest(positions[stream], position)
 	} else if h.log != nil {
 		if order, related := h.log.Compare(position, positions[stream]); related && order < 0 {
 			positions[stream] = position

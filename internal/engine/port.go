@@ -87,10 +87,13 @@ func (o *port) Emit(batch *record.Batch) error {
 		return err
 	}
 	// Outside a change log, a truncate is only for a sink that mirrors its source.
-	if batch.Changes != nil && feed.Read() != connector.CDC && o.plan.Write() != connector.Upsert {
+	if len(batch.Changes) > 0 && batch.Changes[0].Op == record.Truncate && feed.Read() != connector.CDC && o.plan.Write() != connector.Upsert {
 		o.Warn(ofStream(fault.New(fault.SourceStale, "the source has replaced all of %s, and a sink that appends keeps the earlier rows too", stream), batch.Stream).
 			Suggest("Set write to upsert, or read it in full and overwrite."))
 		return nil
+	}
+	if batch, err = o.plan.withTombstones(batch); err != nil {
+		return err
 	}
 	return o.admit(batch, func(batch *record.Batch) error { return o.submit(feed, stream, batch) })
 }

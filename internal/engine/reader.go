@@ -79,6 +79,12 @@ func (r *Reader) Error(err error) *fault.Error {
 // Read is how the source is read.
 func (r *Reader) Read() connector.ReadMode { return connector.ReadModeOf(r.Source) }
 
+// KeepsLog reports whether the source keeps changes for the pipeline, which one read at a time consumes.
+func (r *Reader) KeepsLog() bool {
+	_, rereadable := r.Source.(connector.Rereadable)
+	return r.Read() == connector.CDC && !rereadable
+}
+
 // Notes returns the source's own part of a pipeline's notes.
 func (r *Reader) Notes(all connector.Notes) connector.Notes { return r.NotesIn(r.Scope, all) }
 

@@ -68,7 +68,7 @@ func (r *round) request() connector.ReadRequest {
 			request.From["\x00"+stream] = position // no stream is named so, but it tells the source which slot is the pipeline's
 		}
 	}
-	request.Sync = &connector.Sync{Follow: r.follow && !r.leads, Notes: r.notes, Checkpoint: r.checkpoint, Settle: r.settle, Needs: r.needs, Durable: r.durable, Provisional: r.provisional}
+	request.Sync = &connector.Sync{Follow: r.follow && !r.leads, Pipeline: first.Sync.Pipeline, Notes: r.notes, Checkpoint: r.checkpoint, Settle: r.settle, Needs: r.needs, Durable: r.durable, Provisional: r.provisional}
 	return request
 }
 

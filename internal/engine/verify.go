@@ -173,7 +173,8 @@ func (v *verifier) expect(ctx context.Context, batch *record.Batch) (connector.E
 	if err != nil {
 		return expected, v.readBackError(err)
 	}
-	expected.Distinct = expected.Distinct && len(v.Streams) == 1 // a stream may be meant to overwrite another's rows
+	versioned := batch.Origin.Object != nil && batch.Origin.Object.Versioned
+	expected.Distinct = expected.Distinct && !versioned && len(v.Streams) == 1 // a stream may be meant to overwrite another's rows
 	return expected, nil
 }
 

@@ -37,6 +37,15 @@ func (s *ReadSettings) Declare(batch *record.Batch) (*record.Batch, error) {
 	return batch.With(schema, columns), err
 }
 
+// Declared is one column in the type that the user declared, where no setting says how values are spelt.
+func Declared(found *record.Column, to record.Type) (record.Column, *fault.Error) {
+	if found.Type == to {
+		return *found, nil
+	}
+	converted, _, err := new(ReadSettings).declared(found, to)
+	return converted, err
+}
+
 func (s *ReadSettings) declared(found *record.Column, to record.Type) (converted record.Column, row int, err *fault.Error) {
 	from := found
 	if found.Type == record.String && to != record.JSON && to != record.Bytes {

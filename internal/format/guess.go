@@ -134,7 +134,8 @@ var narrowestFirst = [...]record.Type{
 	record.Bool, record.Int, record.Decimal, record.Date, record.Time, record.Timestamp, record.TimestampTZ, record.UUID, record.String, record.JSON,
 }
 
-func (g Guess) field(name string) record.Field {
+// Field is the narrowest that holds the values.
+func (g Guess) Field(name string) record.Field {
 	if !g.Seen {
 		return record.Field{Name: name, Untyped: true}
 	}

@@ -90,11 +90,11 @@ func (r *textReader) checkDeclared(cells *Cells) error {
 			continue
 		}
 		raw := &cells.Columns[i]
-		found := r.Observe(raw.Name, &raw.Column).field(raw.Name).Type
+		found := r.Observe(raw.Name, &raw.Column).Field(raw.Name).Type
 		if found == declared.Value {
 			continue
 		}
-		column, _ := r.Convert(raw.spread(cells.Rows), found) // it has the type that it was seen to have
+		column, _ := r.Convert(raw.Spread(cells.Rows), found) // it has the type that it was seen to have
 		if _, row, err := r.request.declared(&column, declared.Value); err != nil {
 			err.Column = i + 1
 			return (&record.Batch{Stream: r.request.Stream, Origin: cells.Origin}).Blame(row, err.InField(raw.Name))

@@ -45,7 +45,7 @@ func (s *survey) schema() (*record.Schema, error) {
 	var fields []record.Field
 	for _, column := range s.columns {
 		if column.guess.Seen || !column.unnamed {
-			fields = append(fields, column.guess.field(column.name))
+			fields = append(fields, column.guess.Field(column.name))
 		}
 	}
 	return record.NewSchema(fields)

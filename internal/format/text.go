@@ -284,7 +284,7 @@ func (r *textReader) batch(cells *Cells, schema *record.Schema) (*record.Batch, 
 		}
 		fits := place >= 0
 		if fits {
-			batch.Columns[place], fits = r.Convert(raw.spread(cells.Rows), schema.Fields[place].Type)
+			batch.Columns[place], fits = r.Convert(raw.Spread(cells.Rows), schema.Fields[place].Type)
 		}
 		if !fits {
 			return nil, fault.New(fault.SourceFailed, "the file changed while it was being read").
@@ -299,8 +299,8 @@ func (r *textReader) batch(cells *Cells, schema *record.Schema) (*record.Batch, 
 	return batch, nil
 }
 
-// spread returns the column with a value, or an absence, for every row.
-func (c *RawColumn) spread(rows int) *record.Column {
+// Spread returns the column with a value, or an absence, for every row.
+func (c *RawColumn) Spread(rows int) *record.Column {
 	if c.Len() == rows {
 		return &c.Column
 	}

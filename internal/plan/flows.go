@@ -61,7 +61,7 @@ func (d *differ) sources() {
 }
 
 func hasLog(outline *spec.Outline, source string) bool {
-	return slices.ContainsFunc(outline.Flows, func(flow spec.Flow) bool { return flow.Source.ID == source && flow.Read == connector.CDC })
+	return slices.ContainsFunc(outline.Flows, func(flow spec.Flow) bool { return flow.Source.ID == source && flow.KeepsLog })
 }
 
 func dropSlot(c *Change) {
@@ -81,7 +81,7 @@ func (d *differ) judgeSource(c *Change, old, wanted spec.Flow) {
 			d.Resync = append(slices.Clip(d.Resync), streams)
 		}
 		c.Effect, c.Destroys, c.Message = PositionReset, true, "No position from before holds for this read, so every stream of it starts again."
-	case old.Read.Resumes() && wanted.Read.Resumes() && c.Message == "" && (edit.touches("url", "path", "connection", "query", "bucket", "prefix", "command") || (wanted.Stream != "" && old.Stream != "" && edit.touches("table"))):
+	case old.Read.Resumes() && wanted.Read.Resumes() && c.Message == "" && (edit.touches("url", "path", "connection", "query", "bucket", "prefix", "command", "brokers") || (wanted.Stream != "" && old.Stream != "" && edit.touches("table", "topic"))):
 		c.Message = "The positions hold only if this is still the same data. If it is not, the revision is refused unless it comes with resync."
 	}
 }
@@ -105,12 +105,12 @@ func (d *differ) sinks() {
 func (d *differ) judgeSink(c *Change, old, wanted spec.Flow) {
 	switch edit := (&Change{Fields: between(old.Sink, wanted.Sink)}); {
 	case !old.Read.Resumes() || !wanted.Read.Resumes():
-	case edit.touches("table", "path", "bucket", "prefix", "project", "dataset") || retyped(edit):
+	case edit.touches("table", "path", "bucket", "prefix", "project", "dataset", "topic") || retyped(edit):
 		if d.Retargets = true; !c.Destroys {
 			c.Effect = NewSnapshot
 			c.Message = "Positions belong to their targets: a new one gets a new snapshot, one that has a position from before goes on from there or needs resync, and the old one is left as it is."
 		}
-	case edit.touches("url", "connection") && c.Message == "":
+	case edit.touches("url", "connection", "brokers") && c.Message == "":
 		c.Message = "Positions are kept in the sink: if this is another database, it gets a new snapshot, and the old one is left as it is."
 	}
 }
@@ -135,7 +135,7 @@ func (d *differ) namedStreams() {
 			d.judgeSource(c, old, wanted)
 			d.judgeSink(c, old, wanted)
 		})
-		logged := slices.ContainsFunc(d.old.Flows, func(flow spec.Flow) bool { return flow.Stream == id && flow.Read == connector.CDC })
+		logged := slices.ContainsFunc(d.old.Flows, func(flow spec.Flow) bool { return flow.Stream == id && flow.KeepsLog })
 		if logged && !d.removing && !hasLog(d.wanted, d.wanted.Sources[0].ID) {
 			dropSlot(c)
 		}
@@ -177,9 +177,9 @@ func (d *differ) streams() {
 				continue
 			}
 			message := "It is no longer read. Its target keeps its rows."
-			if kept := find(d.wanted.Streams, name).ID != ""; flow.Read == connector.CDC && kept {
+			if kept := find(d.wanted.Streams, name).ID != ""; flow.KeepsLog && kept {
 				message += " The source keeps its log for as long as the stream is in the file."
-			} else if flow.Read == connector.CDC {
+			} else if flow.KeepsLog {
 				message += " Its changes are no longer kept, so adding it again needs resync."
 			}
 			tell(name, Delete, Restart, message)

@@ -17,7 +17,7 @@ import (
 // destinationOf digests the values that a run has given to where a sink writes. It is "" if it has given none.
 func (l *loader) destinationOf(sink *End) string { return l.digest(sink.places()...) }
 
-var placeKeys = []string{connectionKey, "table", "path", "bucket", "prefix", "project", "dataset"}
+var placeKeys = []string{connectionKey, "table", "path", "bucket", "prefix", "project", "dataset", "topic"}
 
 // places returns the settings that say where a sink writes.
 func (e *End) places() (places []*setting.Value) {

@@ -29,13 +29,17 @@ func (l *loader) guard(field *setting.Field, v *setting.Value, path string, env 
 	for _, entry := range v.Entries {
 		findings = append(findings, l.guard(cmp.Or(field.Item, field.Member(entry.Key)), entry.Value, path+fault.Pointer(entry.Key), env)...)
 	}
+	role := field.Role
+	if strings.HasPrefix(path, "/brokers") {
+		role = setting.RoleURL // each is a host without a scheme
+	}
 	// Where the author also supplies the params, one that comes first is simply the path or the address.
 	first := slices.IndexFunc(v.Parts, func(part setting.Part) bool { return part.Foreign })
-	if first < 0 || (!l.strangers() && (first == 0 || field.Role == setting.RoleURL)) {
+	if first < 0 || (!l.strangers() && (first == 0 || role == setting.RoleURL)) {
 		return findings
 	}
 	var refusal *fault.Error
-	switch field.Role {
+	switch role {
 	case setting.RolePath:
 		refusal = l.guardPath(v.Parts, first, env)
 	case setting.RoleCommand:
@@ -46,7 +50,7 @@ func (l *loader) guard(field *setting.Field, v *setting.Value, path string, env 
 		refusal = l.guardURL(v.Parts, env)
 	case setting.RoleRoute:
 	default:
-		if (strings.HasPrefix(path, "/tables") || path == "/path") && l.strangers() && slices.ContainsFunc(v.Parts, func(part setting.Part) bool { return part.Foreign && isPattern(part.Text) }) {
+		if (strings.HasPrefix(path, "/tables") || strings.HasPrefix(path, "/topics") || path == "/path") && l.strangers() && slices.ContainsFunc(v.Parts, func(part setting.Part) bool { return part.Foreign && isPattern(part.Text) }) {
 			refusal = fault.New(fault.TrustValue, "is a glob").Suggest("Give a plain name.")
 		}
 	}

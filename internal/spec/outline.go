@@ -33,6 +33,8 @@ type Flow struct {
 	Prefix string
 	Idle   bool
 	Read   connector.ReadMode
+	// KeepsLog says that the source keeps changes for it.
+	KeepsLog bool
 	// Source and Sink have the stream's own settings in them.
 	Source, Sink Part
 }
@@ -113,7 +115,7 @@ func (p *Pipeline) Outline(params setting.Pairs[*setting.Value]) *Outline {
 	}
 	for _, lane := range p.Graph.Lanes {
 		for _, feed := range lane.Feeds {
-			outline.Flows = append(outline.Flows, Flow{Stream: feed.Name, Streams: feed.Streams(), Prefix: feed.Prefix, Idle: feed.Idle, Read: feed.Read(),
+			outline.Flows = append(outline.Flows, Flow{Stream: feed.Name, Streams: feed.Streams(), Prefix: feed.Prefix, Idle: feed.Idle, Read: feed.Read(), KeepsLog: feed.KeepsLog(),
 				Source: o.part(cmp.Or(feed.ID, "source"), p.Source(feed.Reader).block), Sink: o.part(cmp.Or(lane.SinkID, "sink"), p.Sink(lane).block)})
 		}
 	}

@@ -131,6 +131,8 @@ func (s *connectionScreen) Cursor(object record.Object, column string) *fault.Er
 	return fault.New(fault.TrustOverride, "%s cannot be a cursor: the connection %s masks it", fault.Quote(column), s.Name).Suggest("discover lists the cursors that would work.")
 }
 
+func (s *connectionScreen) Masks() bool { return len(s.Mask) > 0 }
+
 func (s *connectionScreen) Masked(object record.Object, column string, values *record.Column) record.Column {
 	if method := methodFor(s.maskRules(), &object, column); method != "" {
 		return transform.Mask(values, method, s.MaskKey)

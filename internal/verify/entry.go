@@ -35,15 +35,16 @@ func (a *rank) before(b *rank) bool {
 }
 
 // entry is what is kept of a row in a part that differs. It starts with its rank, its digest, its number in
-// its read, its origin and a count of cells. Their digests follow, and then the cells to show of it.
+// its read, its origin, whether it is a delete, and a count of cells. Their digests follow, and then the cells to show of it.
 type entry []byte
 
 const (
 	digestAt = 24
 	numberAt = 32
 	originAt = 40
-	countAt  = 41
-	cellsAt  = 45
+	deleteAt = 41
+	countAt  = 42
+	cellsAt  = 46
 )
 
 var order = binary.LittleEndian
@@ -52,7 +53,7 @@ func startEntry(dst entry, r rank, digest uint64, number int64, from origin, cel
 	for _, word := range [...]uint64{r.key[0], r.key[1], r.version, digest, uint64(number)} {
 		dst = order.AppendUint64(dst, word)
 	}
-	return order.AppendUint32(append(dst, byte(from)), uint32(cells))
+	return order.AppendUint32(append(dst, byte(from), 0), uint32(cells))
 }
 
 func (e entry) rank() rank {
@@ -62,6 +63,7 @@ func (e entry) rank() rank {
 func (e entry) digest() uint64 { return order.Uint64(e[digestAt:]) }
 func (e entry) number() uint64 { return order.Uint64(e[numberAt:]) }
 func (e entry) origin() origin { return origin(e[originAt]) }
+func (e entry) deletes() bool  { return e[deleteAt] != 0 }
 func (e entry) cells() int     { return int(order.Uint32(e[countAt:])) }
 
 func (e entry) cell(place int) uint64 {

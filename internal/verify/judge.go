@@ -59,18 +59,23 @@ func (j *judge) take(e entry) {
 	}
 	if j.sums[from] += e.digest(); from > inSink {
 		return
+	} else if j.Rule == Last && e.deletes() {
+		j.all[from] = 0
+		return
 	}
+	succeeds := j.Rule == Last && j.all[from] > 0 && (from == inSource || j.Target.Versioned)
 	// A row that agrees stays the latest, so that a wrong one beside it is only doubled.
-	if j.Rule == Last && from == inSink && j.all[inSink] > 0 && j.all[inSource] > 0 && !j.differ(j.latest) {
+	if j.Rule == Last && !succeeds && from == inSink && j.all[inSink] > 0 && j.all[inSource] > 0 && !j.differ(j.latest) {
 		j.all[inSink]++
 		return
 	}
 	j.spare, j.latest[from] = j.latest[from], append(j.spare[:0], e...)
-	if j.Rule == Last && from == inSource && j.all[inSource] > 0 {
-		j.latest[inSource].inherit(j.spare)
+	if succeeds {
+		j.latest[from].inherit(j.spare)
 	}
-	j.alike[from]++
-	j.all[from]++
+	if j.alike[from]++; !succeeds || from == inSource {
+		j.all[from]++
+	}
 }
 
 // endVersion pairs the equal rows of both ends off.

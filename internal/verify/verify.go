@@ -67,6 +67,8 @@ type Comparison struct {
 	looks int
 	// emptied says that a run would next remove every row.
 	emptied bool
+	// truncatedAt is the number of the last truncate among the source's rows, or 0.
+	truncatedAt uint64
 }
 
 // New does no I/O.
@@ -111,11 +113,17 @@ func (c *Comparison) Sum(ctx context.Context) (suspect bool, err error) {
 func (c *Comparison) sum(ctx context.Context) error {
 	sums := make([]part, parts)
 	var counted [2]int64
+	c.truncatedAt = 0
 	for side, rows := range []Rows{c.Source, c.Sink} {
 		sign := uint64(1 - 2*side)
 		err := c.read(ctx, rows, origin(side), func(batch *record.Batch) error {
-			counted[side] += int64(batch.Rows)
 			for row, key := range c.digested.keys {
+				if counted[side]++; origin(side) == inSource && opOf(batch, row) == record.Truncate {
+					c.truncatedAt = uint64(counted[side])
+				}
+				if opOf(batch, row).Removes() {
+					sums[key%parts].sum += sign * c.digester.salts[literalKind] // so that it never passes for a row
+				}
 				sums[key%parts].rows[side]++
 				sums[key%parts].sum += sign * c.digested.rows[row]
 			}
@@ -133,10 +141,18 @@ func (c *Comparison) sum(ctx context.Context) error {
 		}
 		unequal := p.sum != 0 || p.rows[inSource] != p.rows[inSink]
 		// Equal sums would hide a key that both ends have twice.
-		c.suspect[i] = unequal || (c.Rule == Last && !c.uniqueInSink && p.rows[inSink] > 1)
+		c.suspect[i] = unequal || c.truncatedAt > 0 || (c.Rule == Last && !c.uniqueInSink && p.rows[inSink] > 1)
 		c.unequal = c.unequal || unequal
 	}
 	return nil
+}
+
+// opOf is of use for an end that has only its log to give.
+func opOf(batch *record.Batch, row int) record.Op {
+	if batch.Changes == nil {
+		return record.Insert
+	}
+	return batch.Changes[row].Op
 }
 
 // Look reads the source and then the sink, for the rows that may differ.
@@ -190,7 +206,7 @@ func (c *Comparison) keep(ctx context.Context, rows Rows, side, from origin) err
 		}
 		checks := c.checkKeys(c.checker, batch)
 		for row, key := range c.digested.keys {
-			if number++; !c.suspect[key%parts] {
+			if number++; !c.suspect[key%parts] || (from == inSource && uint64(number) <= c.truncatedAt) {
 				continue
 			}
 			r := rank{key: [2]uint64{key, checks[row]}}
@@ -198,6 +214,9 @@ func (c *Comparison) keep(ctx context.Context, rows Rows, side, from origin) err
 				r.version = c.digested.rows[row]
 			}
 			e = startEntry(e[:0], r, c.digested.rows[row], number, from, len(cells))
+			if opOf(batch, row).Removes() {
+				e[deleteAt] = 1
+			}
 			for _, known := range cells {
 				e = order.AppendUint64(e, c.digested.of(known)[row])
 			}

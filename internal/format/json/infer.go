@@ -11,8 +11,10 @@ import (
 func observe(raw *record.Column) (guess format.Guess, halfPair bool) {
 	var scratch []byte
 	for row := range raw.Spans {
+		if raw.IsNull(row) {
+			continue
+		}
 		switch value := raw.Bytes(row); value[0] {
-		case 'n':
 		case 't', 'f':
 			guess.Add(format.Only(record.Bool))
 		case '{', '[':

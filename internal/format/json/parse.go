@@ -191,6 +191,11 @@ func (t *table) object() bool {
 	}
 	t.lines, t.counted = t.lines+bytes.Count(t.data[t.counted:t.at], []byte{'\n'}), t.at
 	t.Origin.Steps = append(t.Origin.Steps, int32(t.lines))
+	return t.members()
+}
+
+// members reads what follows an object's opening brace.
+func (t *table) members() bool {
 	if !t.take('}') {
 		for member := 0; member == 0 || t.take(','); member++ {
 			if !t.member(member) {

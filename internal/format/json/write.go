@@ -46,14 +46,25 @@ type member struct {
 
 var truths = [...][]byte{roomy("false"), roomy("true")}
 
-// appendObjects leaves out absent cells, so that a missing key stays missing.
-func appendObjects(dst []byte, batch *record.Batch, beforeFirst, beforeOthers, after string) []byte {
-	members := make([]member, len(batch.Columns))
-	for i, field := range batch.Schema.Fields {
-		column := &batch.Columns[i]
+func membersOf(fields []record.Field, columns []record.Column) []member {
+	members := make([]member, len(columns))
+	for i, field := range fields {
+		column := &columns[i]
 		key := append(record.AppendJSONString(roomy(","), []byte(field.Name)), ':')
 		members[i] = member{column, key, slices.Clip(column.Data), mannerOf(column)}
 	}
+	return members
+}
+
+// Objects returns a function that appends a row of the columns as an object, without its absent cells.
+func Objects(fields []record.Field, columns []record.Column) func(dst []byte, row int) []byte {
+	members := membersOf(fields, columns)
+	return func(dst []byte, row int) []byte { return appendObject(dst, members, row) }
+}
+
+// appendObjects leaves out absent cells, so that a missing key stays missing.
+func appendObjects(dst []byte, batch *record.Batch, beforeFirst, beforeOthers, after string) []byte {
+	members := membersOf(batch.Schema.Fields, batch.Columns)
 	dst = append(dst, beforeFirst...)
 	between := roomy(after + beforeOthers)
 	for row := range batch.Rows {
