@@ -70,7 +70,7 @@ func (t *target) checkKey(indexed func(columns []string) bool) connector.Check {
 		return connector.Check{Name: name, Passed: "has a unique index"}
 	}
 	return Advice(name, fault.New(fault.SinkKey, "no unique index of %s is on the key, so a run may have to read the whole table, and changes every row that shares a key", t.table.Name).
-		At("key").Suggest("Run CREATE UNIQUE INDEX %s ON %s (%s);", Quote(t.table.Name+"_key"), t.table.SQL, List(key, ", ", Quote)))
+		At("key").Suggest("Run CREATE UNIQUE INDEX %s ON %s (%s);", t.table.Syntax.Quote(t.table.Name+"_key"), t.table.SQL, List(key, ", ", t.table.Syntax.Quote)))
 }
 
 // placeBeforeRenames finds a column in a table whose renames may be still to come.

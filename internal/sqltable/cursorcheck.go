@@ -39,7 +39,7 @@ func (q *cursorQuery) survey(ctx context.Context, table string, indexed func(str
 			return nil, err
 		} else if !found {
 			warnings = append(warnings, fault.New(fault.SourceCursor, "no index of %s starts with %s, so each run reads the whole table", q.Name, fault.Quote(column)).At("cursor").
-				Suggest("As its owner, run: CREATE INDEX %s ON %s (%s);", Quote(q.Name+"_"+column), table, Quote(column)))
+				Suggest("As its owner, run: CREATE INDEX %s ON %s (%s);", q.Quote(q.Name+"_"+column), table, q.Quote(column)))
 		}
 	}
 	for _, odd := range []struct {

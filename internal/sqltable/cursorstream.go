@@ -1,6 +1,7 @@
 package sqltable
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -16,6 +17,8 @@ type CursorStream struct {
 	record.Object
 	// Schema has the columns as they are declared.
 	Schema *record.Schema
+	// Unordered names the columns that the database sorts in one way and compares in another.
+	Unordered []string
 	// SQL selects all its rows. Identity differs for another database or table. It is not stored as it is.
 	SQL, Identity string
 	CursorDialect
@@ -62,6 +65,7 @@ type MarkTerms struct {
 // cursorQuery spells the statements about one stream.
 type cursorQuery struct {
 	*CursorStream
+	Syntax
 	cursor  string
 	terms   MarkTerms
 	columns []typedColumn
@@ -69,7 +73,7 @@ type cursorQuery struct {
 
 // queryOf refuses a cursor that cannot work.
 func (s *Selection) queryOf(stream *CursorStream) (*cursorQuery, *fault.Error) {
-	q := &cursorQuery{CursorStream: stream}
+	q := &cursorQuery{CursorStream: stream, Syntax: s.syntax}
 	for n, name := range s.cursor.columns {
 		field, problem := s.cursorField(stream, name)
 		if problem != nil && n == 0 {
@@ -80,7 +84,7 @@ func (s *Selection) queryOf(stream *CursorStream) (*cursorQuery, *fault.Error) {
 		// The record's type, because a position holds across a widening such as that of integer to bigint.
 		q.columns = append(q.columns, typedColumn{name, field.Type.String()})
 	}
-	if q.cursor = List(s.cursor.columns, ", ", func(name string) string { return "q." + Quote(name) }); len(q.columns) > 1 {
+	if q.cursor = List(s.cursor.columns, ", ", func(name string) string { return "q." + q.Quote(name) }); len(q.columns) > 1 {
 		q.cursor = "coalesce(" + q.cursor + ")"
 	}
 	t := stream.Schema.Fields[stream.Schema.Index(s.cursor.columns[0])].Type
@@ -100,8 +104,11 @@ func (s *Selection) cursorField(stream *CursorStream, name string) (record.Field
 			InField(name).Suggest("%s", fault.Choose(name, stream.Schema.Names()))
 	}
 	field := stream.Schema.Fields[i]
-	if slices.Contains([]record.Type{record.Bool, record.Time, record.JSON}, field.Type) {
-		return field, fault.New(fault.SourceCursor, "%s cannot be the cursor of %s: a %s does not keep growing", fault.Quote(name), stream.Name, field.Type).
+	if kind := field.Type.String(); slices.Contains([]record.Type{record.Bool, record.Time, record.JSON}, field.Type) || slices.Contains(stream.Unordered, name) {
+		if field.Type == record.String {
+			kind = "value of the type " + fault.Cut(cmp.Or(field.Native.Name, "enum"), 20)
+		}
+		return field, fault.New(fault.SourceCursor, "%s cannot be the cursor of %s: a %s does not keep growing", fault.Quote(name), stream.Name, kind).
 			Suggest("Choose a column of timestamps, dates or numbers. discover lists the likely ones.")
 	}
 	return field, nil

@@ -103,7 +103,7 @@ func staleColumns(ctx context.Context, q *cursorQuery, from position, columns []
 			if slices.Contains(from.Columns, column) {
 				continue
 			}
-			if filled, err := q.count(ctx, old.and("q."+Quote(column.Name)+" IS NOT NULL"), 1); err != nil {
+			if filled, err := q.count(ctx, old.and("q."+q.Quote(column.Name)+" IS NOT NULL"), 1); err != nil {
 				return nil, err
 			} else if filled == 0 {
 				continue

@@ -31,7 +31,7 @@ const (
 // IsOwn reports whether a table, named without its schema, is one of those.
 func IsOwn(table string) bool { return strings.HasPrefix(table, OwnPrefix) }
 
-// Books is how a session reaches the table of positions.
+// Books is how a session reaches the table of positions. One whose SQL is not standard has a method Syntax too.
 type Books interface {
 	// FindLedger returns the table's quoted name, or "" if there is none yet.
 	FindLedger(ctx context.Context) (string, error)
@@ -161,8 +161,11 @@ func (l *tableLedger) PutEntries(ctx context.Context, entries Entries) error {
 			arguments = append(arguments, stream, string(entries[stream].Position), entries[stream].Target)
 			return fmt.Sprintf("($1, $2, $%d, %d, %d, $%d, $%d)", n+1, ledgerVersion, l.epoch, n+2, n+3)
 		})
-		_, err := l.books.QueryLedger(ctx, "INSERT INTO "+l.table+" (pipeline, tables, stream, version, epoch, position, target) VALUES "+values+
-			" ON CONFLICT (pipeline, tables, stream) DO UPDATE SET epoch = excluded.epoch, position = excluded.position, target = excluded.target", arguments...)
+		verb, otherwise := "INSERT", " ON CONFLICT (pipeline, tables, stream) DO UPDATE SET epoch = excluded.epoch, position = excluded.position, target = excluded.target"
+		if own, speaks := l.books.(interface{ Syntax() Syntax }); speaks && own.Syntax().MySQL {
+			verb, otherwise = "REPLACE", ""
+		}
+		_, err := l.books.QueryLedger(ctx, verb+" INTO "+l.table+" (pipeline, tables, stream, version, epoch, position, target) VALUES "+values+otherwise, arguments...)
 		if err != nil {
 			return err
 		}

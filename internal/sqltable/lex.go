@@ -3,6 +3,7 @@ package sqltable
 import (
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/penstock-io/penstock/fault"
 )
@@ -12,6 +13,16 @@ type Syntax struct {
 	// Postgres has nested comments, E'…' and $tag$…$tag$ strings, typed literals and $1 for a parameter.
 	// Without it, a parameter is ?, and `…` and […] also quote names.
 	Postgres bool
+	// MySQL quotes names only with `…`. It has "…" strings, backslashes in every string, # comments, and comments that it runs.
+	MySQL bool
+}
+
+// Quote writes a name as an identifier.
+func (s Syntax) Quote(name string) string {
+	if s.MySQL {
+		return "`" + strings.ReplaceAll(name, "`", "``") + "`"
+	}
+	return Quote(name)
 }
 
 // TokenKind says what a Token is.
@@ -49,9 +60,32 @@ func (t Token) Is(choices ...string) bool {
 // Name returns what a Word or a "quoted" name stands for in PostgreSQL, which lowers only ASCII.
 func (t Token) Name() string {
 	if t.Kind == QuotedName {
-		return strings.ReplaceAll(t.Text[1:len(t.Text)-1], `""`, `"`)
+		return t.Bare()
 	}
 	return LowerASCII(t.Text)
+}
+
+// Bare returns the token as MySQL reads it: a name or a string without its quotes and escapes.
+func (t Token) Bare() string {
+	if t.Kind != QuotedName && t.Kind != Text {
+		return t.Text
+	}
+	var bare strings.Builder
+	for i := 1; i < len(t.Text)-1; i++ {
+		c := t.Text[i]
+		if c == t.Text[0] {
+			i++
+		} else if c == '\\' && t.Kind == Text {
+			i++
+			if c = t.Text[i]; c == '%' || c == '_' {
+				bare.WriteByte('\\') // they are left for LIKE
+			} else if n := strings.IndexByte("0bnrtZ", c); n >= 0 {
+				c = "\x00\b\n\r\t\x1a"[n]
+			}
+		}
+		bare.WriteByte(c)
+	}
+	return bare.String()
 }
 
 // LowerASCII lowers A to Z, and no other letter.
@@ -64,11 +98,15 @@ func LowerASCII(name string) string {
 	}, name)
 }
 
-// Lex cuts SQL into tokens.
+var dollarTag = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\$([A-Za-z_[:^ascii:]][\w[:^ascii:]]*)?\$`) })
+
+// RunComment is the Symbol that opens a comment whose text MySQL runs. That text follows as tokens.
+const RunComment = "/*!"
+
+// Lex cuts SQL into tokens. With an error it returns those before it.
 func (s Syntax) Lex(sql string) ([]Token, *fault.Error) {
 	var tokens []Token
-	dollarTag := regexp.MustCompile(`^\$([A-Za-z_[:^ascii:]][\w[:^ascii:]]*)?\$`)
-	for at := 0; at < len(sql); {
+	for at, running := 0, false; at < len(sql); {
 		rest := sql[at:]
 		if skip := s.blank(rest); skip > 0 {
 			at += skip
@@ -76,16 +114,22 @@ func (s Syntax) Lex(sql string) ([]Token, *fault.Error) {
 		}
 		kind, size := Symbol, 1
 		switch c := rest[0]; {
-		case c == '\'':
-			kind, size = Text, quotedSize(rest, 0, false)
+		case s.runComment(rest) > 0:
+			tokens, at, running = append(tokens, Token{Symbol, RunComment, at}), at+s.runComment(rest), true
+			continue
+		case running && strings.HasPrefix(rest, "*/"):
+			at, running = at+2, false
+			continue
+		case c == '\'' || (c == '"' && s.MySQL):
+			kind, size = Text, quotedSize(rest, 0, s.MySQL)
 		case c == '"' || (c == '`' && !s.Postgres):
 			kind, size = QuotedName, quotedSize(rest, 0, false)
-		case c == '[' && !s.Postgres:
+		case c == '[' && s == Syntax{}:
 			kind, size = QuotedName, strings.IndexByte(rest, ']')+1
 		case s.Postgres && c|0x20 == 'e' && strings.HasPrefix(rest[1:], "'"):
 			kind, size = Text, s.escapedSize(rest)
-		case s.Postgres && c == '$' && dollarTag.MatchString(rest):
-			tag := dollarTag.FindString(rest)
+		case s.Postgres && c == '$' && dollarTag().MatchString(rest):
+			tag := dollarTag().FindString(rest)
 			kind, size = Text, 0
 			if end := strings.Index(rest[len(tag):], tag); end >= 0 {
 				size = end + 2*len(tag)
@@ -98,7 +142,7 @@ func (s Syntax) Lex(sql string) ([]Token, *fault.Error) {
 			size = 0
 		}
 		if size == 0 {
-			return nil, fault.New(fault.SourceQuery, "a quote or comment is never closed, at %s", fault.Quote(rest)).Suggest("Close it.")
+			return tokens, fault.New(fault.SourceQuery, "a quote or comment is never closed, at %s", fault.Quote(rest)).Suggest("Close it.")
 		}
 		tokens = append(tokens, Token{kind, rest[:size], at})
 		at += size
@@ -110,12 +154,23 @@ func inWord(c byte) bool {
 	return (c|0x20)-'a' < 26 || c-'0' < 10 || c == '_' || c == '$' || c >= 0x80
 }
 
+// runComment measures the start of such a comment, with the version that it asks for. It is 0 for other text.
+func (s Syntax) runComment(text string) int {
+	for _, start := range []string{RunComment, "/*M!"} {
+		if rest, found := strings.CutPrefix(text, start); found && s.MySQL {
+			return len(text) - len(strings.TrimLeft(rest, "0123456789"))
+		}
+	}
+	return 0
+}
+
 // blank measures the space or whole comment that text starts with.
 func (s Syntax) blank(text string) int {
 	switch {
 	case strings.IndexByte(" \t\r\n\f\v", text[0]) >= 0:
 		return 1
-	case strings.HasPrefix(text, "--"):
+	case s.runComment(text) > 0, s.MySQL && strings.HasPrefix(text, "--") && len(text) > 2 && (text[2] > ' ' || text[2] == marker[0]) && text[2] != 0x7f:
+	case strings.HasPrefix(text, "--"), s.MySQL && text[0] == '#':
 		for i := range len(text) {
 			if text[i] == '\n' || (text[i] == '\r' && s.Postgres) {
 				return i

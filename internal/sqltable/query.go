@@ -46,6 +46,10 @@ func (s Syntax) Compile(template setting.Template) (*Query, *fault.Error) {
 	if tokens, err = oneSelect(tokens); err != nil {
 		return nil, err
 	}
+	// A read-only transaction does not keep MySQL from writing a file, and only the server knows which comments it would run.
+	if i := slices.IndexFunc(tokens, func(t Token) bool { return t.Is("outfile", "dumpfile", "into", RunComment) }); i >= 0 && s.MySQL {
+		return nil, fault.New(fault.SourceQuery, "the query has %s", tokens[i].Text).Suggest("Give a plain SELECT that returns its rows. A name that is spelt so needs quotes.")
+	}
 	query, copied := &Query{}, 0
 	for _, value := range values {
 		if !value.Today {
@@ -62,7 +66,7 @@ func (s Syntax) Compile(template setting.Template) (*Query, *fault.Error) {
 			continue
 		}
 		own := values[strings.Count(sql[:token.Start], marker):]
-		argument, err := argumentOf(token, own)
+		argument, err := s.argumentOf(token, own)
 		if err == nil && own[0].Cell {
 			argument.Type, err = s.cellType(argument.Type, tokens[:i])
 		}
@@ -91,6 +95,8 @@ func (s Syntax) Compile(template setting.Template) (*Query, *fault.Error) {
 func (s Syntax) cellType(kind record.Type, before []Token) (record.Type, *fault.Error) {
 	inDateFunction := len(before) > 1 && before[len(before)-1].Is("(") && before[len(before)-2].Is("date", "time", "datetime", "julianday", "unixepoch")
 	switch {
+	case s.MySQL:
+		return kind, nil
 	case (kind == record.Decimal && s.Postgres) || (kind == record.Float && !s.Postgres):
 		return record.Float, nil
 	case kind == record.Int || kind == record.Bool || kind == record.Bytes:
@@ -151,7 +157,7 @@ func oneSelect(tokens []Token) ([]Token, *fault.Error) {
 }
 
 // argumentOf gives the value of a directive, or of the whole quoted literal that holds some.
-func argumentOf(token Token, values []setting.Part) (Argument, *fault.Error) {
+func (s Syntax) argumentOf(token Token, values []setting.Part) (Argument, *fault.Error) {
 	var body string
 	switch text := token.Text; {
 	case token.Kind == Symbol:
@@ -159,6 +165,10 @@ func argumentOf(token Token, values []setting.Part) (Argument, *fault.Error) {
 	case token.Kind == QuotedName:
 		return Argument{}, fault.New(fault.SourceQuery, "a directive stands inside a quoted name").
 			Suggest("In a query a directive is a value. To choose a table by a directive, use table.")
+	case s.MySQL:
+		if body = token.Bare(); strings.Count(body, marker) != strings.Count(text, marker) {
+			return Argument{}, fault.New(fault.SourceQuery, `a directive stands in a string that has \0`).Suggest("Join the pieces with CONCAT.")
+		}
 	case text[0] == '\'':
 		body = strings.ReplaceAll(text[1:len(text)-1], "''", "'")
 	case text[0] == '$':

@@ -31,7 +31,7 @@ func TestDirectivesBecomeParameters(t *testing.T) {
 		{true, `select /* § /* ; */ ; */ E'\';', j ? 'k'`, `select /* /* ; */ ; */ E'\';', j ? 'k'`, nil},
 		{false, "select [a;'], `b;`, '\\', § -- §", "select [a;'], `b;`, '\\', ?", []string{"v"}},
 	} {
-		query, err := Syntax{c.postgres}.Compile(template(c.sql, "v"))
+		query, err := Syntax{Postgres: c.postgres}.Compile(template(c.sql, "v"))
 		if err != nil {
 			t.Errorf("%s: %v", c.sql, err)
 			continue
@@ -59,8 +59,8 @@ func FuzzAValueNeverChangesTheSQL(f *testing.F) {
 	f.Add("(values (date '§', $$§$$))", "$$", true)
 	f.Add("with a as (select [§]) select 1", "]", false)
 	f.Fuzz(func(t *testing.T, sql, value string, postgres bool) {
-		query, err := Syntax{postgres}.Compile(template(sql, value))
-		harmless, harmlessErr := Syntax{postgres}.Compile(template(sql, "x"))
+		query, err := Syntax{Postgres: postgres}.Compile(template(sql, value))
+		harmless, harmlessErr := Syntax{Postgres: postgres}.Compile(template(sql, "x"))
 		if (err == nil) != (harmlessErr == nil) || (err == nil && (query.SQL != harmless.SQL || strings.Contains(query.SQL, marker))) {
 			t.Errorf("got %v (%v), but %v (%v) with a harmless value", query, err, harmless, harmlessErr)
 		}

@@ -36,6 +36,7 @@ type Selection struct {
 	Query *Query
 
 	read    connector.ReadMode
+	syntax  Syntax
 	cursor  cursorSettings
 	env     *connector.Env
 	names   []string
@@ -52,7 +53,7 @@ func (s SourceSettings) Select(read connector.ReadMode, syntax Syntax, env *conn
 		}
 	}
 	slices.Sort(given)
-	selection, findings := &Selection{env: env, read: read}, fault.List(nil)
+	selection, findings := &Selection{env: env, read: read, syntax: syntax}, fault.List(nil)
 	switch {
 	case len(given) == 0:
 		findings = append(findings, nothingPicked())

@@ -26,6 +26,7 @@ type Table struct {
 	ID string
 	// Stream is the first that reached it, for errors that show during another's call.
 	Stream string
+	Syntax Syntax
 }
 
 // Column is a column of a Table.
@@ -137,4 +138,4 @@ func List[T any](items []T, separator string, spell func(T) string) string {
 }
 
 // Quoted returns the quoted name of the column at a position.
-func (t *Table) Quoted(place int) string { return Quote(t.Columns[place].Name) }
+func (t *Table) Quoted(place int) string { return t.Syntax.Quote(t.Columns[place].Name) }

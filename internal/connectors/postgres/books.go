@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/penstock-io/penstock/fault"
@@ -20,14 +19,8 @@ SELECT pg_catalog.pg_terminate_backend(pid) FROM pg_catalog.pg_locks
 WHERE locktype = 'advisory' AND granted AND objsubid = 1 AND (classid::bigint << 32 | objid::bigint) = ` + ownerLock + `
 	AND database = (SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database()) AND pid <> pg_catalog.pg_backend_pid()`
 
-// ledgerName is in the schema that the table setting names for all streams, or else in the default one.
 func (s *session) ledgerName(ctx context.Context) (name tableName, exists bool, err error) {
-	const gap = "\x00"
-	schema := parseTableName(s.run.Table.For(gap)).schema
-	if strings.Contains(schema, gap) {
-		schema = ""
-	}
-	found, err := s.row(ctx, resolveQuery, sqltable.LedgerName, schema)
+	found, err := s.row(ctx, resolveQuery, sqltable.LedgerName, s.run.LedgerSchema())
 	if err != nil {
 		return name, false, err
 	}

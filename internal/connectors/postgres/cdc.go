@@ -2,8 +2,6 @@ package postgres
 
 import (
 	"context"
-	"errors"
-	"maps"
 	"slices"
 
 	"github.com/jackc/pglogrepl"
@@ -33,29 +31,15 @@ func provisional(sync *connector.Sync) bool {
 	return sync != nil && sync.Provisional != nil && sync.Provisional()
 }
 
-// errRedefined ends a capture whose positions are all durable, so that another starts from the catalog as it is now.
-var errRedefined = errors.New("a table's definition has changed")
-
 func (s *source) readChanges(ctx context.Context, c *conn, request connector.ReadRequest, out connector.Output) error {
-	// Durable may be behind these, for the sake of a sink that this read does not serve.
-	reached := maps.Clone(request.From)
-	if lent := request.Sync; lent != nil {
-		request.Sync = new(*lent)
-		request.Sync.Checkpoint = func(positions connector.Positions, caughtUp bool) error {
-			maps.Copy(reached, positions)
-			return lent.Checkpoint(positions, caughtUp)
-		}
-	}
-	for {
-		k := &capture{source: s, ReadRequest: request, conn: c, out: out}
-		err := k.run(ctx)
-		if !errors.Is(err, errRedefined) {
-			k.warnOfSlot(ctx)
-			return reading.explain(ctx, "read the changes", err)
-		}
-		request.From = maps.Clone(reached)
+	var k *capture
+	err := sqltable.Capture(request, func(request connector.ReadRequest) error {
 		clear(c.types)
-	}
+		k = &capture{source: s, ReadRequest: request, conn: c, out: out}
+		return k.run(ctx)
+	})
+	k.warnOfSlot(ctx)
+	return reading.explain(ctx, "read the changes", err)
 }
 
 func (k *capture) run(ctx context.Context) (err error) {
@@ -104,13 +88,13 @@ func (k *capture) peek(ctx context.Context, fresh []*capturedTable, end pglogrep
 	if k.slot.reader == 0 {
 		return k.stream(ctx, end)
 	}
-	f := &follower{capture: k, feeds: newFeeds(k.wanted)}
+	f := k.newFollower()
 	for _, t := range k.wanted {
-		if err := f.announce(f.feeds[t.ID]); err != nil {
+		if err := f.Announce(f.feeds[t.ID].Feed, t.schema); err != nil {
 			return err
 		}
 	}
-	if err := f.emitAll(); err != nil {
+	if err := f.EmitAll(); err != nil {
 		return err
 	}
 	return fault.New(fault.SourceBusy, "a run is reading the log, so the columns of %s were rehearsed but none of its changes", k.wanted[0].Name).Suggest("Nothing, if the pipeline is running.")
@@ -160,14 +144,14 @@ func (k *capture) admitTable(t *capturedTable) (err error) {
 	if problem := t.uncapturable(k.server); problem != nil {
 		return problem
 	}
-	if t.needs, err = k.needsOf(t, t.schema); err != nil {
+	if t.needs, err = sqltable.NeedsOf(k.ReadRequest, &t.Object, t.schema); err != nil {
 		return err
 	}
 	if problem := t.unmet(t.needs); problem != nil {
 		return problem
 	}
 	if t.loose(t.needs.Key) {
-		k.warn(t, t.looseness())
+		k.warn(t, sqltable.LooseKey(t.Name, t.needs.Key))
 	}
 	if warning := t.leftOut(); warning != nil {
 		k.warn(t, warning)

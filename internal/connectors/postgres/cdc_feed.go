@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -21,26 +20,15 @@ type feed struct {
 	// defined is the table as the log last described it, and rows the reading of that, once a change has needed one.
 	defined *pglogrepl.RelationMessage
 	rows    *rowReader
-	batch   *record.Batch
-	bytes   int
-	// emitted is the last batch's schema, and ahead says that there has been one since the last checkpoint.
-	emitted *record.Schema
-	ahead   bool
-	lane    *lane
+	*sqltable.Feed
 }
 
-// lane is shared by the feeds of one target, whose changes must stay in order. Only the last to have had one holds a batch.
-type lane struct{ last *feed }
-
-func newFeeds(tables []*capturedTable) map[uint32]*feed {
-	feeds, lanes := map[uint32]*feed{}, map[string]*lane{}
-	for _, t := range tables {
-		if target := t.needs.Target; target == "" || lanes[target] == nil {
-			lanes[target] = &lane{}
-		}
-		feeds[t.ID] = &feed{capturedTable: t, lane: lanes[t.needs.Target]}
+func (k *capture) newFollower() *follower {
+	f := &follower{capture: k, Gatherer: sqltable.Gatherer{Out: k.out}, feeds: map[uint32]*feed{}}
+	for _, t := range k.wanted {
+		f.feeds[t.ID] = &feed{capturedTable: t, Feed: f.Add(&t.Object, t.needs)}
 	}
-	return feeds
+	return f
 }
 
 // define keeps a table's description, which comes before its first change and after it has been altered.
@@ -61,29 +49,14 @@ func (f *follower) feedFor(ctx context.Context, table uint32) (*feed, error) {
 	if t == nil || f.commit < t.at.LSN {
 		return nil, nil
 	}
-	if last := t.lane.last; last != t {
-		if t.lane.last = t; last != nil {
-			if err := f.emit(last); err != nil {
-				return nil, err
-			}
-		}
-	}
 	if t.rows == nil {
 		var err error
 		if t.rows, err = f.readerFor(ctx, t); err != nil {
 			return nil, sqltable.OfStream(t.Name, err)
 		}
-		if t.batch != nil && !t.batch.Schema.Equal(t.rows.schema) {
-			if err := f.emit(t); err != nil {
-				return nil, err
-			}
-		}
 	}
-	if t.batch == nil {
-		t.batch = t.newBatch(t.rows.schema)
-	}
-	if f.since.IsZero() {
-		f.since = time.Now()
+	if err := f.Ready(t.Feed, t.rows.schema); err != nil {
+		return nil, err
 	}
 	return t, nil
 }
@@ -107,9 +80,9 @@ func (f *follower) readerFor(ctx context.Context, t *feed) (*rowReader, error) {
 	r := &rowReader{types: types, full: t.defined.ReplicaIdentity == 'f'}
 	// The key's columns may have had other names then.
 	if keys := [][]string{t.schema.Key, identity}; r.full {
-		r.schema, err = keyedSchema(fields, keys[0])
+		r.schema, err = sqltable.KeyedSchema(fields, keys[0])
 	} else {
-		r.schema, err = keyedSchema(fields, keys...)
+		r.schema, err = sqltable.KeyedSchema(fields, keys...)
 	}
 	if err != nil {
 		return nil, err
@@ -117,7 +90,7 @@ func (f *follower) readerFor(ctx context.Context, t *feed) (*rowReader, error) {
 	needs := t.needs
 	if r.schema.Equal(t.schema) {
 		r.schema = t.schema
-	} else if needs, err = f.needsOf(t.capturedTable, r.schema); err != nil {
+	} else if needs, err = sqltable.NeedsOf(f.ReadRequest, &t.Object, r.schema); err != nil {
 		return nil, err
 	}
 	// The description is of a partitioned table's own replica identity, while each row comes by its partition's.
@@ -169,12 +142,6 @@ func (c *conn) typesOf(ctx context.Context, columns []*pglogrepl.RelationMessage
 	return types, c.script(ctx, "COMMIT")
 }
 
-func (t *feed) newBatch(schema *record.Schema) *record.Batch {
-	batch := record.NewBatch(t.Name, schema, 0)
-	batch.Origin.Object, batch.Changes = &t.Object, []record.Change{}
-	return batch
-}
-
 // row takes an Insert, Update or Delete message.
 func (f *follower) row(ctx context.Context, message []byte) error {
 	const header = 5
@@ -185,10 +152,10 @@ func (f *follower) row(ctx context.Context, message []byte) error {
 	if t == nil {
 		return err
 	}
-	if err := t.rows.read(t.batch, pglogrepl.MessageType(message[0]), message[header:], f.change); err != nil {
+	if err := t.rows.read(t.Batch, pglogrepl.MessageType(message[0]), message[header:], f.change); err != nil {
 		return sqltable.OfStream(t.Name, err)
 	}
-	return f.grown(t, len(message))
+	return f.Grown(t.Feed, len(message))
 }
 
 func (f *follower) truncate(ctx context.Context, message []byte) error {
@@ -199,56 +166,12 @@ func (f *follower) truncate(ctx context.Context, message []byte) error {
 	for _, table := range truncate.RelationIDs {
 		t, err := f.feedFor(ctx, table)
 		if t != nil {
-			for i := range t.batch.Columns {
-				t.batch.Columns[i].AppendAbsent()
-			}
-			endRow(t.batch, f.change, record.Truncate)
 			t.truncated()
-			err = f.grown(t, 0)
+			err = f.Truncate(t.Feed, f.change)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// grown emits what has become large enough, inside a transaction too.
-func (f *follower) grown(t *feed, bytes int) error {
-	bytes += 8 * len(t.batch.Columns)
-	switch t.bytes, f.gathered = t.bytes+bytes, f.gathered+bytes; {
-	case t.bytes >= changeBatchBytes:
-		return f.emit(t)
-	case f.gathered >= mostGathered:
-		return f.emitAll()
-	}
-	return nil
-}
-
-func (f *follower) emit(t *feed) error {
-	batch := t.batch
-	if batch == nil {
-		return nil
-	}
-	f.gathered -= t.bytes
-	t.batch, t.bytes, t.emitted, t.ahead = nil, 0, batch.Schema, true
-	return f.out.Emit(batch)
-}
-
-func (f *follower) emitAll() error {
-	for _, t := range f.wanted {
-		if err := f.emit(f.feeds[t.ID]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// announce makes the table's present columns known, unless its last batch had them.
-func (f *follower) announce(t *feed) error {
-	if err := f.emit(t); err != nil || t.emitted.Equal(t.schema) {
-		return err
-	}
-	t.batch = t.newBatch(t.schema)
-	return f.emit(t)
 }

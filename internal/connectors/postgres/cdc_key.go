@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/penstock-io/penstock/fault"
-	"github.com/penstock-io/penstock/internal/sqltable"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -23,13 +22,6 @@ func (t *capturedTable) uniqueBy(key []string, deferrable bool) bool {
 
 // loose reports whether two rows may share the key, if only between one row's change and the next.
 func (t *capturedTable) loose(key []string) bool { return len(key) > 0 && !t.uniqueBy(key, false) }
-
-func (t *capturedTable) looseness() *fault.Error {
-	warning := fault.New(fault.SinkKey, "no unique index of %s covers the sink's key (%s), so rows that share it, even for a moment, overwrite each other in the copy",
-		t.Name, sqltable.List(t.needs.Key, ", ", fault.Quote)).Suggest("Set key on the sink to the primary key, or add a unique index on these columns.")
-	warning.Severity = fault.SeverityWarning
-	return warning
-}
 
 func collision(stream, position string) error {
 	return fault.New(fault.SinkKey, "two rows of %s shared the sink's key in the transaction at %s, so the copy would lose one", stream, position).

@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pglogrepl"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/sqltable"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -149,11 +150,6 @@ func (r *rowReader) add(batch *record.Batch, cells []logCell, change record.Chan
 				InField(name).Suggest("Mend the value, and run with resync.")
 		}
 	}
-	endRow(batch, change, op)
+	sqltable.EndRow(batch, change, op)
 	return nil
-}
-
-func endRow(batch *record.Batch, change record.Change, op record.Op) {
-	change.Op = op
-	batch.Changes, batch.Rows = append(batch.Changes, change), batch.Rows+1
 }

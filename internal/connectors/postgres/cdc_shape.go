@@ -111,8 +111,3 @@ func (t *capturedTable) unlogged(was, now shape) string {
 	}
 	return ""
 }
-
-func (t *capturedTable) staleness() *fault.Error {
-	return fault.New(fault.SourceStale, "the copy of %s may be out of date: %s, and the log has no changes for the rows that this touched", t.Name, t.at.Stale).
-		Suggest("Run with resync to copy %s again. Until then its new changes are still delivered.", t.Name)
-}

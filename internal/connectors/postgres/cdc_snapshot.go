@@ -98,9 +98,9 @@ func (k *capture) snapshot(ctx context.Context, tables []*capturedTable, at expo
 		}
 		at.release()
 	}
-	out := &snapshotOutput{Output: k.out}
+	out := &sqltable.Snapshot{Output: k.out}
 	if at.lsn != 0 {
-		out.change = &record.Change{Op: record.Snapshot, Position: at.lsn.String(), Time: time.Now().UnixMicro()}
+		out.Change = &record.Change{Op: record.Snapshot, Position: at.lsn.String(), Time: time.Now().UnixMicro()}
 	}
 	r := &reader{conn: k.conn, out: out, preview: k.Preview}
 	for _, t := range tables {
@@ -114,7 +114,7 @@ func (k *capture) snapshot(ctx context.Context, tables []*capturedTable, at expo
 		if t.filtered {
 			k.warn(t, hiddenRows(t.Name))
 		}
-		out.table = t
+		out.Schema = t.schema
 		sql := "SELECT " + sqltable.List(t.schema.Names(), ", ", sqltable.Quote) + " FROM " + t.name.sql()
 		if err := r.read(ctx, stream{Object: t.Object, query: sqltable.Query{SQL: sql}}); err != nil {
 			return err
@@ -153,28 +153,7 @@ func (k *capture) hold(ctx context.Context, t *capturedTable, at export) error {
 	files := sqltable.List(t.parts, ",", func(part storage) string { return oidText(part.File) })
 	rewritten, err := k.conn.query(ctx, rewrittenQuery, "{"+ids+"}", "{"+files+"}")
 	if len(rewritten) > 0 {
-		return t.alteredMeanwhile()
+		return sqltable.AlteredMeanwhile(t.Name)
 	}
 	return err
-}
-
-func (t *capturedTable) alteredMeanwhile() error {
-	return fault.New(fault.SourceBusy, "%s was altered or rewritten just as its snapshot was taken", t.Name)
-}
-
-// snapshotOutput gives a table's rows the schema that its changes will have.
-type snapshotOutput struct {
-	connector.Output
-	table  *capturedTable
-	change *record.Change
-}
-
-func (o *snapshotOutput) Emit(batch *record.Batch) error {
-	if !slices.EqualFunc(batch.Schema.Fields, o.table.schema.Fields, func(a, b record.Field) bool { return a.Type == b.Type }) {
-		return o.table.alteredMeanwhile()
-	}
-	if batch.Schema = o.table.schema; o.change != nil {
-		batch.Changes = slices.Repeat([]record.Change{*o.change}, batch.Rows)
-	}
-	return o.Output.Emit(batch)
 }

@@ -13,17 +13,12 @@ import (
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/sqltable"
 	"github.com/penstock-io/penstock/record"
 )
 
 const (
-	// Changes are gathered for so long, so that small transactions share a batch: briefly once they are fresh.
-	lingerFresh, lingerBehind = 20 * time.Millisecond, 100 * time.Millisecond
-	freshWithin               = time.Second
-	// changeBatchBytes is large, since a sink writes a row that is inserted and changed in one batch only once.
-	changeBatchBytes = 4 * record.BatchBytes
-	// mostGathered bounds the bytes that wait in all tables' batches together.
-	mostGathered = 8 << 20
+	freshWithin = time.Second
 	// A stream without changes advances after a pause. Storing that writes to the log if the sink is in the same
 	// cluster, so the pause grows for as long as the log moves by less than a stride.
 	shortestPause, longestPause = time.Second, 10 * time.Minute
@@ -36,6 +31,7 @@ const (
 // follower turns the log into batches and checkpoints.
 type follower struct {
 	*capture
+	sqltable.Gatherer
 	wire     *wire
 	reporter *reporter
 	feeds    map[uint32]*feed
@@ -46,9 +42,6 @@ type follower struct {
 	commit pglogrepl.LSN
 	change record.Change
 	fresh  bool
-	// gathered counts the bytes not yet emitted. since is when the first row after the last checkpoint came, or zero.
-	gathered int
-	since    time.Time
 	// advanced is the place that every stream was last given, at advancedAt.
 	advanced       pglogrepl.LSN
 	advancedAt     time.Time
@@ -65,7 +58,8 @@ func (k *capture) stream(ctx context.Context, end pglogrepl.LSN) error {
 		return err
 	}
 	defer k.hangUp(ctx, pg)
-	f := &follower{capture: k, feeds: newFeeds(k.wanted), reached: from, end: end, advanced: from, advancedAt: time.Now(), pause: shortestPause}
+	f := k.newFollower()
+	f.reached, f.end, f.advanced, f.advancedAt, f.pause = from, end, from, time.Now(), shortestPause
 	if f.wire, err = startWire(ctx, pg, k.slot.name, from); err != nil {
 		return err
 	}
@@ -134,8 +128,8 @@ func (f *follower) run(ctx context.Context) error {
 func (f *follower) receive(ctx context.Context) error {
 	const dataHeader = 25
 	wait := 100 * time.Millisecond
-	if !f.since.IsZero() {
-		wait = lingerFresh / 4
+	if !f.Since.IsZero() {
+		wait = sqltable.LingerFresh / 4
 	}
 	f.wire.behind = !f.caughtUp()
 	message, err := f.wire.next(ctx, wait)
@@ -209,9 +203,9 @@ func (f *follower) between(ctx context.Context) error {
 	if !f.level && f.reached >= f.end {
 		return f.arrive()
 	}
-	now, linger, pause := time.Now(), lingerBehind, f.pause
+	now, linger, pause := time.Now(), sqltable.LingerBehind, f.pause
 	if f.caughtUp() {
-		linger = lingerFresh
+		linger = sqltable.LingerFresh
 	}
 	busy := f.reached-f.advanced >= stride || pglogrepl.LSN(f.reporter.lastChange.Load()) > f.advanced
 	if busy {
@@ -223,11 +217,11 @@ func (f *follower) between(ctx context.Context) error {
 			f.pause = shortestPause
 		}
 		return f.checkpoint(true)
-	case !f.since.IsZero() && now.Sub(f.since) >= linger:
+	case !f.Since.IsZero() && now.Sub(f.Since) >= linger:
 		return f.checkpoint(false)
 	case f.level && now.After(f.nextReview):
 		return f.review(ctx)
-	case f.caughtUp() && f.since.IsZero() && now.Sub(f.checkpointedAt) >= idleEvery && now.Sub(f.wire.heard) < lately:
+	case f.caughtUp() && f.Since.IsZero() && now.Sub(f.checkpointedAt) >= idleEvery && now.Sub(f.wire.heard) < lately:
 		return f.checkpoint(false)
 	}
 	return nil
@@ -240,9 +234,9 @@ func (f *follower) arrive() error {
 	f.level, f.nextReview = true, time.Now().Add(reviewEvery)
 	for _, t := range f.wanted {
 		if t.reshape(); t.at.Stale != "" {
-			f.warn(t, t.staleness())
+			f.warn(t, sqltable.Stale(t.Name, t.at.Stale))
 		}
-		if err := f.announce(f.feeds[t.ID]); err != nil {
+		if err := f.Announce(f.feeds[t.ID].Feed, t.schema); err != nil {
 			return err
 		}
 	}
@@ -262,17 +256,17 @@ func (f *follower) settle() error {
 
 // checkpoint emits all that is gathered, and moves the streams that have had a batch, or every one.
 func (f *follower) checkpoint(every bool) error {
-	if err := f.emitAll(); err != nil {
+	if err := f.EmitAll(); err != nil {
 		return err
 	}
 	positions := connector.Positions{}
 	for _, t := range f.feeds {
-		if every || t.ahead {
-			t.at.LSN, t.ahead = max(t.at.LSN, f.reached), false
+		if every || t.Ahead {
+			t.at.LSN, t.Ahead = max(t.at.LSN, f.reached), false
 			positions[t.Name] = t.at.text()
 		}
 	}
-	if f.since, f.checkpointedAt = (time.Time{}), time.Now(); every {
+	if f.Since, f.checkpointedAt = (time.Time{}), time.Now(); every {
 		f.advanced, f.advancedAt = f.reached, time.Now()
 	}
 	if f.Sync == nil {
@@ -298,5 +292,5 @@ func (f *follower) review(ctx context.Context) error {
 	}) {
 		return nil
 	}
-	return cmp.Or(f.settle(), errRedefined)
+	return cmp.Or(f.settle(), sqltable.ErrRedefined)
 }

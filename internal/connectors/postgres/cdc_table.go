@@ -140,7 +140,7 @@ func (c *conn) describeCaptured(ctx context.Context, relations []*relation, publ
 			}
 			t.types, fields = append(t.types, kind), append(fields, kind.field(column.Name))
 		}
-		if t.schema, err = keyedSchema(fields, t.key()); err != nil {
+		if t.schema, err = sqltable.KeyedSchema(fields, t.key()); err != nil {
 			return nil, err
 		}
 		tables[i] = t
@@ -163,24 +163,4 @@ func (t *capturedTable) key() []string {
 		return t.PrimaryKey
 	}
 	return t.Identity
-}
-
-// keyedSchema takes the first of the keys whose columns are all among the fields.
-func keyedSchema(fields []record.Field, keys ...[]string) (*record.Schema, error) {
-	for _, key := range keys {
-		if schema, err := record.NewSchema(fields, key...); err == nil {
-			return schema, nil
-		}
-	}
-	return record.NewSchema(fields)
-}
-
-func (k *capture) needsOf(t *capturedTable, schema *record.Schema) (connector.Needs, error) {
-	switch {
-	case k.Sync != nil:
-		return k.Sync.Needs(&t.Object, schema)
-	case k.Needs != nil:
-		return k.Needs(&t.Object, schema)
-	}
-	return connector.Needs{Key: schema.Key}, nil
 }

@@ -318,7 +318,7 @@ func TestBatchesAreLargeAndBounded(t *testing.T) {
 		t.Errorf("2000 transactions took %d batches", len(m.batches))
 	}
 	m.run("insert into u select generate_series(3000, 200000)")
-	if len(m.batches) < 3 || slices.ContainsFunc(m.batches, func(b *record.Batch) bool { return b.Size() > 4*changeBatchBytes }) {
+	if len(m.batches) < 3 || slices.ContainsFunc(m.batches, func(b *record.Batch) bool { return b.Size() > 4*4*record.BatchBytes }) {
 		t.Errorf("a large transaction took %d batches", len(m.batches))
 	}
 }

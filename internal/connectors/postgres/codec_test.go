@@ -13,6 +13,7 @@ import (
 
 	"github.com/penstock-io/penstock/connector/connectortest"
 	"github.com/penstock-io/penstock/internal/property"
+	"github.com/penstock-io/penstock/internal/sqltable"
 	"github.com/penstock-io/penstock/internal/sqltable/sqltest"
 	"github.com/penstock-io/penstock/record"
 )
@@ -101,7 +102,7 @@ func TestRandomRowsComeBackFromTheServerInBothFormats(t *testing.T) {
 func TestEveryRealSurvivesAsADouble(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
 		single := rapid.Float32().Draw(t, "real")
-		if back, same := asReal(asWritten(single)); !same || math.Float32bits(back) != math.Float32bits(single) {
+		if back, same := sqltable.AsReal(sqltable.AsWritten(single)); !same || math.Float32bits(back) != math.Float32bits(single) {
 			t.Fatalf("%v came back as %v", single, back)
 		}
 	})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/sqltable"
 )
 
 func (s *session) Commit(ctx context.Context) error {
@@ -93,6 +94,6 @@ func (s *session) settle(ctx context.Context, receipt row, cause error) error {
 			return writing.explain(ctx, "commit", cause)
 		}
 	}
-	return fault.New(fault.SinkUnsettled, "the connection broke during the commit, so all of the rows or none were written: %v", innermost(cause)).
+	return fault.New(fault.SinkUnsettled, "the connection broke during the commit, so all of the rows or none were written: %v", sqltable.Innermost(cause)).
 		Suggest("Look at the table before running again.")
 }

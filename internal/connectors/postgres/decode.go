@@ -4,11 +4,11 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
-	"strconv"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/sqltable"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -111,7 +111,7 @@ func (t *columnType) decodeCell(column *record.Column, value []byte, start uint3
 		return ok
 	case pgtype.Float4OID:
 		bits, ok := signed(value)
-		column.AppendFloat(asWritten(math.Float32frombits(uint32(bits))))
+		column.AppendFloat(sqltable.AsWritten(math.Float32frombits(uint32(bits))))
 		return ok
 	case pgtype.NumericOID:
 		data, ok := appendNumericText(column.Data, value)
@@ -153,22 +153,4 @@ func signed(value []byte) (int64, bool) {
 		return int64(value[0]), true
 	}
 	return 0, false
-}
-
-// asWritten widens a real to the double that is spelt the same: 0.1, not 0.10000000149011612.
-func asWritten(single float32) float64 {
-	var buffer [32]byte
-	double, _ := strconv.ParseFloat(string(strconv.AppendFloat(buffer[:0], float64(single), 'e', -1, 32)), 64) // its own spelling
-	return double
-}
-
-// asReal is the reverse of asWritten. It reports whether the real is the same number.
-func asReal(double float64) (float32, bool) {
-	if single := float32(double); float64(single) == double || math.IsNaN(double) {
-		return single, true
-	}
-	// Rounding the spelling, not the double, avoids rounding twice.
-	var buffer [32]byte
-	single, err := strconv.ParseFloat(string(strconv.AppendFloat(buffer[:0], double, 'e', -1, 64)), 32)
-	return float32(single), err == nil && asWritten(float32(single)) == double
 }

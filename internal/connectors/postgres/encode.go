@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/penstock-io/penstock/internal/sqltable"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -61,7 +62,7 @@ func (t *columnType) appendBinary(dst []byte, column *record.Column, row int) []
 	case pgtype.Float8OID:
 		return binary.BigEndian.AppendUint64(dst, math.Float64bits(column.Floats[row]))
 	case pgtype.Float4OID:
-		single, _ := asReal(column.Floats[row])
+		single, _ := sqltable.AsReal(column.Floats[row])
 		return binary.BigEndian.AppendUint32(dst, math.Float32bits(single))
 	case pgtype.NumericOID:
 		return appendNumeric(dst, column.Bytes(row))

@@ -8,17 +8,13 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/sqltable"
 )
 
-// end is the codes by which one end of a pipeline reports each kind of failure.
-type end struct{ unreachable, denied, missing, busy, failed fault.Code }
+type end struct{ sqltable.End }
 
-var (
-	reading = end{fault.SourceUnreachable, fault.SourceDenied, fault.SourceNotFound, fault.SourceBusy, fault.SourceFailed}
-	writing = end{fault.SinkUnreachable, fault.SinkDenied, fault.SinkUnreachable, fault.SinkConflict, fault.SinkFailed}
-)
+var reading, writing = end{sqltable.Reading}, end{sqltable.Writing}
 
 // The SQLSTATE codes and classes that get an answer of their own.
 const (
@@ -70,34 +66,24 @@ func words(refusal *pgconn.PgError) string {
 
 // explain gives err a code. Doing completes "could not".
 func (e end) explain(ctx context.Context, doing string, err error) error {
-	if err == nil {
-		return nil
-	}
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	if resend, ok := errors.AsType[connector.Resend](err); ok {
-		return resend
-	}
-	if coded, ok := errors.AsType[*fault.Error](err); ok {
-		return coded
+	if done, told := sqltable.Settled(ctx, err); done {
+		return told
 	}
 	if failure, ok := errors.AsType[*connectError](err); ok {
 		return e.connecting(failure)
 	}
 	refusal := serverError(err, "")
 	if refusal == nil {
-		// The layers above it name the server's address.
-		return fault.New(e.unreachable, "could not %s: %v", doing, innermost(err))
+		return fault.New(e.Unreachable, "could not %s: %v", doing, sqltable.Innermost(err))
 	}
-	coded := fault.New(e.failed, "could not %s: %s", doing, words(refusal)).Suggest("%s", refusal.Hint)
+	coded := fault.New(e.Failed, "could not %s: %s", doing, words(refusal)).Suggest("%s", refusal.Hint)
 	switch {
 	case serverError(err, classLogin, statePrivilege, stateReadOnly) != nil:
-		coded.Code = e.denied
+		coded.Code = e.Denied
 	case serverError(err, classConnection, classShutdown, stateTooMany) != nil:
-		coded.Code = e.unreachable
+		coded.Code = e.Unreachable
 	case serverError(err, stateLockTimeout, stateDeadlock, stateSerialize) != nil:
-		coded.Code = e.busy
+		coded.Code = e.Busy
 		coded.Suggest("Run again when the other transaction has ended, or add lock_timeout=5min to the url to wait longer. " +
 			"A pipeline cannot change the columns of a table that it is reading: change them first.")
 	case refusal.Code == stateGenerated:

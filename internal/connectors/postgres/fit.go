@@ -57,7 +57,7 @@ func (t *columnType) limit(field record.Field, c *record.Column) func(row int) b
 		return func(row int) bool { return c.Ints[row] >= math.MinInt32 && c.Ints[row] <= math.MaxInt32 }
 	case pgtype.Float4OID:
 		return func(row int) bool {
-			_, same := asReal(c.Floats[row])
+			_, same := sqltable.AsReal(c.Floats[row])
 			return same
 		}
 	case pgtype.NumericOID:

@@ -120,7 +120,7 @@ func (d *cursorDialect) bound(statement sqltable.Statement) sqltable.Query {
 func (d *cursorDialect) Scan(ctx context.Context, statement sqltable.Statement, take func(*record.Batch, []sqltable.Mark) error) error {
 	marked := d.stream
 	marked.query = d.bound(statement)
-	return (&reader{conn: d.conn, preview: d.preview, out: unmarker{schema: d.schema, take: take}}).read(ctx, marked)
+	return (&reader{conn: d.conn, preview: d.preview, out: sqltable.Unmarker(d.schema, take)}).read(ctx, marked)
 }
 
 func (d *cursorDialect) Count(ctx context.Context, statement sqltable.Statement) (int, error) {
@@ -131,28 +131,6 @@ func (d *cursorDialect) Count(ctx context.Context, statement sqltable.Statement)
 	}
 	return strconv.Atoi(string(result.Rows[0][0]))
 }
-
-// unmarker is an Output that parts the marks from the rows.
-type unmarker struct {
-	schema *record.Schema
-	take   func(*record.Batch, []sqltable.Mark) error
-}
-
-func (u unmarker) Emit(batch *record.Batch) error {
-	own := len(u.schema.Fields)
-	values, ties, measures, future := &batch.Columns[own], &batch.Columns[own+1], &batch.Columns[own+2], &batch.Columns[own+3]
-	marks := make([]sqltable.Mark, batch.Rows)
-	for row := range marks {
-		if !values.IsNull(row) {
-			marks[row] = sqltable.Mark{Value: values.Bytes(row), Tie: ties.Ints[row], Measure: measures.Floats[row], Future: future.Ints[row] != 0}
-		}
-	}
-	return u.take(batch.With(u.schema, batch.Columns[:own:own]), marks)
-}
-
-func (unmarker) Progress(float64) {}
-
-func (unmarker) Warn(*fault.Error) {}
 
 const indexedQuery = `
 SELECT FROM pg_catalog.pg_index i JOIN pg_catalog.pg_attribute a ON (a.attrelid, a.attnum) = (i.indrelid, i.indkey[0])

@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,40 +11,14 @@ import (
 // tableName is a table's name, and its schema's if that is known or was given.
 type tableName struct{ schema, table string }
 
-// parseTableName reads table or schema.table. A part keeps its case, and needs quotes only if it has a dot.
-func parseTableName(text string) tableName {
-	const part = `("(?:[^"]|"")+"|[^.]+)`
-	parts := regexp.MustCompile(`^(?:` + part + `\.)??` + part + `$`).FindStringSubmatch(text)
-	if parts == nil {
-		return tableName{table: text}
-	}
-	unquote := func(part string) string {
-		if len(part) > 2 && part[0] == '"' && part[len(part)-1] == '"' {
-			return strings.ReplaceAll(part[1:len(part)-1], `""`, `"`)
-		}
-		return part
-	}
-	return tableName{unquote(parts[1]), unquote(parts[2])}
+func parseTableName(text string) (name tableName) {
+	name.schema, name.table = sqltable.SplitName(text)
+	return name
 }
 
-func (n tableName) spell(part func(string) string) string {
-	if n.schema == "" {
-		return part(n.table)
-	}
-	return part(n.schema) + "." + part(n.table)
-}
+func (n tableName) sql() string { return sqltable.Syntax{}.QuoteTable(n.schema, n.table) }
 
-func (n tableName) sql() string { return n.spell(sqltable.Quote) }
-
-// String is the reverse of parseTableName.
-func (n tableName) String() string {
-	return n.spell(func(part string) string {
-		if strings.Contains(part, ".") || strings.HasPrefix(part, `"`) {
-			return sqltable.Quote(part)
-		}
-		return part
-	})
-}
+func (n tableName) String() string { return sqltable.JoinName(n.schema, n.table) }
 
 // checkName refuses a name that the server would cut short, which could make two names one.
 func checkName(kind, name string) *fault.Error {

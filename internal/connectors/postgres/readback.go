@@ -178,8 +178,8 @@ func asReals(field record.Field, values *record.Column) record.Column {
 	reals.Floats = make([]float64, len(doubles.Floats))
 	for row, double := range doubles.Floats {
 		reals.Floats[row] = double
-		if single, same := asReal(double); same {
-			reals.Floats[row] = asWritten(single)
+		if single, same := sqltable.AsReal(double); same {
+			reals.Floats[row] = sqltable.AsWritten(single)
 		}
 	}
 	return reals

@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
@@ -11,14 +10,8 @@ import (
 	"github.com/penstock-io/penstock/record"
 )
 
-// TableFor parses the template before it puts in a name that has no schema, whose dots and quotes are then only text.
 func (sinkDatabase) TableFor(template setting.Template, stream string, qualified bool) string {
-	if qualified {
-		return template.For(stream)
-	}
-	const gap = "\x00"
-	name := parseTableName(template.For(gap))
-	return tableName{strings.ReplaceAll(name.schema, gap, stream), strings.ReplaceAll(name.table, gap, stream)}.String()
+	return sqltable.QualifiedName(template, stream, qualified)
 }
 
 // resolveQuery finds what a statement would. Unlike to_regclass, it does not fail on a schema that the user may not use.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/sqltable"
 )
 
 const defaultPort = "5432"
@@ -67,20 +68,14 @@ func (a *address) screened() (parameters map[string]string, refusals fault.List)
 		if network, _ := pgconn.NetworkAddress(host, 0); host == "" || network == "unix" {
 			refuse("the url names no host on the network", a.env.Permit(connector.OwnCredentials))
 		} else {
-			refuse(urlsServer, a.env.CheckPeer(connector.Peer{Host: host, Port: cmp.Or(ports[min(i, len(ports)-1)], defaultPort), Unverified: unverified}))
+			refuse(sqltable.URLsServer, a.env.CheckPeer(connector.Peer{Host: host, Port: cmp.Or(ports[min(i, len(ports)-1)], defaultPort), Unverified: unverified}))
 		}
 	}
 	return parameters, slices.CompactFunc(refusals, func(a, b *fault.Error) bool { return a.Message == b.Message })
 }
 
-const urlsServer = "the url's server is refused"
-
 func aboutURL(what string, refusal *fault.Error) *fault.Error {
-	placed := fault.New(refusal.Code, "%s: %s", what, refusal.Message).At("url").Suggest("%s", refusal.Suggestion)
-	if refusal.Code == fault.TrustTLS {
-		placed.Suggestion += " sslmode=verify-full in the url verifies it."
-	}
-	return placed
+	return sqltable.AboutURL(what, refusal, "sslmode=verify-full")
 }
 
 func (a *address) config() (*pgconn.Config, error) {
@@ -97,7 +92,7 @@ func (a *address) config() (*pgconn.Config, error) {
 			err = errors.Join(err, file.Close())
 		}
 		if err != nil {
-			return nil, fault.New(fault.Unavailable, "could not write a temporary file: %v", innermost(err))
+			return nil, fault.New(fault.Unavailable, "could not write a temporary file: %v", sqltable.Innermost(err))
 		}
 		parameters["service"], parameters["servicefile"] = "none", file.Name()
 	}

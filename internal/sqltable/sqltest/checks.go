@@ -112,7 +112,7 @@ func checkReadOnly(d *Database) {
 		"delete from t returning id", "select 1; commit; delete from t", "with d as (delete from t returning id) select * from d",
 		"with one as (select 1) delete from t", "select 1) to stdout; delete from t; copy (select 1", "select 1) to program 'true' --",
 		"select * into other from t", "attach ':memory:' as other", "vacuum into 'other.db'", "pragma user_version = 7",
-		`select "missing" from t`, "select $1", "select :name",
+		map[bool]string{false: `select "missing" from t`, true: "select `missing` from t"}[d.QuotesText], "select $1", "select :name",
 	} {
 		if _, err := d.TryRead(Member("query", query)); err == nil || fault.From(err, "").Code != fault.SourceQuery {
 			d.Errorf("%s gave %v", query, err)
@@ -283,6 +283,10 @@ func checkFailedOverwrite(d *Database) {
 	d.Query("create table t (id int primary key, n int); insert into t values (1, 1), (2, 2)")
 	wider := d.Batch("id:int n:string more:int", []any{7, "seven", 7})
 	WantError(d, d.TryWrite(overwriting, wider, wider), fault.SinkRejected)
+	if d.LastingDDL {
+		d.Want("select * from t order by id", "1|1|", "2|2|")
+		return
+	}
 	WantRows(d, d.Read(`"table":"t"`), `{"id":1,"n":1}`, `{"id":2,"n":2}`)
 }
 

@@ -136,7 +136,9 @@ func Rehearse(t *testing.T, open func(testing.TB) *Database, scenarios ...Scenar
 	for _, s := range scenarios {
 		t.Run(s.Name, func(t *testing.T) {
 			d := open(t)
-			if s.Setup != "" {
+			if slices.ContainsFunc(d.Lacks, func(sql string) bool { return strings.Contains(s.Setup, sql) }) {
+				t.Skip("the database has no such table")
+			} else if s.Setup != "" {
 				d.Query(s.Setup)
 			}
 			rehearsal, run := d.Agree(s.Settings, s.Fails, d.Rows(s.Batches...)...)

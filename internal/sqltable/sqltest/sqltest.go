@@ -32,6 +32,11 @@ type Database struct {
 	State func() string
 	// Sabotage breaks the sink's next commit. Only Run needs it.
 	Sabotage connectortest.Sabotage
+	// LastingDDL says that a rollback does not undo a change to a table's columns.
+	LastingDDL bool
+	// QuotesText says that "…" is a string, and Lacks lists the SQL that the database has nothing for.
+	QuotesText bool
+	Lacks      []string
 }
 
 // Member spells a text setting as a member of a JSON object.

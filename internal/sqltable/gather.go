@@ -1,0 +1,142 @@
+package sqltable
+
+import (
+	"time"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/record"
+)
+
+const (
+	// changeBatchBytes is large, since a sink writes a row that is inserted and changed in one batch only once.
+	changeBatchBytes = 4 * record.BatchBytes
+	// mostGathered bounds the bytes that wait in all tables' batches together.
+	mostGathered = 8 << 20
+	// Changes are gathered for so long, so that small transactions share a batch: briefly once they are fresh.
+	LingerFresh, LingerBehind = 20 * time.Millisecond, 100 * time.Millisecond
+)
+
+// Gatherer collects the changes of a log into a batch for each table.
+type Gatherer struct {
+	Out connector.Output
+	// Since is when the first row after the last checkpoint came, or zero.
+	Since time.Time
+
+	feeds []*Feed
+	lanes map[string]*lane
+	// gathered counts the bytes not yet emitted.
+	gathered int
+}
+
+// Feed is one table's part of a Gatherer.
+type Feed struct {
+	// Batch takes the next row, after Ready.
+	Batch *record.Batch
+	// Ahead says that a batch has been emitted since the last checkpoint.
+	Ahead bool
+
+	object  *record.Object
+	bytes   int
+	emitted *record.Schema
+	lane    *lane
+}
+
+// lane is shared by the feeds of one target, whose changes must stay in order. Only the last to have had one holds a batch.
+type lane struct{ last *Feed }
+
+// Add makes a table's feed.
+func (g *Gatherer) Add(object *record.Object, needs connector.Needs) *Feed {
+	if g.lanes == nil {
+		g.lanes = map[string]*lane{}
+	}
+	if needs.Target == "" || g.lanes[needs.Target] == nil {
+		g.lanes[needs.Target] = &lane{}
+	}
+	feed := &Feed{object: object, lane: g.lanes[needs.Target]}
+	g.feeds = append(g.feeds, feed)
+	return feed
+}
+
+// Ready gives the feed a Batch of this schema.
+func (g *Gatherer) Ready(t *Feed, schema *record.Schema) error {
+	if last := t.lane.last; last != t {
+		if t.lane.last = t; last != nil {
+			if err := g.emit(last); err != nil {
+				return err
+			}
+		}
+	}
+	if t.Batch != nil && !t.Batch.Schema.Equal(schema) {
+		if err := g.emit(t); err != nil {
+			return err
+		}
+	}
+	if t.Batch == nil {
+		t.start(schema)
+	}
+	if g.Since.IsZero() {
+		g.Since = time.Now()
+	}
+	return nil
+}
+
+func (t *Feed) start(schema *record.Schema) {
+	t.Batch = record.NewBatch(t.object.Name, schema, 0)
+	t.Batch.Origin.Object, t.Batch.Changes = t.object, []record.Change{}
+}
+
+// EndRow follows the cells of a change.
+func EndRow(batch *record.Batch, change record.Change, op record.Op) {
+	change.Op = op
+	batch.Changes, batch.Rows = append(batch.Changes, change), batch.Rows+1
+}
+
+// Grown follows a whole change of about so many bytes. It emits what has become large enough, inside a transaction too.
+func (g *Gatherer) Grown(t *Feed, bytes int) error {
+	bytes += 8 * len(t.Batch.Columns)
+	switch t.bytes, g.gathered = t.bytes+bytes, g.gathered+bytes; {
+	case t.bytes >= changeBatchBytes:
+		return g.emit(t)
+	case g.gathered >= mostGathered:
+		return g.EmitAll()
+	}
+	return nil
+}
+
+// Truncate adds that change to a feed that is Ready.
+func (g *Gatherer) Truncate(t *Feed, change record.Change) error {
+	for i := range t.Batch.Columns {
+		t.Batch.Columns[i].AppendAbsent()
+	}
+	EndRow(t.Batch, change, record.Truncate)
+	return g.Grown(t, 0)
+}
+
+func (g *Gatherer) emit(t *Feed) error {
+	batch := t.Batch
+	if batch == nil {
+		return nil
+	}
+	g.gathered -= t.bytes
+	t.Batch, t.bytes, t.emitted, t.Ahead = nil, 0, batch.Schema, true
+	return g.Out.Emit(batch)
+}
+
+// EmitAll emits all that is gathered.
+func (g *Gatherer) EmitAll() error {
+	for _, t := range g.feeds {
+		if err := g.emit(t); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Announce makes a table's present columns known, unless its last batch had them.
+func (g *Gatherer) Announce(t *Feed, schema *record.Schema) error {
+	if err := g.emit(t); err != nil || t.emitted.Equal(schema) {
+		return err
+	}
+	t.start(schema)
+	return g.emit(t)
+}
