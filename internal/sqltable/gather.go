@@ -12,8 +12,12 @@ const (
 	changeBatchBytes = 4 * record.BatchBytes
 	// mostGathered bounds the bytes that wait in all tables' batches together.
 	mostGathered = 8 << 20
-	// Changes are gathered for so long, so that small transactions share a batch: briefly once they are fresh.
-	LingerFresh, LingerBehind = 20 * time.Millisecond, 100 * time.Millisecond
+)
+
+// Changes are gathered for so long, so that small transactions share a batch: briefly once they are fresh.
+const (
+	LingerFresh  = 20 * time.Millisecond
+	LingerBehind = 100 * time.Millisecond
 )
 
 // Gatherer collects the changes of a log into a batch for each table.

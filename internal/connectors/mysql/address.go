@@ -129,7 +129,7 @@ func (a *address) tlsConfig() (*tls.Config, error) {
 	if a.tlsMode == tlsDisabled || (a.tlsMode == tlsPreferred && a.socket != "") {
 		return nil, nil
 	}
-	config := &tls.Config{ServerName: a.host, InsecureSkipVerify: a.tlsMode != tlsIdentity} //nolint:gosec // the url asks for it, and the Env has judged that
+	config := &tls.Config{ServerName: a.host, InsecureSkipVerify: a.tlsMode != tlsIdentity}
 	unusable := func(parameter, cause string) error {
 		return fault.New(fault.FieldInvalid, "the url's %s is not usable: %s", parameter, cause).At("url").Suggest("Name a file in PEM form that can be read.")
 	}

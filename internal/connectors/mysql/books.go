@@ -154,11 +154,10 @@ func idOf(table *sqltable.Table, comment string) string {
 // identify marks a table when the session first meets it, unless positions already know it by its name.
 func (s *session) identify(ctx context.Context, table *sqltable.Table) error {
 	t := s.targets[table.SQL]
-	if tried := t.identified; tried || !strings.HasPrefix(table.ID, unmarked) {
-		t.identified = true
+	tried := t.identified
+	if t.identified = true; tried || !strings.HasPrefix(table.ID, unmarked) {
 		return nil
 	}
-	t.identified = true
 	ledger, err := s.ledgerName()
 	if err != nil {
 		return err
@@ -177,7 +176,7 @@ func (s *session) identify(ctx context.Context, table *sqltable.Table) error {
 	if !strings.Contains(now.comment, idPrefix) {
 		now.comment = strings.TrimSpace(now.comment + " " + idPrefix + strings.ToLower(rand.Text()[:16]))
 		if err = s.alter(ctx, t, " COMMENT = "+literal(now.comment)); denied(err) || serverError(err, my.ER_TOO_LONG_TABLE_COMMENT) != nil {
-			return nil
+			now.comment, err = "", nil
 		}
 	}
 	table.ID = idOf(table, now.comment)

@@ -34,17 +34,16 @@ func (c *conn) checkSettings(ctx context.Context) ([]connector.Check, error) {
 		return "Put " + lines + " in the server's option file, under [mysqld], and restart it."
 	}
 	var checks []connector.Check
-	check := func(name string, right bool, consequence, remedy string) *fault.Error {
+	check := func(name string, right bool, consequence, remedy string) {
 		found := connector.Check{Name: name, Passed: "is " + pick(values[name] == "", "empty", values[name])}
 		if !right {
 			found.Passed, found.Problem = "", fault.New(fault.SourceUnprepared, "%s %s, so %s", name, found.Passed, consequence).Suggest("%s", remedy)
 		}
 		checks = append(checks, found)
-		return found.Problem
 	}
-	advise := func(problem *fault.Error) {
-		if problem != nil {
-			problem.Severity = fault.SeverityWarning
+	advise := func(name string, right bool, consequence, remedy string) {
+		if check(name, right, consequence, remedy); !right {
+			checks[len(checks)-1].Problem.Severity = fault.SeverityWarning
 		}
 	}
 	check("log_bin", values["log_bin"] == "ON", "the server keeps no log of changes", restart("log_bin = binlog and server_id = 1"))
@@ -57,13 +56,13 @@ func (c *conn) checkSettings(ctx context.Context) ([]connector.Check, error) {
 	}
 	if expiry, known := values["binlog_expire_logs_seconds"]; known {
 		seconds, _ := strconv.Atoi(expiry) // the server's own integer
-		advise(check("binlog_expire_logs_seconds", seconds == 0 || time.Duration(seconds)*time.Second >= 24*time.Hour,
-			"a pipeline that pauses for longer needs a resync", set("binlog_expire_logs_seconds", "604800")))
+		advise("binlog_expire_logs_seconds", seconds == 0 || time.Duration(seconds)*time.Second >= 24*time.Hour,
+			"a pipeline that pauses for longer needs a resync", set("binlog_expire_logs_seconds", "604800"))
 	}
 	if !c.maria {
 		check("binlog_row_value_options", values["binlog_row_value_options"] == "", "the log has only the edits of a JSON value", set("binlog_row_value_options", "''"))
-		advise(check("gtid_mode", values["gtid_mode"] == "ON", "a position does not outlast a failover",
-			"On a server without replicas, run: SET PERSIST enforce_gtid_consistency = ON; SET PERSIST gtid_mode = OFF_PERMISSIVE; SET PERSIST gtid_mode = ON_PERMISSIVE; SET PERSIST gtid_mode = ON;"))
+		advise("gtid_mode", values["gtid_mode"] == "ON", "a position does not outlast a failover",
+			"On a server without replicas, run: SET PERSIST enforce_gtid_consistency = ON; SET PERSIST gtid_mode = OFF_PERMISSIVE; SET PERSIST gtid_mode = ON_PERMISSIVE; SET PERSIST gtid_mode = ON;")
 	}
 	return checks, nil
 }

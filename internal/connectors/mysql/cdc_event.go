@@ -96,7 +96,7 @@ func (f *follower) take(ctx context.Context, event *replication.BinlogEvent) err
 
 func (f *follower) takeOther(event *replication.BinlogEvent) error {
 	const ignorable = 0x80
-	switch kind := event.Header.EventType; kind { //nolint:exhaustive // any other stops the read
+	switch kind := event.Header.EventType; kind {
 	case replication.XA_PREPARE_LOG_EVENT:
 		if onePhase := event.RawData[replication.EventHeaderSize] != 0; !onePhase && f.touched != nil {
 			return f.missing(f.touched, "an XA transaction has prepared changes to it, and the log tells only later whether they stand")

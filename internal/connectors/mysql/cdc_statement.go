@@ -117,14 +117,14 @@ func (f *follower) takeLoad(event string) error {
 }
 
 func (f *follower) create(database string, p phrase) {
-	replaces := p.take("or", "replace")
-	if p.take("table") {
+	switch replaces := p.take("or", "replace"); {
+	case p.take("table"):
 		if f.altered = true; replaces {
 			f.dropped(f.feedFor(p.table(database)))
 		}
-	} else if replaces && (p.take("database") || p.take("schema")) {
+	case replaces && (p.take("database") || p.take("schema")):
 		f.dropDatabase(p.next())
-	} else if p.starts("unique") {
+	case p.starts("unique"):
 		f.altered = true
 	}
 }

@@ -79,7 +79,7 @@ func TestM4AnUnknownEventStopsTheRead(t *testing.T) {
 }
 
 func TestM6EachChangeHasTheColumnsOfItsTime(t *testing.T) {
-	each(t, func(t *testing.T, d testDatabase) {
+	each(t, func(_ *testing.T, d testDatabase) {
 		m := d.mirrored("create table t (id int primary key, v varchar(9) character set latin1, e enum('a','b'), n int unsigned, j json)").resync()
 		m.after(`insert into t values (1, 'é', 'b', 4000000000, '[]'); alter table t add first_ int first; insert into t values (7, 2, 'é', 'b', 1, null);
 			alter table t drop n, drop j, modify e enum('z','a','b'), modify v varchar(20) character set utf8mb4; insert into t values (8, 3, 'é', 'b')`,
@@ -88,7 +88,7 @@ func TestM6EachChangeHasTheColumnsOfItsTime(t *testing.T) {
 }
 
 func TestRowsThatChangeBehindTheLogAreFlagged(t *testing.T) {
-	each(t, func(t *testing.T, d testDatabase) {
+	each(t, func(_ *testing.T, d testDatabase) {
 		for script, cause := range map[string]string{
 			"alter table t add tier int default 6; alter table t alter tier drop default": `"tier" was added with a default`,
 			"alter table t add (a int, b int not null)":                                   `"b" was added with a default`,
@@ -108,7 +108,7 @@ func TestRowsThatChangeBehindTheLogAreFlagged(t *testing.T) {
 }
 
 func TestWhatTheLogLacksStopsTheStream(t *testing.T) {
-	each(t, func(t *testing.T, d testDatabase) {
+	each(t, func(_ *testing.T, d testDatabase) {
 		m := d.mirrored(plainTable + "create table other (id int primary key); create table loose (id int) engine = MyISAM")
 		m.settings = tableT
 		const statements = "set binlog_format = 'STATEMENT';"
@@ -200,7 +200,7 @@ func TestASnapshotMeetsTheLogExactlyUnderLiveWrites(t *testing.T) {
 }
 
 func TestM7CascadesAreNamedUpFront(t *testing.T) {
-	each(t, func(t *testing.T, d testDatabase) {
+	each(t, func(_ *testing.T, d testDatabase) {
 		m := d.mirrored(`create table p (id int primary key); create table c (id int primary key, p int, foreign key (p) references p (id) on delete cascade);
 			insert into p values (1); insert into c values (1, 1)`).resync()
 		// The warning is given just where the server does not log them.
@@ -214,7 +214,7 @@ func TestM7CascadesAreNamedUpFront(t *testing.T) {
 }
 
 func TestAReadNeedsOnlyTheRightsThatDoctorNames(t *testing.T) {
-	each(t, func(t *testing.T, d testDatabase) {
+	each(t, func(_ *testing.T, d testDatabase) {
 		m := d.as("select").mirrored(plainTable + "insert into t values (1, 'a')")
 		m.refuses("do 0", fault.SourceDenied, "GRANT REPLICATION CLIENT")
 		for range 2 {

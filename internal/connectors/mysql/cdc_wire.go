@@ -72,7 +72,7 @@ func (c *conn) requestLog(ctx context.Context, from place) error {
 	settings := "SET @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE', @mariadb_slave_capability = 4, " +
 		"@master_heartbeat_period = " + period + ", @source_heartbeat_period = " + period
 	// A server ends the connection of an earlier reader with the same id.
-	id := 1<<31 | rand.Uint32() //nolint:gosec // it need only differ
+	id := 1<<31 | rand.Uint32()
 	order := binary.LittleEndian
 	command, request := my.COM_BINLOG_DUMP, append(order.AppendUint32(append(order.AppendUint32(nil, uint32(max(from.Offset, firstOffset))), 0, 0), id), from.File...)
 	if from.File == "" && c.maria {

@@ -119,10 +119,11 @@ func (t *columnType) testMoment(values *record.Column) func(row int) bool {
 	first, _ := record.DateOf(1, 1, 1)
 	end, _ := record.DateOf(10000, 1, 1)
 	step := int64(1)
-	if t.family == timestamps {
-		first, end, step = 1e6, (math.MaxInt32+1)*1e6, t.finest()
-	} else if t.family == datetimes {
+	if t.family != dates {
 		first, end, step = first*record.MicrosPerDay, end*record.MicrosPerDay, t.finest()
+	}
+	if t.family == timestamps {
+		first, end = 1e6, (math.MaxInt32+1)*1e6
 	}
 	return func(row int) bool {
 		return values.Ints[row] >= first && values.Ints[row] < end && values.Ints[row]%step == 0

@@ -20,7 +20,14 @@ func (s *source) poll(c *conn, request connector.ReadRequest, out connector.Outp
 			return err
 		}
 		for n, stream := range streams {
-			if err := s.withCursor(ctx, &cursorDialect{conn: c, stream: stream, out: out, preview: request.Preview}, read); err != nil {
+			described, err := s.openCursor(ctx, &cursorDialect{conn: c, stream: stream, out: out, preview: request.Preview})
+			if err == nil {
+				err = read(ctx, described)
+			}
+			if err == nil {
+				err = c.explain(ctx, stream, c.exec(ctx, "ROLLBACK"))
+			}
+			if err != nil {
 				return err
 			}
 			out.Progress(float64(n+1) / float64(len(streams)))
@@ -29,15 +36,15 @@ func (s *source) poll(c *conn, request connector.ReadRequest, out connector.Outp
 	}
 }
 
-// withCursor calls use in one snapshot. After a failure the connection is fit only to be closed or rolled back.
-func (s *source) withCursor(ctx context.Context, d *cursorDialect, use func(context.Context, *sqltable.CursorStream) error) error {
+// openCursor describes a stream in a snapshot, which the caller rolls back.
+func (s *source) openCursor(ctx context.Context, d *cursorDialect) (*sqltable.CursorStream, error) {
 	if err := s.begin(ctx, d.conn); err != nil {
-		return err
+		return nil, err
 	}
 	// Neither server has an identity for a table, or one for itself that outlasts a failover, so the address stands for both.
 	described := &sqltable.CursorStream{Object: d.stream.Object, Identity: d.conn.place() + " " + d.stream.query.Identity(), CursorDialect: d}
 	if err := s.hold(ctx, d.conn, d.stream); err != nil {
-		return err
+		return nil, err
 	}
 	described.Schema, described.SQL = d.stream.schema, d.stream.query.SQL
 	for _, cell := range d.stream.cells {
@@ -45,10 +52,7 @@ func (s *source) withCursor(ctx context.Context, d *cursorDialect, use func(cont
 			described.Unordered = append(described.Unordered, cell.name)
 		}
 	}
-	if err := use(ctx, described); err != nil {
-		return err
-	}
-	return d.conn.explain(ctx, d.stream, d.conn.exec(ctx, "ROLLBACK"))
+	return described, nil
 }
 
 // cursorDialect runs the statements about one stream.
@@ -127,24 +131,21 @@ func (d *cursorDialect) Count(ctx context.Context, statement sqltable.Statement)
 }
 
 // checkCursor has no checks for other reads than incremental ones. The stream has not been described.
-func (s *source) checkCursor(ctx context.Context, c *conn, stream *stream) (checks []connector.Check) {
+func (s *source) checkCursor(ctx context.Context, c *conn, stream *stream) []connector.Check {
 	if s.ReadMode() != connector.Incremental {
 		return nil
 	}
 	indexed := func(column string) (bool, error) {
 		return slices.ContainsFunc(stream.definition.indexes, func(i index) bool { return i.columns[0] == column }), nil
 	}
-	err := s.withCursor(ctx, &cursorDialect{conn: c, stream: stream}, func(ctx context.Context, described *sqltable.CursorStream) error {
-		table := ""
-		if stream.table != nil {
-			table = c.local(stream.table.name).sql()
-		}
-		checks = s.CheckCursor(ctx, described, table, indexed)
-		return nil
-	})
+	defer func() { _ = c.exec(ctx, "ROLLBACK") }() // if it fails, so will the next check
+	described, err := s.openCursor(ctx, &cursorDialect{conn: c, stream: stream})
 	if err != nil {
-		_ = c.exec(ctx, "ROLLBACK") // if it fails, so will the next check
-		return []connector.Check{{Name: "cursor " + stream.Name, Problem: fault.From(err, fault.SourceFailed)}}
+		return []connector.Check{{Name: "cursor " + stream.Name, Problem: problemIn(err)}}
 	}
-	return checks
+	table := ""
+	if stream.table != nil {
+		table = c.local(stream.table.name).sql()
+	}
+	return s.CheckCursor(ctx, described, table, indexed)
 }

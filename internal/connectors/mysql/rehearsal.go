@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -205,9 +206,10 @@ func (r *rehearsal) Commit(ctx context.Context) error {
 		// Without its other rows, a parent can be judged only by those that it has lost.
 		return r.sqlOf(other) == other.sql() && (s.child == t.name || !s.all || t.cleared)
 	})
-	if refusal, coded := err.(*fault.Error); serverError(err) != nil || (coded && r.run.Tolerant && refusal.Code == fault.SinkRejected) { //nolint:errorlint // it is not wrapped
+	// The server fails on a renamed column, and a run with a dlq would reject only some rows.
+	if refusal, coded := errors.AsType[*fault.Error](err); serverError(err) != nil || (coded && r.run.Tolerant && refusal.Code == fault.SinkRejected) {
 		r.run.Warn(sqltable.Untested("which rows break a foreign key"))
-		return nil
+		err = nil
 	}
 	return r.explain(ctx, "check the foreign keys", err)
 }

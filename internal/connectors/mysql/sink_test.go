@@ -78,7 +78,7 @@ func TestKeysThatDifferOnlyInCaseOrSpacesStayApart(t *testing.T) {
 }
 
 func TestAnUpsertUpdatesOnlyByItsKey(t *testing.T) {
-	each(t, func(t *testing.T, d testDatabase) {
+	each(t, func(_ *testing.T, d testDatabase) {
 		d.Query("create table t (n int auto_increment primary key, k int unique, mail varchar(9) unique); insert into t values (1, 1, 'a'), (2, 2, 'b')")
 		r := d.Start(upserting+`,"key":["k"]`, connector.OpenRequest{Read: connector.Incremental, Tolerant: true})
 		r.Do(d.Rows("n:int k:int mail:string | 1,1,c | 3,3,b | 4,4,a", "k:int mail:string | 1,d | 1,e | 5,f")...).WantRejected(2)
@@ -99,7 +99,7 @@ func TestAKeyWithoutAnIndexGetsOne(t *testing.T) {
 }
 
 func TestARowLargerThanAPacketIsRejected(t *testing.T) {
-	each(t, func(t *testing.T, d testDatabase) {
+	each(t, func(_ *testing.T, d testDatabase) {
 		was := d.Query("select @@global.max_allowed_packet; set global max_allowed_packet = 65536")
 		defer d.Query("set global max_allowed_packet = " + was)
 		rows := d.Batch("*id:int v:string", []any{1, "a"}, []any{2, strings.Repeat("x", 70_000)}, []any{3, strings.Repeat("x", 40_000)}, []any{4, strings.Repeat("x", 40_000)})

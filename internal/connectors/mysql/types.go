@@ -139,11 +139,12 @@ func readType(tokens phrase) (_ *columnType, rest phrase) {
 		var items []phrase
 		items, rest = rest.list()
 		for i, item := range items {
-			if len(item) == 1 && item[0].Kind == sqltable.Text {
+			switch {
+			case len(item) == 1 && item[0].Kind == sqltable.Text:
 				labels = append(labels, item[0].Bare())
-			} else if len(item) == 1 && i < len(numbers) {
+			case len(item) == 1 && i < len(numbers):
 				numbers[i], _ = strconv.Atoi(item[0].Text) // 0 for no number
-			} else {
+			default:
 				labels = append(labels, unprintable)
 			}
 		}
