@@ -49,17 +49,15 @@ const deadlock = "40001"
 
 func (l *loader) bulkable() bool {
 	const fewest = 50
-	if !l.main.takesFiles || l.Rows.Rows < fewest {
+	if !l.main.takesFiles || l.Rows.Rows < fewest || l.lacking(l.all, needsLabel) != nil ||
+		slices.ContainsFunc(l.all, func(i int) bool { return len(l.Rows.Columns[i].Absent) > 0 && !l.absentIsNull(i) }) {
 		return false
-	}
-	if l.Mode == connector.Append {
-		return !slices.ContainsFunc(l.all, func(i int) bool { return len(l.Rows.Columns[i].Absent) > 0 && l.column(i).fallback != "" })
 	}
 	likelyNew := l.target.created || l.target.cleared
 	if l.Steps != nil {
 		likelyNew = !slices.ContainsFunc(l.Rows.Changes, func(c record.Change) bool { return c.Op != record.Snapshot && c.Op != record.Insert })
 	}
-	return l.Mode == connector.Upsert && likelyNew && l.unique && !l.target.collides && !slices.ContainsFunc(l.all, func(i int) bool { return len(l.Rows.Columns[i].Absent) > 0 })
+	return l.Mode == connector.Append || (l.Mode == connector.Upsert && likelyNew && l.unique && !l.target.collides)
 }
 
 func (l *loader) bulkStatements() string {

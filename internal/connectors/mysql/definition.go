@@ -53,6 +53,8 @@ type link struct {
 	columns, referenced []string
 	// acts says that a change of the parent changes the child.
 	acts bool
+	// onDelete is "cascade", "set" for SET NULL, or another word.
+	onDelete string
 }
 
 // define describes a table. SQL is its quoted name, or that of a temporary table that stands for it.
@@ -95,8 +97,11 @@ func parseDefinition(name tableName, sql string) *definition {
 		}
 		d.portable = append(d.portable, line)
 	}
+	partitioning, _ := options.after("partition", "by")
 	for _, c := range d.columns {
 		c.kind.indexed = slices.ContainsFunc(d.indexes, func(i index) bool { return slices.Contains(i.columns, c.name) })
+		// A default is written again when its column is altered, and MariaDB shows an emoji in one as a question mark.
+		c.kind.fixed = strings.Contains(c.fallback, unprintable) || slices.ContainsFunc(partitioning, func(t sqltable.Token) bool { return t.Bare() == c.name })
 	}
 	return d
 }
@@ -182,6 +187,8 @@ func parseLink(child tableName, item phrase) link {
 	l := link{child: child, parent: rest.table(child.schema), columns: names(own)}
 	referenced, rest := rest.list()
 	l.referenced, l.acts = names(referenced), rest.has("cascade") || rest.has("set")
+	rule, _ := rest.after("on", "delete")
+	l.onDelete = strings.ToLower(rule.next())
 	return l
 }
 

@@ -27,9 +27,10 @@ const connecting = "connect to MySQL"
 
 // Error numbers that the library has no name for.
 const (
-	mariaKilled, mariaTimeout = 1927, 1969
-	mysqlTimeout, mysqlIdle   = 3024, 4031
-	mysqlCheckFailed          = 3819
+	mariaKilled, mariaTimeout            = 1927, 1969
+	mysqlTimeout, mysqlIdle              = 3024, 4031
+	mysqlCheckFailed                     = 3819
+	mysqlUnconvertible, mysqlUnconverted = 3854, 3988
 )
 
 // serverError returns the server's error in err, if it has one of these numbers or none is given.
@@ -85,7 +86,7 @@ func (a *address) refusedRow(table string, err error) *fault.Error {
 	refusal := serverError(err)
 	if refusal == nil || (!slices.Contains([]string{"22", "23", "45"}, refusal.State[:min(2, len(refusal.State))]) &&
 		serverError(err, my.WARN_DATA_TRUNCATED, my.ER_NO_DEFAULT_FOR_FIELD, my.ER_TRUNCATED_WRONG_VALUE_FOR_FIELD, my.ER_CANT_AGGREGATE_2COLLATIONS,
-			my.ER_NO_PARTITION_FOR_GIVEN_VALUE, my.ER_TOO_BIG_ROWSIZE, mysqlCheckFailed) == nil) {
+			my.ER_NO_PARTITION_FOR_GIVEN_VALUE, my.ER_TOO_BIG_ROWSIZE, mysqlCheckFailed, mysqlUnconvertible, mysqlUnconverted, my.ER_CANT_AGGREGATE_3COLLATIONS, my.ER_CANT_AGGREGATE_NCOLLATIONS) == nil) {
 		return nil
 	}
 	said := a.words(refusal)

@@ -3,9 +3,7 @@ package mysql
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
@@ -13,7 +11,7 @@ import (
 )
 
 // The server checks a foreign key at each row, and a source sends its tables in any order. So a table that is linked
-// with another of the run, or is overwritten, is written without the server's checks, and the commit makes them.
+// with another of the run is written without the server's checks, as is the removal of all rows, and the commit makes them.
 
 // mostSuspects is how many values are checked one by one. Past it the whole child table is.
 const mostSuspects = 100_000
@@ -21,6 +19,7 @@ const mostSuspects = 100_000
 // suspects are the values of a foreign key that may have no parent, each as a list of literals.
 type suspects struct {
 	link
+	// values is true of those whose parent was deleted.
 	values map[string]bool
 	all    bool
 }
@@ -61,7 +60,7 @@ func (s *session) findLinks(ctx context.Context, t *target, from string) error {
 
 // deferred reports whether the table's foreign keys wait for the commit.
 func (s *session) deferred(t *target) bool {
-	return t.cleared || slices.ContainsFunc(t.links, func(l link) bool {
+	return slices.ContainsFunc(t.links, func(l link) bool {
 		other := pick(l.child == t.name, l.parent, l.child)
 		return other == t.name || (!s.run.OneTable() && s.run.MayWrite(other.table))
 	})
@@ -69,11 +68,27 @@ func (s *session) deferred(t *target) bool {
 
 // checkLinks has the server check the foreign keys of the statements that follow, or not.
 func (s *session) checkLinks(ctx context.Context, t *target, checking bool) error {
+	if !checking && t.triggers == nil && s.triggered(ctx, t) {
+		warning := fault.New(fault.SinkDrift, "the triggers on %s run while foreign keys are off, so what they write is not checked and does not cascade", t.shown).
+			Suggest("Write linked tables in pipelines of their own, parents first.")
+		warning.Stream = t.stream
+		s.run.Warn(warning)
+	}
 	if value := pick(checking, "1", "0"); value != s.checking {
 		s.checking = value
 		return s.do(ctx, t, "SET foreign_key_checks = "+value)
 	}
 	return nil
+}
+
+// triggered reports whether the table has triggers that the user can see.
+func (s *session) triggered(ctx context.Context, t *target) bool {
+	if t.triggers == nil {
+		found, _ := s.side.row(ctx, "SELECT 1 FROM information_schema.triggers WHERE event_object_schema = "+literal(t.name.schema)+
+			" AND event_object_table = "+literal(t.name.table)) // a broken connection shows at the next statement
+		t.triggers = new(found != nil)
+	}
+	return *t.triggers
 }
 
 func (t *target) suspectsOf(l link) *suspects {
@@ -122,60 +137,9 @@ func (l *loader) suspectValues(s *suspects, columns []string, wanted func(row in
 		}
 		said := slices.DeleteFunc(slices.Clone(given), func(i int) bool { return l.Rows.Columns[i].IsAbsent(row) })
 		if len(said) == len(columns) {
-			s.values[string(l.appendTuple(nil, said, row))] = true
+			value := string(l.appendTuple(nil, said, row))
+			s.values[value] = s.values[value] || l.step(row) == sqltable.Remove
 		}
 		s.all = len(s.values) > mostSuspects || (len(said) < len(columns) && (len(said) > 0 || defaulted))
 	}
-}
-
-// findOrphans refuses rows without their parent. If judged is set, it says which links can be.
-func (s *session) findOrphans(ctx context.Context, judged func(*target, *suspects) bool) error {
-	const valuesPerQuery = 1000
-	for _, t := range s.targets {
-		for _, own := range t.unchecked {
-			if judged != nil && !judged(t, own) {
-				continue
-			}
-			columns := sqltable.List(own.columns, ", ", func(name string) string { return "c." + syntax.Quote(name) })
-			var conditions, matches []string
-			for i, name := range own.columns {
-				conditions = append(conditions, "c."+syntax.Quote(name)+" IS NOT NULL")
-				matches = append(matches, "p."+syntax.Quote(own.referenced[i])+" = c."+syntax.Quote(name))
-			}
-			sql := fmt.Sprintf("SELECT 1 FROM %s AS c WHERE %s AND NOT EXISTS (SELECT 1 FROM %s AS p WHERE %s)",
-				s.sqlOf(own.child), strings.Join(conditions, " AND "), s.sqlOf(own.parent), strings.Join(matches, " AND "))
-			queries := pick(own.all, []string{sql}, nil)
-			for values := range slices.Chunk(pick(own.all, nil, slices.Collect(maps.Keys(own.values))), valuesPerQuery) {
-				queries = append(queries, sql+" AND ("+columns+") IN ("+strings.Join(values, ", ")+")")
-			}
-			for _, query := range queries {
-				if err := s.refuseOrphan(ctx, t, own.link, query); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
-}
-
-func (s *session) refuseOrphan(ctx context.Context, t *target, l link, query string) error {
-	found, err := s.main.row(ctx, query+" LIMIT 1")
-	if denied(err) {
-		other := s.side.shown(pick(l.child == t.name, l.parent, l.child))
-		return fault.New(fault.SinkDenied, "the foreign key between %s and %s cannot be checked", t.shown, other).Suggest("Grant the user SELECT on %s.", other)
-	} else if found == nil {
-		return err
-	}
-	refusal := fault.New(fault.SinkRejected, "rows of %s would have no parent in %s", s.side.shown(l.child), s.side.shown(l.parent)).
-		Suggest("Write the missing parents, or remove or filter out their children. Nothing of this commit was kept.")
-	refusal.Stream = t.stream
-	return refusal
-}
-
-// sqlOf is the name under which statements reach a table.
-func (s *session) sqlOf(name tableName) string {
-	if t := s.targets[s.side.local(name).sql()]; t != nil && t.touched {
-		return t.sql
-	}
-	return name.sql()
 }

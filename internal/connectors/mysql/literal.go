@@ -50,8 +50,6 @@ func isText(t record.Type) bool { return t == record.String || t == record.JSON 
 // appendLiteral spells a cell that Fit has returned.
 func appendLiteral(sql []byte, values *record.Column, row int) []byte {
 	switch t, start := values.Type, len(sql); {
-	case values.IsAbsent(row):
-		return append(sql, "DEFAULT"...)
 	case values.IsNull(row):
 		return append(sql, "NULL"...)
 	case isText(t):

@@ -145,7 +145,7 @@ func (l *loader) keep(end int) {
 // review looks at what a unit's statements have matched, and returns why its row is refused, if it is.
 func (l *loader) review(u unit, outcomes []outcome) (*fault.Error, error) {
 	if u.together || l.Mode == connector.Append {
-		return nil, nil
+		return u.unmatched, nil
 	}
 	var matched, ousted int64
 	if matched = outcomes[0].rows; u.moves {

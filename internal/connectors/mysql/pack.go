@@ -32,8 +32,7 @@ func (l *loader) pack(first, window int) {
 		u := unit{first: row, end: row + 1, start: len(l.statements)}
 		switch step := l.step(row); {
 		case l.Mode == connector.Append:
-			l.insertMany(&u, end, l.all, func(int) bool { return true })
-			u.together = u.end > row+1
+			l.insert(&u, end)
 		case step == sqltable.Remove:
 			l.remove(&u, end)
 		case step == sqltable.MoveFrom:
@@ -64,13 +63,38 @@ func (l *loader) begin(u *unit, text string) {
 
 func (l *loader) quoted(i int) string { return l.Table.Quoted(l.Places[i]) }
 
-// given lists the columns in which the row is not absent.
+// given lists the columns that a statement about the row names. The word DEFAULT is not the same as leaving one out:
+// it is 0 for AUTO_INCREMENT, and an expression sees only the columns before it.
 func (l *loader) given(row int) []int {
 	if !l.Partial(row) {
 		return l.all
 	}
-	return slices.DeleteFunc(slices.Clone(l.all), func(i int) bool { return l.Rows.Columns[i].IsAbsent(row) })
+	return slices.DeleteFunc(slices.Clone(l.all), func(i int) bool { return l.Rows.Columns[i].IsAbsent(row) && !l.absentIsNull(i) })
 }
+
+func (l *loader) absentIsNull(i int) bool {
+	return l.Mode == connector.Append && l.column(i).fallback == "" && !l.column(i).required
+}
+
+// insert appends rows. The server refuses one that lacks a value, but for an enum, of which it takes the first label.
+func (l *loader) insert(u *unit, end int) {
+	given := l.given(u.first)
+	if lacking := l.lacking(given, needsLabel); lacking != nil {
+		l.begin(u, "DO 0")
+		u.unmatched = l.incomplete(lacking)
+		return
+	}
+	l.insertMany(u, end, given, func(row int) bool { return slices.Equal(l.given(row), given) })
+	u.together = u.end > u.first+1
+}
+
+func (l *loader) incomplete(lacking *column) *fault.Error {
+	return fault.New(fault.SinkRejected, "%s refused the row: it is new and lacks the column %q, which is NOT NULL and has no default", l.Table.Name, lacking.name).
+		InField(lacking.name).Suggest("Mend or filter out the row, or change the table to allow it.")
+}
+
+func needsValue(c *column) bool { return c.required && c.fallback == "" && !c.generated }
+func needsLabel(c *column) bool { return needsValue(c) && c.kind.family == enums }
 
 func (l *loader) addValues(columns []int, row int) {
 	for n, i := range columns {
@@ -109,11 +133,11 @@ func (l *loader) insertMany(u *unit, end int, columns []int, alike func(row int)
 	}
 }
 
-// lacking returns a column that a new row must have, and that these are without.
-func (l *loader) lacking(given []int, also func(*column) bool) *column {
+// lacking returns a column that is needed, and that these are without.
+func (l *loader) lacking(given []int, needed func(*column) bool) *column {
 	for place := range l.target.definition.columns {
 		c := &l.target.definition.columns[place]
-		if ((c.required && c.fallback == "" && !c.generated) || also(c)) && !slices.ContainsFunc(given, func(i int) bool { return l.Places[i] == place }) {
+		if needed(c) && !slices.ContainsFunc(given, func(i int) bool { return l.Places[i] == place }) {
 			return c
 		}
 	}
@@ -122,7 +146,7 @@ func (l *loader) lacking(given []int, also func(*column) bool) *column {
 
 // mergeable reports whether the row can be offered as a new one. That would use up a value of AUTO_INCREMENT.
 func (l *loader) mergeable(row int) bool {
-	return l.unique && l.lacking(l.given(row), func(c *column) bool { return c.kind.counting }) == nil
+	return l.unique && l.lacking(l.given(row), func(c *column) bool { return needsValue(c) || c.kind.counting }) == nil
 }
 
 // merge updates or adds rows that have the same columns.
@@ -155,13 +179,12 @@ func (l *loader) put(u *unit, row, from int) {
 	}
 	l.add(pick(len(changed) == 0, l.quoted(l.key[0])+" = "+l.quoted(l.key[0]), "") + " WHERE ")
 	l.addMatch(from)
-	switch step, lacking := l.step(row), l.lacking(given, func(*column) bool { return false }); {
+	switch step, lacking := l.step(row), l.lacking(given, needsValue); {
 	case step == sqltable.Flag:
 	case step == sqltable.Amend || step == sqltable.MoveAmend:
 		u.unmatched = sqltable.Unstored(l.Table.Name)
 	case lacking != nil:
-		u.unmatched = fault.New(fault.SinkRejected, "%s refused the row: it is new and lacks the column %q, which is NOT NULL and has no default", l.Table.Name, lacking.name).
-			InField(lacking.name).Suggest("Mend or filter out the row, or change the table to allow it.")
+		u.unmatched = l.incomplete(lacking)
 	default:
 		l.begin(u, l.insertInto(given)+" SELECT ")
 		l.addValues(given, row)

@@ -27,6 +27,8 @@ type shadow struct {
 	id       string
 	// fetched and keyed are conditions on the table's rows: those that have been copied, and those that the sample's keys match.
 	fetched, keyed []string
+	// unread says that some could not be.
+	unread bool
 }
 
 func (d database) Rehearse(ctx context.Context, run sqltable.Run) (sqltable.Rehearsal, error) {
@@ -64,8 +66,7 @@ func (r *rehearsal) Describe(ctx context.Context, name string) (*sqltable.Table,
 	if problem := r.checkRights(ctx, table).Problem; problem != nil {
 		return nil, problem
 	}
-	if triggers, _ := r.side.row(ctx, "SELECT 1 FROM information_schema.triggers WHERE event_object_schema = "+literal(t.name.schema)+
-		" AND event_object_table = "+literal(t.name.table)); triggers != nil {
+	if r.triggered(ctx, t) {
 		r.run.Warn(sqltable.Untested("what the triggers on %s would do", table.Name))
 	}
 	d := t.definition
@@ -96,6 +97,9 @@ func (r *rehearsal) Apply(ctx context.Context, table *sqltable.Table, change sql
 	}
 	ddl := []string{verb + table.SQL + rest}
 	if change.Kind != sqltable.Create {
+		if original := r.shadows[t].original; original != nil && original.versioned {
+			r.run.Warn(sqltable.Untested("whether the server lets %s be altered, which is system-versioned", table.Name))
+		}
 		return ddl, r.explain(ctx, change.Describe(r, table), r.side.exec(ctx, verb+t.sql+rest))
 	}
 	if problem := r.checkRights(ctx, table).Problem; problem != nil {
@@ -124,7 +128,11 @@ func (r *rehearsal) Stored(ctx context.Context, table *sqltable.Table) (rows int
 }
 
 func (r *rehearsal) Matched(ctx context.Context, table *sqltable.Table) (int64, error) {
-	return r.countWhere(ctx, table, append([]string{"false"}, r.shadows[r.targets[table.SQL]].keyed...))
+	own := r.shadows[r.targets[table.SQL]]
+	if own.unread {
+		return connector.UnknownRows, nil
+	}
+	return r.countWhere(ctx, table, append([]string{"false"}, own.keyed...))
 }
 
 func (r *rehearsal) countWhere(ctx context.Context, table *sqltable.Table, conditions []string) (int64, error) {
@@ -140,7 +148,10 @@ func (r *rehearsal) Load(ctx context.Context, load *sqltable.Load) (err error) {
 	own := r.shadows[l.target]
 	switch stored := own.original != nil && !l.target.cleared; {
 	case stored && !r.run.Blind:
-		err = l.fetch(ctx, own)
+		if err = l.fetch(ctx, own); denied(err) || r.refusedRow("", err) != nil {
+			r.run.Warn(sqltable.Untested("how the sample compares with the rows of %s", load.Table.Name))
+			own.fetched, own.keyed, own.unread, err = nil, nil, true, nil
+		}
 	case stored && load.Mode == connector.Upsert && (len(load.Places) < len(load.Table.Columns) || slices.ContainsFunc(load.Rows.Columns, func(c record.Column) bool { return len(c.Absent) > 0 })):
 		return nil // the stored row would supply the rest
 	}
@@ -203,6 +214,10 @@ func (r *rehearsal) Commit(ctx context.Context) error {
 	}
 	err := r.findOrphans(ctx, func(t *target, s *suspects) bool {
 		other := pick(s.child == t.name, s.parent, s.child)
+		if rule, _ := r.deleteRule(ctx, s); rule != "" || other == t.name {
+			r.run.Warn(sqltable.Untested("what the foreign key from %s to %s would do", r.side.shown(s.child), r.side.shown(s.parent)))
+			return false
+		}
 		// Without its other rows, a parent can be judged only by those that it has lost.
 		return r.sqlOf(other) == other.sql() && (s.child == t.name || !s.all || t.cleared)
 	})

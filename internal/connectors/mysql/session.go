@@ -56,6 +56,8 @@ type target struct {
 	links      []link
 	// identified and searched say that it has been given an ID and an index for lookups, or that this has been tried.
 	identified, searched bool
+	// triggers is nil until they have been looked for.
+	triggers *bool
 	inTransaction
 }
 
@@ -187,7 +189,7 @@ func (s *session) describe(ctx context.Context, name string) (*sqltable.Table, e
 func (t *target) fill(table *sqltable.Table) {
 	table.Exists, table.Key, table.Columns = true, t.definition.primary, nil
 	for _, c := range t.definition.columns {
-		c.kind.linked = slices.ContainsFunc(t.links, func(l link) bool {
+		c.kind.fixed = c.kind.fixed || slices.ContainsFunc(t.links, func(l link) bool {
 			return (l.child == t.name && slices.Contains(l.columns, c.name)) || (l.parent == t.name && slices.Contains(l.referenced, c.name))
 		})
 		table.Columns = append(table.Columns, sqltable.Column{Name: c.name, Type: c.kind, Default: c.fallback, Generated: c.generated})
@@ -216,8 +218,9 @@ func (s *session) Clear(ctx context.Context, table *sqltable.Table) error {
 	t.stream, t.cleared = table.Stream, true
 	err := s.findLinks(ctx, t, "")
 	if err == nil {
+		// Without checks nothing cascades, even to a table that the user cannot see. But a trigger's writes need them.
 		t.suspectAll()
-		err = s.checkLinks(ctx, t, false)
+		err = s.checkLinks(ctx, t, !slices.ContainsFunc(t.links, func(l link) bool { return l.parent == t.name }) && s.triggered(ctx, t))
 	}
 	if err == nil {
 		err = s.do(ctx, t, "DELETE FROM "+t.sql)
@@ -232,6 +235,9 @@ func (s *session) MarkAll(ctx context.Context, table *sqltable.Table, place int,
 
 func (s *session) Commit(ctx context.Context) error {
 	err := s.redo(ctx)
+	if err == nil {
+		err = s.cascade(ctx)
+	}
 	if err == nil {
 		err = s.findOrphans(ctx, nil)
 	}

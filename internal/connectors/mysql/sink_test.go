@@ -3,6 +3,7 @@ package mysql
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -186,5 +187,58 @@ func TestAwkwardNames(t *testing.T) {
 			rows.Schema.Fields[1].Name = name
 			sqltest.WantError(t, d.TryWrite(tableT, rows), fault.DataUnsupported, "cannot name")
 		}
+	})
+}
+
+func TestAnAbsentCellIsAsIfItsColumnWereLeftOut(t *testing.T) {
+	each(t, func(_ *testing.T, d testDatabase) {
+		d.Query("create table t (id int auto_increment primary key, a int, b int default (a + 1), e enum('admin','user') not null)")
+		r := d.Start(appending, connector.OpenRequest{Read: connector.Incremental, Tolerant: true})
+		rows := d.Rows("id:int b:int a:int e:string | 7,7,1,user | -,-,50,user | 9,1,1,-", "a:int | 1")
+		r.Do(rows[0], rows[1].Take(make([]int, 60))).WantRejected(append([]int64{3}, slices.Repeat([]int64{4}, 60)...)...)
+		d.Want("select * from t", "7|1|7|user", "8|50|51|user")
+	})
+}
+
+func TestAColumnIsNotWidenedWhereThatWouldChangeIt(t *testing.T) {
+	each(t, func(t *testing.T, d testDatabase) {
+		d.Write(upserting, d.Rows("*k:int | 4")...)
+		d.Write(upserting, d.Rows("*k:decimal | 4.5")...)
+		sqltest.WantError(t, d.TryWrite(upserting, d.Rows("*k:string | 4b")...), fault.SinkRejected)
+		d.Query("create table parted (k int, v varchar(3) default '😀') partition by hash (k) partitions 2")
+		d.Agree(`"table":"parted"`, fault.SinkRejected, d.Rows("k:string | x1")...)
+		if err := d.TryWrite(`"table":"parted"`, d.Rows("k:int v:string | 1,abcdef")...); err != nil && !d.maria {
+			t.Error(err)
+		}
+		d.Want("insert into parted (k) values (2); select v from parted where k = 2", "😀")
+	})
+}
+
+func TestADeletedParentTakesItsChildrenAlongAtTheCommit(t *testing.T) {
+	each(t, func(_ *testing.T, d testDatabase) {
+		d.Query(`create table p (id int primary key, boss int, foreign key (boss) references p (id) on delete set null);
+			create table c (id int primary key, p int, foreign key (p) references p (id) on delete cascade);
+			create table g (c int, foreign key (c) references c (id) on delete cascade);
+			insert into p values (1, null), (2, 1); insert into c values (10, 1), (11, 1), (20, 2); insert into g values (10), (11)`)
+		d.Start(`"write":"upsert"`, connector.OpenRequest{Streams: []string{"p", "c"}}).Do(d.Changes("p: *id:int | d,1", "c: *id:int p:int | u,11,2")...)
+		d.Want("select * from p; select * from c order by id; select * from g", "2|", "11|2", "20|2", "11")
+	})
+}
+
+func TestATriggersWritesKeepTheirForeignKeysInAnOverwrite(t *testing.T) {
+	each(t, func(_ *testing.T, d testDatabase) {
+		d.Query(`create table t (id int); create table s (id int primary key); create table l (s int, foreign key (s) references s (id) on delete cascade);
+			insert into t values (1); insert into s values (1); insert into l values (1); create trigger gone after delete on t for each row delete from s where id = old.id`)
+		d.Write(tableT+`,"write":"overwrite"`, d.Rows("id:int | 2")...)
+		d.Want("select count(*) from l", "0")
+	})
+}
+
+func TestAKeyThatItsCharacterSetLacksIsRejected(t *testing.T) {
+	each(t, func(_ *testing.T, d testDatabase) {
+		d.Query("create table t (k varchar(9) character set latin1 primary key)")
+		rows := d.Rows("k:string | 😀 | a")
+		d.Agree(upserting, fault.SinkRejected, rows...)
+		d.Start(upserting, connector.OpenRequest{Tolerant: true}).Do(rows...).WantRejected(1)
 	})
 }

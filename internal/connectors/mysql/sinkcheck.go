@@ -59,7 +59,10 @@ func (s *session) checkTable(ctx context.Context, run sqltable.Run, name string)
 	if !table.Exists || rights.Failed() {
 		return append(run.CheckTable(s, table, false, nil), rights), nil
 	}
-	hasRows, err := s.HasRows(ctx, table)
+	hasRows := false
+	if run.Write == "" {
+		hasRows, err = s.HasRows(ctx, table)
+	}
 	return append(run.CheckTable(s, table, hasRows, s.targets[table.SQL].definition.uniqueOn), rights), err
 }
 
@@ -69,6 +72,8 @@ func (s *session) checkRights(ctx context.Context, table *sqltable.Table) connec
 	switch {
 	case !table.Exists:
 		rights = []string{"CREATE", "SELECT", "INSERT", "UPDATE", "DELETE"}
+	case s.run.Write == connector.Append:
+		rights = rights[1:]
 	case s.run.Write == connector.Delete:
 		rights[1] = "DELETE"
 	case s.run.Write == connector.Overwrite:

@@ -58,8 +58,8 @@ type columnType struct {
 // usage is what a sink must know of the column that has the type.
 type usage struct {
 	charset string
-	// indexed, linked (by a foreign key) and counting (AUTO_INCREMENT) each narrow what it may become.
-	indexed, linked, counting bool
+	// indexed and counting (AUTO_INCREMENT) each narrow what it may become, and fixed keeps it as it is.
+	indexed, counting, fixed bool
 	// fillsNull says that the server would store a value of its own in place of NULL.
 	fillsNull bool
 	// checksJSON marks MariaDB's json, which is text with a check.

@@ -56,7 +56,7 @@ func nativeType(field record.Field) *columnType {
 // Wider keeps to types that the server converts a column to without changing how a value reads. A fresh column has
 // no rows but the run's own, which are written again.
 func (t *columnType) Wider(fresh bool) (wider []sqltable.Type) {
-	if t.linked {
+	if t.fixed {
 		return nil
 	}
 	names, toText := t.widerInKind()
@@ -91,7 +91,7 @@ func (t *columnType) widerInKind() (names []string, toText bool) {
 		}
 		return append(names, pick(t.counting, nil, []string{widestDecimal})...), true
 	case t.family == decimals:
-		return pick(t.size-t.scale <= mostDigits-mostScale && t.scale <= mostScale, []string{widestDecimal}, nil), true
+		return pick(t.size-t.scale <= mostDigits-mostScale && t.scale <= mostScale, []string{widestDecimal}, nil), t.scale < mostScale // text would have its thirty digits
 	case t.family == dates:
 		return []string{"datetime(6)"}, false
 	case t.calendar() || t.family == durations:
