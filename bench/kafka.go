@@ -44,7 +44,7 @@ func (l *lab) startBroker() (stop func() error, err error) {
 	stop = func() error { return errors.Join(stdin.Close(), command.Wait()) }
 	address, err := bufio.NewReader(stdout).ReadString('\n')
 	if l.broker = strings.TrimSpace(address); err == nil {
-		_, err = l.shell(fmt.Sprintf("%s run --from in.csv --to - | kcat -P -b %s -t %s -z snappy", quote(l.penstock), l.broker, benchTopic))
+		_, err = l.shell(fmt.Sprintf("%s run --from in.csv --to - | kcat -P -b %s -t %s", quote(l.penstock), l.broker, benchTopic))
 	}
 	if err != nil {
 		return nil, errors.Join(err, stop())

@@ -90,8 +90,8 @@ func explains(earlier, later *fault.Error) bool {
 // unresolved reports whether the finding is about a value that is not known yet.
 // In SQL and expressions a directive is a placeholder, and the text around it can still be judged.
 func (d Definition[T]) unresolved(settings *setting.Value, finding *fault.Error) bool {
-	value, exact := settings.Find(finding.ConfigPath)
-	if !exact || !value.Pending() {
+	value, _ := settings.Find(finding.ConfigPath) // one that stands for a list of one is found in its item's place
+	if !value.Pending() {
 		return false
 	}
 	key, _, _ := strings.Cut(strings.TrimPrefix(finding.ConfigPath, "/"), "/")

@@ -111,14 +111,14 @@ func (b *Batch) Slice(start, end int) *Batch {
 func (b *Batch) Size() int {
 	const changeBytes = 32
 	size := changeBytes * len(b.Changes)
-	var shared *byte
+	// A buffer that columns share is larger than any that one has to itself.
+	var shared []byte
 	for i := range b.Columns {
 		c := &b.Columns[i]
 		size += 8 * (len(c.Ints) + len(c.Floats) + len(c.Spans))
-		if len(c.Data) > 0 && &c.Data[0] != shared {
-			size += len(c.Data)
-			if shared == nil {
-				shared = &c.Data[0]
+		if len(c.Data) > 0 && (shared == nil || &c.Data[0] != &shared[0]) {
+			if size += len(c.Data); len(c.Data) > len(shared) {
+				shared = c.Data
 			}
 		}
 	}

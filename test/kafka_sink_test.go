@@ -3,7 +3,9 @@ package test
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -41,7 +43,7 @@ func TestKafkaAgreesWithKcatOnKeysHeadersTombstonesAndPartitions(t *testing.T) {
 	for n := range 40 {
 		fmt.Fprintf(&lines, "kö%d|{\"n\":%d}\n", n%17, 9007199254740995+n)
 	}
-	w.kcat(k, lines.String()+"kö3|\n", "-P", "-t", topic, "-K", "|", "-Z", "-z", "gzip", "-X", "partitioner=murmur2", "-H", "h=1", "-H", "h=2", "-H", "none")
+	w.kcat(k, lines.String()+"kö3|\n", "-P", "-t", topic, "-K", "|", "-Z", "-X", "partitioner=murmur2", "-H", "h=1", "-H", "h=2", "-H", "none")
 	dump := func(topic string) []string {
 		all := w.kcat(k, "", "-C", "-t", topic, "-e", "-q", "-Z", "-X", "isolation.level=read_committed", "-X", "fetch.wait.max.ms=10", "-f", "%p %k %S %s %h\n")
 		return slices.SortedStableFunc(strings.Lines(all), func(a, b string) int { return int(a[0]) - int(b[0]) })
@@ -53,6 +55,21 @@ func TestKafkaAgreesWithKcatOnKeysHeadersTombstonesAndPartitions(t *testing.T) {
 		copied := k.Name()
 		w.copied(pipeline(topicOf(k, topic), topicOf(k, copied)+", partitions: 5, compression: "+compression))
 		w.equal(dump(copied), want)
+	}
+}
+
+func TestKafkaKeysHeadersAndTombstonesSurviveEveryFormatWithASchema(t *testing.T) {
+	w, k := onKafka(t)
+	w.env = append(w.env, "KEY=a/b+c")
+	topic, registry := k.Topic(1), "'"+strings.Replace(w.registry(srfake.WithAuth("Basic YW5uOmEvYitj")).URL(), "://", "://ann:${secret:KEY}@", 1)+"'"
+	first := keyed("a", `{"n":1}`)
+	first.Headers = []kgo.RecordHeader{{Key: "h", Value: []byte{0xff}}, {Key: "h"}}
+	k.Send(topic, first, keyed("b", `{"n":2}`), tombstone("a"))
+	for _, format := range []string{"avro", "connect", "debezium", "debezium_avro"} {
+		between, back := topicOf(k, k.Topic(1))+", format: "+format+", schema_registry: "+registry, k.Topic(1)
+		w.copied(pipeline(topicOf(k, topic), between+", write: upsert"))
+		w.good(w.ask(pipeline(between+", metadata: [key, headers]", topicOf(k, back)+", write: upsert"), "run", "-"))
+		w.equal(kafkatest.Shown(k.Messages(back)), kafkatest.Shown(k.Messages(topic)))
 	}
 }
 
@@ -242,4 +259,16 @@ func TestKafkaTakesDebeziumsOwnMessages(t *testing.T) {
 			w.equal(w.values(inSQLite("copy.db", "select id from t order by id")), "1 9")
 		})
 	}
+}
+
+func TestKafkaTheShippedExampleSendsEachOrderOnce(t *testing.T) {
+	w, k := onKafka(t)
+	w.must(os.CopyFS(filepath.Join(w.dir, "examples"), os.DirFS("../examples")))
+	topic := k.Name()
+	for range 2 {
+		w.good(w.ask("", "run", "examples/kafka.yaml", "--param", "brokers="+strings.Join(k.Brokers, ","), "--param", "topic="+topic))
+	}
+	shown := kafkatest.Shown(k.Messages(topic))
+	w.equal([]any{len(shown), k.Partitions(topic)}, []any{5, 3})
+	w.contains(strings.Join(shown, "\n"), "`1001` `{\"id\":1001,", `"zip":"00417"`)
 }

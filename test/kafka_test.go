@@ -305,6 +305,20 @@ func TestKafkaUnreadableMessagesAreKeptAndReplayedWhole(t *testing.T) {
 	w.equal(slices.Sorted(slices.Values(kafkatest.Shown(k.Messages(back)))), slices.Sorted(slices.Values(kafkatest.Shown(k.Messages(topic)))))
 }
 
+func TestKafkaSettingsMayBeDirectivesOrParamsButNoStrangersAddress(t *testing.T) {
+	w, k := onKafka(t)
+	w.good(w.ask(pipeline(`type: kafka, brokers: "${env:B}", topics: "${env:T}", client_cert: "${file:c}", client_key: "${file:k}"`, toLog), "pipelines", "validate", "-"))
+	topic := k.Topic(1)
+	w.put("drain.yaml", pipeline(`type: kafka, brokers: "${param.at}", topics: ["${param.topic}"]`, toLines)+"params: {at: {}, topic: {}}")
+	w.good(w.ask("", "templates", "register", "drain.yaml", "--launch"))
+	server := w.serveStrictly()
+	run := func(topic string) answer {
+		return w.ask("", "templates", "run", "p", "--param", "at="+k.Brokers[0], "--param", "topic="+topic, "--api-address", server.address)
+	}
+	w.refused(run(topic), fault.TrustHost)
+	w.contains(run("*").text, string(fault.TrustValue))
+}
+
 func TestKafkaStartsWhereItIsToldOnlyOnce(t *testing.T) {
 	w, k := onKafka(t)
 	topic := k.Topic(1)

@@ -238,11 +238,11 @@ func Shown(messages []*kgo.Record) (lines []string) {
 		return fmt.Sprintf("%#q", text)
 	}
 	for _, m := range messages {
-		line := show(m.Key) + " " + show(m.Value)
+		parts := []string{show(m.Key), show(m.Value)}
 		for _, header := range m.Headers {
-			line += " " + header.Key + "=" + show(header.Value)
+			parts = append(parts, header.Key+"="+show(header.Value))
 		}
-		lines = append(lines, line)
+		lines = append(lines, strings.Join(parts, " "))
 	}
 	return lines
 }

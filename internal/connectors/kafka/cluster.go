@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
-	"math"
+	"errors"
 	"slices"
 	"strings"
 
@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/record"
 )
@@ -29,7 +30,7 @@ type topic struct {
 	id [16]byte
 	// leaders has an entry for each partition.
 	leaders []leader
-	// allowed has a bit for each kmsg.ACLOperation, or is the least int32 if the cluster does not say.
+	// allowed has a bit for each kmsg.ACLOperation, or is not positive if the cluster does not say.
 	allowed int32
 	// problem is kerr.UnknownTopicOrPartition for one that does not exist.
 	problem error
@@ -47,7 +48,7 @@ func (t *topic) is(identity string) bool {
 }
 
 func (t *topic) allows(operation kmsg.ACLOperation) bool {
-	return t.allowed == math.MinInt32 || t.allowed&(1<<operation) != 0
+	return t.allowed <= 0 || t.allowed&(1<<operation) != 0
 }
 
 // objectOf takes the names that start with an underscore for the cluster's own, or those of its tools.
@@ -102,6 +103,29 @@ func (c *cluster) topic(ctx context.Context, name string) (*topic, error) {
 		return topics[0], nil
 	}
 	return topics[0], c.failure(ctx, "look at "+name, topics[0].problem)
+}
+
+// The settings of a topic that matter here.
+const sizeConfig, policyConfig = "max.message.bytes", "cleanup.policy"
+
+// config has those, unless the login may not ask for them.
+func (c *cluster) config(ctx context.Context, topic string) (config setting.Pairs[string], _ error) {
+	request := kmsg.NewPtrDescribeConfigsRequest()
+	request.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic, ConfigNames: []string{sizeConfig, policyConfig}}}
+	err := retrying(ctx, func() error {
+		reply, err := request.RequestWith(ctx, c)
+		for i := 0; err == nil && i < len(reply.Resources); i++ {
+			err = kerr.ErrorForCode(reply.Resources[i].ErrorCode)
+			for _, entry := range reply.Resources[i].Configs {
+				config = append(config, setting.Pair[string]{Key: entry.Name, Value: *cmp.Or(entry.Value, new(""))})
+			}
+		}
+		return err
+	})
+	if errors.Is(err, kerr.TopicAuthorizationFailed) {
+		return nil, nil
+	}
+	return config, c.failure(ctx, "read the settings of "+topic, err)
 }
 
 // extent is the offsets of a partition: its first, the end of what is decided, and its end.

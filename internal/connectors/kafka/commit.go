@@ -124,6 +124,9 @@ func (t *transaction) flush() error {
 	defer cancel()
 	t.unflushed = 0
 	err := t.cluster.Flush(limited)
+	if err != nil && t.ctx.Err() == nil {
+		t.abortable = false // brokers that take no messages take no abort either
+	}
 	if refusal := t.refusal.Load(); refusal != nil {
 		return *refusal
 	}

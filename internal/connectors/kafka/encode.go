@@ -20,6 +20,8 @@ type encoding struct {
 	w     *writer
 	ctx   context.Context
 	batch *record.Batch
+	// unmixed has its columns as a key or a whole value spells them, which must not depend on the other rows' types.
+	unmixed []record.Column
 	// keyObject and valueObject write rows as plain JSON.
 	keyObject, valueObject func(dst []byte, row int) []byte
 	placeholder            *connect.Placeholder
@@ -49,7 +51,7 @@ func (w *writer) newEncoding(ctx context.Context, s *stream, batch *record.Batch
 		}
 		return json.Objects(own.fields, own.columns)
 	}
-	e.keyObject, e.valueObject = objects(e.key), objects(e.value)
+	e.keyObject, e.valueObject, e.unmixed = objects(e.key), objects(e.value), e.batch.Unmix().Columns
 	for row := 0; row < batch.Rows && len(e.named) == 0 && w.mode != connector.Append; row++ {
 		if e.op(row) != record.Truncate {
 			return nil, fault.New(fault.SinkKey, "%s needs a key, and the rows have none", w.mode).At("key").
@@ -145,7 +147,7 @@ func (e *encoding) keyOf(row int) (key []byte, cause *fault.Error) {
 		return nil, nil
 	case nulls > 0 && (!appends || e.keyFormat == avroKeys || e.w.settings.Format.typed()):
 		return nil, fault.New(fault.SinkRejected, "the key column %s is NULL", fault.Quote(lacking)).InField(lacking)
-	case e.keySpeller != nil && isBare(e.named):
+	case e.keySpeller != nil && e.bare:
 		var value any
 		if value, cause = e.keySpeller.kind.Value(&e.batch.Columns[e.key[0]], row); cause == nil {
 			return e.spell(e.keySpeller, &e.keyRoom, value)
@@ -157,12 +159,12 @@ func (e *encoding) keyOf(row int) (key []byte, cause *fault.Error) {
 			return nil, cause
 		}
 		return e.spell(e.keySpeller, &e.keyRoom, values)
-	case e.keyFormat == jsonKeys && isBare(e.named):
+	case e.keyFormat == jsonKeys && e.bare:
 		e.keyRoom = e.batch.Columns[e.key[0]].AppendJSON(e.keyRoom[:0], row)
 	case e.keyFormat == jsonKeys:
 		e.keyRoom = e.keyObject(e.keyRoom[:0], row)
 	default:
-		e.keyRoom = appendPlain(e.keyRoom[:0], &e.batch.Columns[e.key[0]], row)
+		e.keyRoom = appendPlain(e.keyRoom[:0], &e.unmixed[e.key[0]], row)
 	}
 	return e.keyRoom, nil
 }
@@ -172,7 +174,7 @@ func (e *encoding) spell(s *speller, room *[]byte, value any) ([]byte, *fault.Er
 		e.failure = s.prepare(e.ctx, e.w)
 	}
 	if e.failure != nil {
-		return []byte{}, nil
+		return []byte{}, nil //nolint:nilerr // encode returns it, apart from the rows' causes
 	}
 	spelt, cause := s.append((*room)[:0], value)
 	if cause == nil {
@@ -221,7 +223,7 @@ func (e *encoding) valueOf(row int, op record.Op) ([]byte, *fault.Error) {
 					InField(valueColumn).Suggest("Rename or drop one of them with a transform.")
 			}
 		}
-		e.valueRoom = appendPlain(e.valueRoom[:0], &columns[e.whole], row)
+		e.valueRoom = appendPlain(e.valueRoom[:0], &e.unmixed[e.whole], row)
 	case e.w.settings.Format.opaque():
 		return nil, nil
 	default:

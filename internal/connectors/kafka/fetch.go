@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,9 +20,9 @@ import (
 // The client's own consumer does not tell when it passes offsets without messages, and so cannot tell where a read ends.
 
 const (
-	fetchWait      = 500 * time.Millisecond
-	fetchBytes     = 2 << 20
-	partitionBytes = 1 << 20
+	fetchWait = 500 * time.Millisecond
+	// A reply has up to fetchBytes, and fewer where they would be more than openedBytes once decompressed.
+	fetchBytes, openedBytes, firstBytes = 2 << 20, 6 << 20, 128 << 10
 	// endless is the end of a cursor that follows.
 	endless = math.MaxInt64
 	noEpoch = -1
@@ -42,6 +43,8 @@ type cursor struct {
 	checked, asked bool
 	// failures counts the requests in a row that failed, and blanks those that brought nothing that should be there.
 	failures, blanks int
+	// served is the fetcher's turn at which it last moved.
+	served int
 	// hollow says that the offsets before end have no messages, as far as the broker shows.
 	hollow bool
 }
@@ -71,7 +74,9 @@ type fetcher struct {
 	replies      chan fetched
 	busy         map[int32]bool
 	decompressor kgo.Decompressor
-	// turn rotates the partitions, since the first in a request is served first.
+	// room is the size of the next request. A broker sends one batch even if that is larger.
+	room int32
+	// turn counts the times that a cursor has moved.
 	turn int
 	// stale is the longest run of failures, if leaders may have changed.
 	stale int
@@ -86,7 +91,7 @@ type fetched struct {
 
 // newFetcher's result must be stopped.
 func (c *cluster) newFetcher(ctx context.Context, cursors []*cursor) *fetcher {
-	f := &fetcher{cluster: c, cursors: cursors, replies: make(chan fetched), busy: map[int32]bool{}, decompressor: kgo.DefaultDecompressor()}
+	f := &fetcher{cluster: c, cursors: cursors, replies: make(chan fetched), busy: map[int32]bool{}, room: firstBytes, decompressor: kgo.DefaultDecompressor()}
 	f.ctx, f.cancel = context.WithCancel(ctx)
 	return f
 }
@@ -154,9 +159,7 @@ func (f *fetcher) refresh() error {
 
 func (f *fetcher) ask() error {
 	byBroker := map[int32][]*cursor{}
-	f.turn++
-	for i := range f.cursors {
-		c := f.cursors[(i+f.turn)%len(f.cursors)]
+	for _, c := range f.cursors {
 		if c.done() || c.asked || f.busy[c.leader.broker] {
 			continue
 		}
@@ -182,17 +185,19 @@ func (f *fetcher) ask() error {
 
 func (f *fetcher) request(cursors []*cursor) *kmsg.FetchRequest {
 	request := kmsg.NewPtrFetchRequest()
-	request.MaxWaitMillis, request.MinBytes, request.MaxBytes = int32(fetchWait.Milliseconds()), 1, fetchBytes
+	request.MaxWaitMillis, request.MinBytes, request.MaxBytes = int32(fetchWait.Milliseconds()), 1, f.room
 	if !f.uncommitted {
 		request.IsolationLevel = 1
 	}
+	// A broker fills its reply in the order of the request, so those that have waited longest come first.
+	slices.SortFunc(cursors, func(a, b *cursor) int { return cmp.Compare(a.served, b.served) })
 	for _, c := range cursors {
 		i := slices.IndexFunc(request.Topics, func(t kmsg.FetchRequestTopic) bool { return t.Topic == c.topic.name })
 		if i < 0 {
 			i, request.Topics = len(request.Topics), append(request.Topics, kmsg.FetchRequestTopic{Topic: c.topic.name, TopicID: c.topic.id})
 		}
 		partition := kmsg.NewFetchRequestTopicPartition()
-		partition.Partition, partition.FetchOffset, partition.CurrentLeaderEpoch, partition.PartitionMaxBytes = c.partition, c.next, c.leader.epoch, partitionBytes
+		partition.Partition, partition.FetchOffset, partition.CurrentLeaderEpoch, partition.PartitionMaxBytes = c.partition, c.next, c.leader.epoch, f.room
 		request.Topics[i].Partitions, c.asked = append(request.Topics[i].Partitions, partition), true
 	}
 	return request
@@ -256,7 +261,8 @@ func (f *fetcher) advance(got fetched) (arrivals []arrival, _ error) {
 			before := c.next
 			var messages []*kgo.Record
 			if messages, err = f.open(c, part, blank); c.next > before {
-				arrivals = append(arrivals, arrival{c, messages})
+				f.turn++
+				c.served, arrivals = f.turn, append(arrivals, arrival{c, messages})
 			}
 		}
 		if err == nil {
@@ -282,13 +288,17 @@ func (got fetched) partOf(c *cursor) *kmsg.FetchResponseTopicPartition {
 
 // open moves the cursor. Blank says that the whole reply had no data, so none was left out for lack of room.
 func (f *fetcher) open(c *cursor, part *kmsg.FetchResponseTopicPartition, blank bool) ([]*kgo.Record, error) {
-	const mostBlanks = 4
 	options := kgo.ProcessFetchPartitionOpts{KeepControlRecords: true, Offset: c.next, IsolationLevel: kgo.ReadCommitted(), Topic: c.topic.name, Partition: c.partition}
 	stable := part.LastStableOffset
 	if f.uncommitted {
 		options.IsolationLevel, stable = kgo.ReadUncommitted(), part.HighWatermark
 	}
-	opened, next := kgo.ProcessFetchPartition(options, part, f.decompressor, nil)
+	const recordBytes = 170 // what the client allocates for each
+	size := 0
+	opened, next := kgo.ProcessFetchPartition(options, part, f.decompressor, func(batch kgo.FetchBatchMetrics) { size += batch.UncompressedBytes + recordBytes*batch.NumRecords })
+	if size > 0 {
+		f.room = int32(min(int64(openedBytes)*int64(len(part.RecordBatches))/int64(size), fetchBytes, 2*int64(f.room)+firstBytes))
+	}
 	switch {
 	case part.ErrorCode != 0:
 		return nil, opened.Err
@@ -299,10 +309,9 @@ func (f *fetcher) open(c *cursor, part *kmsg.FetchResponseTopicPartition, blank 
 	case stable < c.end:
 		return nil, kerr.OffsetNotAvailable
 	default:
-		c.blanks++
+		return nil, f.noteBlank(c)
 	}
-	c.stable, c.hollow = stable, c.blanks == mostBlanks
-	if next <= c.next {
+	if c.stable = stable; next <= c.next {
 		return nil, nil
 	}
 	count, _ := slices.BinarySearchFunc(opened.Records, c.end, func(m *kgo.Record, end int64) int { return cmp.Compare(m.Offset, end) })
@@ -316,30 +325,16 @@ func (f *fetcher) open(c *cursor, part *kmsg.FetchResponseTopicPartition, blank 
 	return messages, nil
 }
 
-// scan reads all that a topic has. What comes after its oldest open transaction is undecided: it may be open or aborted, or be a marker.
-func (c *cluster) scan(ctx context.Context, t *topic, take func(message *kgo.Record, undecided bool)) error {
-	extents, err := c.extents(ctx, t)
-	for _, undecided := range []bool{false, true} {
-		var cursors []*cursor
-		for i, e := range extents {
-			if undecided {
-				e.start, e.stable = e.stable, e.end
-			}
-			cursors = append(cursors, newCursor(t, i, e.start, e.stable))
-		}
-		f := c.newFetcher(ctx, cursors)
-		for f.uncommitted = undecided; err == nil && !f.done(); {
-			err = f.poll(func(_ *cursor, messages []*kgo.Record) error {
-				for _, message := range messages {
-					take(message, undecided)
-				}
-				return nil
-			})
-		}
-		f.stop()
+// noteBlank takes it that compaction has left nothing before the cursor's end. Any other topic has messages there, which slow storage may hold back.
+func (f *fetcher) noteBlank(c *cursor) error {
+	const mostBlanks = 4
+	if c.blanks++; c.blanks < mostBlanks {
+		return nil
 	}
-	if code := fault.From(cmp.Or(err, errors.ErrUnsupported), fault.Internal).Code; code == fault.SourceGap || code == fault.SourceReplaced {
-		return fault.New(c.unreachable, "%s lost messages while it was being read", t.name)
+	config, err := f.config(f.ctx, c.topic.name)
+	policy, _ := config.Get(policyConfig)
+	if c.hollow = strings.Contains(policy, "compact"); c.hollow {
+		return nil
 	}
-	return err
+	return cmp.Or(err, error(kerr.OffsetNotAvailable))
 }

@@ -16,6 +16,7 @@ type layout struct {
 	schema *record.Schema
 	// named is the key as it was asked for, which an open schema may lack a part of.
 	named              []string
+	bare               bool
 	key, value         []int
 	headers, tombstone int
 	// whole is a column that is the value itself.
@@ -44,7 +45,7 @@ func (s *sink) keyFormatFor(key []string) keyFormat {
 	switch format := s.settings.Format; {
 	case s.settings.KeyFormat != "":
 		return s.settings.KeyFormat
-	case isBare(key):
+	case s.isBare(key):
 		return stringKeys
 	case format.avro():
 		return avroKeys
@@ -54,10 +55,13 @@ func (s *sink) keyFormatFor(key []string) keyFormat {
 	return stringKeys
 }
 
-func isBare(key []string) bool { return len(key) == 1 && key[0] == keyColumn }
+// isBare reports whether the key is a message's own, and so no part of its value. In Debezium's format every key is a part of its row.
+func (s *sink) isBare(key []string) bool {
+	return len(key) == 1 && key[0] == keyColumn && !s.settings.Format.debezium()
+}
 
 func (s *sink) newLayout(topic string, schema *record.Schema, key []string) (*layout, error) {
-	l := &layout{schema: schema, named: key, keyFormat: s.keyFormatFor(key), headers: schema.Index(headersColumn), tombstone: schema.Index(record.TombstoneColumn), whole: -1}
+	l := &layout{schema: schema, named: key, bare: s.isBare(key), keyFormat: s.keyFormatFor(key), headers: schema.Index(headersColumn), tombstone: schema.Index(record.TombstoneColumn), whole: -1}
 	for _, name := range key {
 		if l.key = append(l.key, schema.Index(name)); schema.Index(name) < 0 && !schema.Open && len(schema.Fields) > 0 {
 			return nil, fault.New(fault.SinkKey, "the rows lack the key column %s", fault.Quote(name)).At("key").Suggest("%s", fault.Choose(name, schema.Names()))
@@ -69,7 +73,7 @@ func (s *sink) newLayout(topic string, schema *record.Schema, key []string) (*la
 	format := s.settings.Format
 	for i, field := range schema.Fields {
 		switch {
-		case i == l.headers || i == l.tombstone || (field.Name == keyColumn && isBare(key)):
+		case i == l.headers || i == l.tombstone || (field.Name == keyColumn && l.bare):
 		case field.Name == valueColumn && !format.typed():
 			l.whole = i
 		default:
@@ -115,7 +119,7 @@ func (s *sink) addSpellers(l *layout, topic string) {
 	}
 	if (l.keyFormat == avroKeys || (l.keyFormat == jsonKeys && format.typed())) && len(l.key) > 0 && !slices.Contains(l.key, -1) {
 		key := structOf("Key", l.key, true)
-		if key.Required = true; isBare(l.named) {
+		if key.Required = true; l.bare {
 			key = key.Members[0].Type
 		}
 		l.keySpeller = &speller{kind: key, subject: topic + "-key", avro: l.keyFormat == avroKeys, wrapped: s.settings.WithSchema}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/format"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -52,6 +53,9 @@ func (m *memory) forMasks(d *decoder, batch *record.Batch, expected []string) (*
 		if row, _ := presence(&batch.Columns[i]); row >= 0 && !slices.Contains(m.Columns, field.Name) {
 			m.Columns, firstSeen[field.Name] = append(m.Columns, field.Name), row
 		}
+	}
+	if len(m.Columns) > record.MaxColumns {
+		return nil, ofStream(format.TooManyColumns(), batch.Stream)
 	}
 	for _, name := range m.Columns {
 		if !d.masks(batch.Origin.Object, name) {

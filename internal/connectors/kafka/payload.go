@@ -46,7 +46,7 @@ func (p part) column(kind record.Type) (record.Column, *fault.Error) {
 			column.AppendAbsent()
 		case kind != record.Bytes && !utf8.Valid(payload):
 			return column, p.blame(fault.New(fault.DataEncoding, "it is not UTF-8"))
-		case kind == record.JSON:
+		case kind == record.JSON && (!isObject(payload) || payload[len(payload)-1] != '}'):
 			column.AppendBytes(bytes.Trim(bytes.TrimPrefix(payload, []byte(format.ByteOrderMark)), " \t\r\n"))
 		default:
 			column.AppendBytes(payload)
@@ -218,7 +218,7 @@ func (w *decoded) addKeys() *fault.Error {
 	keys, some := w.part("key", "key_format", func(m *kgo.Record) []byte { return m.Key })
 	wanted, always := w.gives("key", w.from.object)
 	wanted, name := wanted || w.KeyColumn != "", cmp.Or(w.KeyColumn, keyColumn)
-	if wanted && w.KeyColumn == "" && w.index(keyColumn) >= 0 {
+	if wanted && w.KeyColumn == "" && !w.Format.debezium() && w.index(keyColumn) >= 0 {
 		return reserved(keyColumn).Suggest("Set key_column to another name.")
 	}
 	var own table

@@ -219,8 +219,8 @@ func (r *reading) fetchAll(f *fetcher, pipe deliveries) error {
 	for _, from := range r.feeds {
 		if i := slices.IndexFunc(from.cursors, func(c *cursor) bool { return c.hollow }); i >= 0 {
 			c := from.cursors[i]
-			r.out.Warn(fault.New(fault.DataSkipped, "the broker gives no messages for offsets %d to %d of partition %d of %s, as when compaction has removed them", c.next, c.end-1, i, from.name).
-				Suggest("Nothing, if the topic is compacted. The position stays before them."))
+			r.out.Warn(fault.New(fault.DataSkipped, "the broker gives no messages for offsets %d to %d of partition %d of %s, which is compacted", c.next, c.end-1, i, from.name).
+				Suggest("Nothing: the position stays before them, so the next run asks again."))
 			hollow = append(hollow, from)
 		}
 	}

@@ -121,14 +121,17 @@ func answerFetches(k *kafkatest.Cluster, from int64, part kmsg.FetchResponseTopi
 func TestOffsetsWithoutMessagesAtTheEndDoNotHangARun(t *testing.T) {
 	t.Parallel()
 	k := kafkatest.NewFake(t, nil)
-	topic := k.Topic(1)
+	topic, whole := k.Topic(1, "cleanup.policy", "compact"), k.Topic(1)
 	r := newRun(t, at(k, topic))
-	k.Send(topic, kafkatest.Numbered(0, 1, 1)...)
-	r.gives(`{"id":1}`)
-	k.Send(topic, kafkatest.Numbered(0, 2, 3)...)
+	k.Send(topic, &kgo.Record{Key: []byte("a")})
+	r.gives(`{"_key":"a"}`)
+	k.Send(topic, &kgo.Record{Key: []byte("b")}, &kgo.Record{Key: []byte("c")})
+	k.Send(whole, kafkatest.Numbered(0, 1, 3)...)
 	answerFetches(k, 1, kmsg.FetchResponseTopicPartition{HighWatermark: 3, LastStableOffset: 3, PreferredReadReplica: -1})
 	r.gives()
 	equal(t, []any{r.Warnings[0].Code, k.Committed("penstock.p", topic)}, []any{fault.DataSkipped, []int64{1}})
+	answerFetches(k, 0, kmsg.FetchResponseTopicPartition{HighWatermark: 3, LastStableOffset: 3, PreferredReadReplica: -1})
+	connectortest.WantCode(t, newRun(t, at(k, whole)).try(), fault.SourceUnreachable)
 }
 
 func TestALogThatWasCutBackIsAGap(t *testing.T) {
@@ -211,7 +214,7 @@ func TestOlderBrokersWork(t *testing.T) {
 			t.Parallel()
 			k := kafkatest.NewFake(t, nil, kfake.MaxVersions(versions))
 			for id := range 2 {
-				w := openWriter(t, newSink(t, at(k, "t")), "p")
+				w := openWriter(t, newSink(t, at(k, "t")))
 				must(t, errors.Join(w.put(id), w.commit(fmt.Sprint(id)), w.Close()))
 			}
 			r := newRun(t, at(k, "t"))
@@ -307,4 +310,31 @@ func TestSettingsThatCannotWork(t *testing.T) {
 			t.Errorf("%s: %v", settings, findings)
 		}
 	}
+}
+
+func TestABusyPartitionStarvesNoOther(t *testing.T) {
+	t.Parallel()
+	k := kafkatest.NewFake(t, nil, kfake.NumBrokers(1))
+	topic, producer := k.Topic(2), k.NewClient(kgo.ProducerBatchCompression(kgo.NoCompression()))
+	for n := range 24 {
+		must(t, producer.ProduceSync(t.Context(), &kgo.Record{Topic: topic, Partition: int32(n % 2), Value: make([]byte, 900_000)}).FirstErr())
+	}
+	r := newRun(t, at(k, topic)+`,"format":"raw"`)
+	must(t, r.try())
+	equal(t, slices.ContainsFunc(r.Batches[:4], func(batch *record.Batch) bool { return batch.Origin.File != r.Batches[0].Origin.File }), true)
+}
+
+// The stand-in only hangs up, so it is made to answer as Kafka does.
+func TestARefusedLoginIsDeniedWithoutTheBrokersWords(t *testing.T) {
+	t.Parallel()
+	k := kafkatest.NewFake(t, nil, kfake.EnableSASL())
+	k.Fake.ControlKey(int16(kmsg.SASLAuthenticate), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		k.Fake.KeepControl()
+		reply := request.ResponseKind().(*kmsg.SASLAuthenticateResponse)
+		reply.ErrorCode, reply.ErrorMessage = kerr.SaslAuthenticationFailed.Code, new("ann may not")
+		return reply, nil, true
+	})
+	r := newRun(t, at(k, "t")+`,"sasl":"plain","username":"ann","password":"wrong"`)
+	refusal, checks := connectortest.WantCode(t, r.try(), fault.SourceDenied), r.source.(connector.Checker).Check(t.Context(), nil)
+	equal(t, []any{refusal.Message, checks[0].Failed(), checks[1].Name, checks[1].Failed()}, []any{"cannot reach the cluster: the broker refused the login", false, "login", true})
 }

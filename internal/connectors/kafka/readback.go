@@ -39,7 +39,8 @@ func (s *stored) Expect(_ context.Context, batch *record.Batch) (expected connec
 	l, err := s.newLayout(s.topic, batch.Schema, key)
 	if err != nil {
 		return expected, err
-	} else if slices.Contains(l.key, -1) {
+	}
+	if slices.Contains(l.key, -1) {
 		key = nil
 	} else if len(key) > 0 {
 		s.decoding.KeyFormat, s.decoding.KeyColumn = l.keyFormat, key[0]

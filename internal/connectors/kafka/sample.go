@@ -48,11 +48,12 @@ func (s *source) sample(ctx context.Context, c *cluster, t *topic, extents []ext
 }
 
 func (s *sample) add(p piece) (err error) {
-	if p.bad != nil {
+	switch {
+	case p.bad != nil:
 		s.problem = cmp.Or(s.problem, error(p.bad.Cause))
-	} else if s.schema == nil {
+	case s.schema == nil:
 		s.schema = p.batch.Schema
-	} else {
+	default:
 		s.schema, err = s.schema.Merge(p.batch.Schema)
 	}
 	return err

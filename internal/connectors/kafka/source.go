@@ -18,7 +18,7 @@ type sourceSettings struct {
 	address
 	Topic  string             `json:"topic" plain:"true" scaffold:"true" example:"orders" doc:"The topic to read. Give one of topic and topics."`
 	Topics []string           `json:"topics" plain:"true" example:"[orders, \"shop.*\"]" doc:"Names or globs of topics, each read as its own stream. A glob leaves out names that start with an underscore."`
-	Read   connector.ReadMode `json:"read" plain:"true" enum:"full,incremental,cdc" doc:"incremental, the default, reads each message once, as a row. cdc takes them for changes to the rows of their keys, and is the default for Debezium. full reads the whole topic on every run."`
+	Read   connector.ReadMode `json:"read" plain:"true" enum:"incremental,cdc,full" doc:"incremental, the default, reads each message once, as a row. cdc takes them for changes to the rows of their keys, and is the default for Debezium. full reads the whole topic on every run."`
 	Start  string             `json:"start" plain:"true" enum:"earliest,latest,group" default:"earliest" doc:"Where a topic without a position starts. group takes over from the offsets that group has committed."`
 	decoding
 	Group  string `json:"group" address:"true" maxbytes:"255" example:"orders-copy" formerly:"group_id,groupID,group.id,consumer_group" doc:"The consumer group that is told the offsets, for lag tools. It is never joined. By default penstock. and the pipeline's name."`

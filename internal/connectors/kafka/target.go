@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	sizeConfig   = "max.message.bytes"
-	policyConfig = "cleanup.policy"
 	// usualLimit is Kafka's default for sizeConfig.
 	usualLimit = 1048588
 	mostLimit  = 64 << 20
@@ -75,21 +73,9 @@ func (s *sink) create(ctx context.Context, c *cluster, t *topic, plan blueprint,
 func (s *sink) describe(ctx context.Context, c *cluster, t *topic, plan blueprint) (*target, error) {
 	config := plan.config
 	if !t.missing() {
-		config = nil
-		request := kmsg.NewPtrDescribeConfigsRequest()
-		request.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: t.name, ConfigNames: []string{sizeConfig, policyConfig}}}
-		err := retrying(ctx, func() error {
-			reply, err := request.RequestWith(ctx, c)
-			for i := 0; err == nil && i < len(reply.Resources); i++ {
-				err = kerr.ErrorForCode(reply.Resources[i].ErrorCode)
-				for _, entry := range reply.Resources[i].Configs {
-					config = append(config, setting.Pair[string]{Key: entry.Name, Value: *cmp.Or(entry.Value, new(""))})
-				}
-			}
-			return err
-		})
-		if err != nil && !errors.Is(err, kerr.TopicAuthorizationFailed) {
-			return nil, s.failure(ctx, "read the settings of "+t.name, err)
+		var err error
+		if config, err = c.config(ctx, t.name); err != nil {
+			return nil, err
 		}
 	}
 	size, _ := config.Get(sizeConfig)

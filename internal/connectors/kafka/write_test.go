@@ -30,9 +30,9 @@ func resuming(pipeline string) connector.OpenRequest {
 	return connector.OpenRequest{Pipeline: pipeline, Read: connector.Incremental}
 }
 
-func openWriter(t *testing.T, sink connector.Sink, pipeline string) opened {
+func openWriter(t *testing.T, sink connector.Sink) opened {
 	t.Helper()
-	return openWith(t, sink, resuming(pipeline))
+	return openWith(t, sink, resuming("p"))
 }
 
 func openWith(t *testing.T, sink connector.Sink, request connector.OpenRequest) opened {
@@ -59,7 +59,7 @@ func TestAnotherPipelinesOpenTransactionHidesNoPosition(t *testing.T) {
 	ledger, proxy := k.Name(), k.Proxy()
 	settings := `,"timeout":"1s","positions_topic":"` + ledger + `"`
 	topic := k.Topic(1)
-	w := openWriter(t, newSink(t, at(proxy, topic)+settings), "p")
+	w := openWriter(t, newSink(t, at(proxy, topic)+settings))
 	dead := k.NewClient(kgo.TransactionalID(ledger))
 	must(t, dead.BeginTransaction())
 	must(t, dead.ProduceSync(t.Context(), entry{Version: entryVersion}.message(ledger, entryKey{Pipeline: "dead"})).FirstErr())
@@ -70,7 +70,7 @@ func TestAnotherPipelinesOpenTransactionHidesNoPosition(t *testing.T) {
 	})
 	connectortest.WantCode(t, w.commit("aborted"), fault.SinkUnreachable)
 	must(t, w.Close())
-	equal(t, openWriter(t, newSink(t, at(k, topic)+settings), "p").Held(), connector.Positions{"rows": "kept"})
+	equal(t, openWriter(t, newSink(t, at(k, topic)+settings)).Held(), connector.Positions{"rows": "kept"})
 	equal(t, kafkatest.Shown(k.Messages(topic)), []string{"nil `{\"id\":1}`"})
 	_, err := newSink(t, at(k, topic)+settings).Open(t.Context(), resuming("dead"))
 	connectortest.WantCode(t, err, fault.SinkConflict)
@@ -81,10 +81,10 @@ func TestOpeningAgainTakesNothingBackFromALaterRun(t *testing.T) {
 	k := kafkatest.New(t)
 	settings := at(k, k.Name())
 	earlier := newSink(t, settings)
-	w := openWriter(t, earlier, "p")
+	w := openWriter(t, earlier)
 	must(t, errors.Join(w.put(1), w.commit("1"), w.Close()))
-	w = openWriter(t, earlier, "p")
-	later := openWriter(t, newSink(t, settings), "p")
+	w = openWriter(t, earlier)
+	later := openWriter(t, newSink(t, settings))
 	must(t, errors.Join(later.put(2), later.commit("2"), w.put(2)))
 	connectortest.WantCode(t, w.commit("2"), fault.SinkFenced)
 	_, err := earlier.Open(t.Context(), resuming("p"))
@@ -107,7 +107,7 @@ func TestOnlyTheSendingCountsAgainstTheTransactionsTimeout(t *testing.T) {
 	t.Parallel()
 	k := kafkatest.NewFake(t, nil)
 	topic, proxy := k.Topic(1), k.Proxy()
-	w := openWriter(t, newSink(t, at(proxy, topic)+`,"transaction_timeout":"1s"`), "p")
+	w := openWriter(t, newSink(t, at(proxy, topic)+`,"transaction_timeout":"1s"`))
 	must(t, w.put(1))
 	time.Sleep(1500 * time.Millisecond)
 	must(t, errors.Join(w.put(2), w.commit("2"), w.put(3)))
@@ -125,7 +125,7 @@ func TestACommitLargerThanMemoryKeepsItsOrder(t *testing.T) {
 	t.Parallel()
 	k := kafkatest.New(t)
 	topic := k.Topic(1)
-	w := openWriter(t, newSink(t, at(k, topic)+`,"format":"text"`), "p")
+	w := openWriter(t, newSink(t, at(k, topic)+`,"format":"text"`))
 	value := func(n int) string { return strings.Repeat(string(rune('A'+n)), 300_000) }
 	for n := range 50 {
 		must(t, w.write(connectortest.Batch(t, "v:string", []any{value(n)})))
@@ -184,4 +184,14 @@ func TestWhatTheSinkRefuses(t *testing.T) {
 	}
 	_, err := newSink(t, at(k, "t")+`,"positions_topic":"`+k.Topic(1)+`"`).Open(t.Context(), resuming("p"))
 	equal(t, connectortest.WantCode(t, err, fault.SinkFailed).ConfigPath, "/positions_topic")
+}
+
+func TestAKeyIsSpeltAlikeWhateverTheOtherRowsHold(t *testing.T) {
+	t.Parallel()
+	k := kafkatest.New(t)
+	topic, mixed := k.Topic(1), connectortest.Batch(t, "*id:json", []any{`"a"`}, []any{"1"})
+	mixed.Schema.Fields[0].Mixed = true
+	_, err := connectortest.Write(t.Context(), newSink(t, at(k, topic)), connectortest.Batch(t, "*id:string", []any{"a"}), mixed)
+	must(t, err)
+	equal(t, kafkatest.Shown(k.Messages(topic)), []string{"`a` `{\"id\":\"a\"}`", "`a` `{\"id\":\"a\"}`", "`1` `{\"id\":1}`"})
 }

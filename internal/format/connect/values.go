@@ -60,7 +60,7 @@ func NewPlaceholder(text string) *Placeholder {
 	id := md5.Sum([]byte(text))
 	id[6], id[8] = id[6]&0x0f|0x30, id[8]&0x3f|0x80
 	quoted := record.AppendJSONString(nil, []byte(text))
-	return &Placeholder{text: text, spelt: fmt.Sprint([]byte(text)),
+	return &Placeholder{text: text, spelt: fmt.Sprintf("%d", []byte(text)),
 		texts: []string{text, base64.StdEncoding.EncodeToString([]byte(text)), string(record.AppendUUID(nil, id[:])), fmt.Sprintf("{%s:%s}", quoted, quoted)}}
 }
 

@@ -1,6 +1,8 @@
 package json
 
 import (
+	"bytes"
+
 	"github.com/penstock-io/penstock/internal/format"
 	"github.com/penstock-io/penstock/record"
 )
@@ -21,9 +23,11 @@ func observe(raw *record.Column) (guess format.Guess, halfPair bool) {
 			guess.Add(format.Only(record.JSON))
 		case '"':
 			fits := format.Only(record.String)
-			var whole bool
-			if scratch, whole = record.AppendUnquoted(scratch[:0], value); !whole {
-				fits, halfPair = 0, true
+			if mayHaveSurrogate(value) {
+				var whole bool
+				if scratch, whole = record.AppendUnquoted(scratch[:0], value); !whole {
+					fits, halfPair = 0, true
+				}
 			}
 			guess.Add(fits)
 		default:
@@ -31,6 +35,17 @@ func observe(raw *record.Column) (guess format.Guess, halfPair bool) {
 		}
 	}
 	return guess, halfPair
+}
+
+// mayHaveSurrogate looks for the letter first, which is rarer than the backslash in a string that holds JSON.
+func mayHaveSurrogate(quoted []byte) bool {
+	for rest := quoted; ; {
+		at := bytes.IndexByte(rest[1:], 'u')
+		if at < 0 || rest[at] == '\\' {
+			return at >= 0
+		}
+		rest = rest[at+1:]
+	}
 }
 
 func convert(raw *record.Column, to record.Type) (record.Column, bool) {

@@ -1,6 +1,8 @@
 package json
 
 import (
+	"bytes"
+
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/format"
 	"github.com/penstock-io/penstock/record"
@@ -10,7 +12,7 @@ import (
 // shares their Data. They must be UTF-8. It refuses several rows whose keys differ so much that fewer should be read at once.
 func Members(objects *record.Column) ([]format.RawColumn, *fault.Error) {
 	const mostCells = 1 << 20
-	t := &table{chunk: &format.Chunk{Data: objects.Data}, index: map[string]int{}}
+	t := &table{chunk: &format.Chunk{Data: objects.Data}, index: map[string]int{}, room: len(objects.Spans)}
 	for row, span := range objects.Spans {
 		if objects.IsNull(row) {
 			t.Rows++
@@ -43,6 +45,27 @@ func Check(text []byte) *fault.Error {
 func Infer(name string, raw *record.Column) (record.Field, record.Column) {
 	guess, _ := observe(raw) // a column with half of a pair stays JSON
 	field := guess.Field(name)
+	if column, shares := inPlace(raw, field.Type); shares {
+		return field, column
+	}
 	column, _ := convert(raw, field.Type) // it has the type that it was seen to have
 	return field, column
+}
+
+// inPlace is convert without a copy, for numbers and for strings without escapes.
+func inPlace(raw *record.Column, to record.Type) (_ record.Column, shares bool) {
+	column := record.Column{Type: to, Spans: raw.Spans, Data: raw.Data, Nulls: raw.Nulls, Absent: raw.Absent}
+	if to != record.String {
+		return column, to == record.Decimal && raw.Nulls == nil
+	}
+	column.Spans = make([]record.Span, len(raw.Spans))
+	for row, span := range raw.Spans {
+		if raw.IsNull(row) {
+			continue
+		} else if bytes.IndexByte(raw.Bytes(row), '\\') >= 0 {
+			return column, false
+		}
+		column.Spans[row] = record.Span{Start: span.Start + 1, End: span.End - 1}
+	}
+	return column, true
 }

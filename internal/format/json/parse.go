@@ -108,6 +108,8 @@ type table struct {
 	places []int
 	// lines counts the line ends before counted.
 	lines, counted int
+	// room is how many rows there are, if that is known.
+	room int
 }
 
 func (p parser) Parse(chunk *format.Chunk) (*format.Cells, error) {
@@ -260,6 +262,10 @@ func (t *table) place(key []byte) (int, *fault.Error) {
 		return 0, format.TooManyColumns()
 	}
 	t.index[string(name)] = len(t.Columns)
-	t.Columns = append(t.Columns, format.RawColumn{Name: string(name), Column: record.Column{Type: record.JSON, Data: t.chunk.Data}})
+	column := format.RawColumn{Name: string(name), Column: record.Column{Type: record.JSON, Data: t.chunk.Data}}
+	if t.Rows == 0 && len(t.Columns) < 64 { // the first row's keys are likely to be in all
+		column.Spans, column.Rows = make([]record.Span, 0, t.room), make([]int32, 0, t.room)
+	}
+	t.Columns = append(t.Columns, column)
 	return len(t.Columns) - 1, nil
 }
