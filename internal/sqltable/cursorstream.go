@@ -60,6 +60,8 @@ type MarkTerms struct {
 	Value, Measure, Future string
 	// Kinds, if set, are two conditions, for kinds of value of which one sorts wholly above the other.
 	Kinds []string
+	// Least, if set, is the value below which a cursor counts as NULL, as Value must have it.
+	Least string
 }
 
 // cursorQuery spells the statements about one stream.
@@ -127,6 +129,11 @@ func (s *Selection) unmeasurable(stream string) *fault.Error {
 func (q *cursorQuery) where(condition string, values ...string) Statement {
 	var sql strings.Builder
 	sql.WriteString(" FROM (" + q.SQL + ") AS q WHERE ")
+	if least := q.terms.Least; least != "" && strings.Contains(condition, "@ IS NULL") {
+		condition = strings.Replace(condition, "@ IS NULL", "(@ IS NULL OR @ < "+least+")", 1)
+	} else if least != "" {
+		condition = "@ >= " + least + " AND " + condition
+	}
 	n := 0
 	for _, r := range condition {
 		switch r {

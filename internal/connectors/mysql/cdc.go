@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
+	"strings"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
@@ -82,6 +83,8 @@ func (k *capture) admit(ctx context.Context) error {
 		return err
 	} else if i := slices.IndexFunc(checks, connector.Check.Failed); i >= 0 {
 		return checks[i].Problem
+	} else if i := slices.IndexFunc(checks, func(check connector.Check) bool { return strings.HasSuffix(check.Name, "_updates") }); i >= 0 {
+		k.out.Warn(checks[i].Problem)
 	}
 	if k.log, err = k.conn.describeLog(ctx); err != nil {
 		return err

@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"context"
-	"encoding/hex"
 	"fmt"
 	"slices"
 	"strconv"
@@ -48,7 +47,7 @@ func (all *charsets) of(ctx context.Context, collation uint64) (*charset, error)
 		for i := range every {
 			every[i] = byte(i)
 		}
-		converted, err := set.ask(ctx, every)
+		converted, err := set.ask(ctx, every, "convert(%s USING utf8mb4)")
 		if err != nil {
 			return nil, err
 		} else if runes := []rune(string(converted)); len(runes) == len(every) {
@@ -70,17 +69,20 @@ func (s *charset) toUTF8(ctx context.Context, text []byte) ([]byte, error) {
 	case s.plain && !slices.ContainsFunc(text, func(b byte) bool { return b >= utf8.RuneSelf }):
 		return text, nil
 	case s.runes == nil:
-		return s.ask(ctx, text)
+		return s.ask(ctx, text, losslessly)
 	}
 	converted := make([]byte, 0, 2*len(text))
 	for _, b := range text {
+		if s.runes[b] == '?' && b != '?' {
+			return []byte{0xff}, nil // as losslessly gives
+		}
 		converted = utf8.AppendRune(converted, s.runes[b])
 	}
 	return converted, nil
 }
 
-func (s *charset) ask(ctx context.Context, text []byte) ([]byte, error) {
-	converted, err := s.conn.row(ctx, fmt.Sprintf("SELECT convert(convert(x'%s' USING %s) USING utf8mb4)", hex.EncodeToString(text), syntax.Quote(s.name)))
+func (s *charset) ask(ctx context.Context, text []byte, conversion string) ([]byte, error) {
+	converted, err := s.conn.row(ctx, fmt.Sprintf("SELECT %s FROM (SELECT convert(x'%x' USING %s) AS v) AS given", fmt.Sprintf(conversion, "v"), text, syntax.Quote(s.name)))
 	if err != nil {
 		return nil, err
 	} else if converted[0] == "" {

@@ -51,8 +51,10 @@ func (c *conn) checkSettings(ctx context.Context) ([]connector.Check, error) {
 		"Sessions that are open keep the old value until they reconnect. "+set("binlog_format", "'ROW'"))
 	check("binlog_row_image", values["binlog_row_image"] == "FULL", "the log leaves out columns", set("binlog_row_image", "'FULL'"))
 	check("binlog_row_metadata", values["binlog_row_metadata"] == "FULL", "the log lacks the names, signs, labels and character sets of columns", set("binlog_row_metadata", "'FULL'"))
-	if updates := pick(values["log_replica_updates"] == "", "log_slave_updates", "log_replica_updates"); values[updates] != "ON" && c.replicates(ctx) {
-		check(updates, false, "the log of this replica lacks what it replicates", restart(updates+" = ON"))
+	if updates := pick(values["log_replica_updates"] == "", "log_slave_updates", "log_replica_updates"); values[updates] != "ON" {
+		if replica, sure := c.replicates(ctx); replica {
+			pick(sure, check, advise)(updates, false, "the log lacks whatever this server replicates from another", restart(updates+" = ON"))
+		}
 	}
 	if expiry, known := values["binlog_expire_logs_seconds"]; known {
 		seconds, _ := strconv.Atoi(expiry) // the server's own integer
@@ -67,14 +69,15 @@ func (c *conn) checkSettings(ctx context.Context) ([]connector.Check, error) {
 	return checks, nil
 }
 
-// replicates reports whether the server follows another, as far as the user may see.
-func (c *conn) replicates(ctx context.Context) bool {
-	if c.maria {
-		running, _ := c.row(ctx, "SHOW GLOBAL STATUS LIKE 'Slaves_running'") // a broken connection shows at the next statement
-		return running != nil && running.int(1) > 0
+// replicates reports whether the server is set up to follow another. A user who may not see that can tell only that
+// it does so now, or has at some time.
+func (c *conn) replicates(ctx context.Context) (replica, sure bool) {
+	status, err := c.row(ctx, pick(c.maria, "SHOW ALL SLAVES STATUS", pick(c.before(8, 1), "SHOW SLAVE STATUS", "SHOW REPLICA STATUS")))
+	if err == nil || !c.maria {
+		return status != nil, true
 	}
-	status, _ := c.row(ctx, "SHOW REPLICA STATUS") // likewise
-	return status != nil
+	facts, _ := c.row(ctx, "SELECT variable_value, @@gtid_slave_pos FROM information_schema.global_status WHERE variable_name = 'SLAVES_RUNNING'") // a broken connection shows at the next statement
+	return facts != nil && (facts.int(0) > 0 || facts[1] != ""), facts != nil && facts.int(0) > 0
 }
 
 // uncapturable says why a table's changes cannot be followed, or is nil.

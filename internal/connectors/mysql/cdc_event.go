@@ -85,7 +85,7 @@ func (f *follower) take(ctx context.Context, event *replication.BinlogEvent) err
 	case *replication.RowsEvent:
 		return f.takeRows(ctx, e, len(event.RawData))
 	case *replication.QueryEvent:
-		return f.takeStatement(string(e.Schema), string(e.Query))
+		return f.takeStatement(ctx, e, event.Header.Flags&replication.LOG_EVENT_THREAD_SPECIFIC_F != 0)
 	case *replication.XIDEvent:
 		f.commit()
 	default:

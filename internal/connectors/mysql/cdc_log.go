@@ -48,7 +48,7 @@ func (c *conn) logStatus(ctx context.Context) (row, error) {
 	status, err := c.row(ctx, pick(c.maria || c.before(8, 2), "SHOW MASTER STATUS", "SHOW BINARY LOG STATUS"))
 	switch {
 	case denied(err):
-		return nil, c.lacks("see the binary log's position", "REPLICATION CLIENT", "*.*")
+		return nil, c.lacks("see the binary log's position", "REPLICATION CLIENT, REPLICATION SLAVE", "*.*")
 	case err == nil && status == nil:
 		return nil, fault.New(fault.SourceUnprepared, "the server keeps no binary log")
 	}

@@ -159,6 +159,9 @@ func (c *loggedColumn) takeText(ctx context.Context, column *record.Column, text
 		text = []byte(address.String())
 	case c.stored.calendar():
 		m, ok := parseMoment(text)
+		if c.stored.family == timestamps && m.year == 0 && m.micros != 0 {
+			m = moment{1970, 1, 1, m.micros} // the library takes all of that first second for the zero date
+		}
 		return ok && c.moment(column, m), nil
 	case c.stored.family == durations:
 		micros, ok := parseDuration(text)

@@ -1,11 +1,11 @@
 package mysql
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/penstock-io/penstock/fault"
-	"github.com/penstock-io/penstock/internal/sqltable"
 )
 
 // shape is as much of a table's history as it takes to notice rows changing without a word in the log.
@@ -24,6 +24,8 @@ type columnShape struct {
 	Name    string `json:"name"`
 	Type    string `json:"type"`
 	Charset string `json:"charset,omitempty"`
+	// Filled says that the server puts a value of its own in the place of NULL.
+	Filled bool `json:"filled,omitempty"`
 }
 
 func (c columnShape) kind() *columnType {
@@ -37,9 +39,13 @@ func (t *capturedTable) reshape() {
 	was := t.at.shape
 	t.at.Columns, t.at.Key = nil, t.schema.Key
 	for _, column := range t.definition.columns {
-		now := columnShape{column.name, column.kind.String(), column.kind.charset}
+		now := columnShape{column.name, column.kind.String(), column.kind.charset, column.kind.fillsNull}
 		t.at.Columns = append(t.at.Columns, now)
-		if i := slices.IndexFunc(was.Columns, func(c columnShape) bool { return c.Name == now.Name }); i >= 0 && t.at.Stale == "" && !now.kind().keepsAll(was.Columns[i].kind()) {
+		switch i := slices.IndexFunc(was.Columns, func(c columnShape) bool { return c.Name == now.Name }); {
+		case t.at.Stale != "" || was.Columns == nil:
+		case now.Filled && (i < 0 || !was.Columns[i].Filled):
+			t.at.Stale = "the server has filled the column " + fault.Quote(now.Name) + " with numbers or the time"
+		case i >= 0 && !now.kind().keepsAll(was.Columns[i].kind()):
 			t.at.Stale = "the column " + fault.Quote(now.Name) + " was changed to " + fault.Cut(now.Type, 40)
 		}
 	}
@@ -49,13 +55,13 @@ func (t *capturedTable) reshape() {
 }
 
 // keepsAll reports whether a column that is altered to this type shows every value as it did before.
-// The server refuses to cut text or an integer, but rounds without a word.
+// The server refuses to cut text or an integer, but rounds and trims spaces without a word.
 func (t *columnType) keepsAll(old *columnType) bool {
 	switch {
 	case t.String() == old.String():
 		return true
 	case t.family != old.family || t.marked != old.marked:
-		return t.base == "varchar" && old.family == enums
+		return t.family == texts && t.base != "char" && old.family == enums
 	case t.family == decimals:
 		return t.scale >= old.scale
 	case t.family == enums || t.family == sets:
@@ -63,21 +69,21 @@ func (t *columnType) keepsAll(old *columnType) bool {
 	case t.calendar() || t.family == durations:
 		return t.size >= old.size
 	}
-	return t.family == integers || (t.family == texts && (t.base != "char" || old.base == "char")) || (t.family == binaries && t.base != "binary")
+	return t.family == integers || (t.family == texts && (t.long() || (!old.long() && t.size >= old.size && (t.base != "char" || old.base == "char")))) || (t.family == binaries && t.base != "binary")
 }
 
-// alteredBy follows one clause of an ALTER TABLE, and says how that has changed rows, or gives "".
-// A change of type is left to reshape.
-func (s *shape) alteredBy(clause phrase) string {
+// alteredBy follows one clause of an ALTER TABLE. It says how that has changed rows, or gives "", and which column it
+// has renamed. A change of type is left to reshape.
+func (s *shape) alteredBy(clause phrase) (cause, renamed string) {
 	verb := strings.ToLower(clause.next())
-	if clause.starts("partition") || clause.starts("tablespace") || (verb == "convert" && clause.starts("table")) {
-		return pick(slices.Contains([]string{"drop", "truncate", "exchange", "convert", "discard", "import"}, verb), "a partition or a tablespace was dropped, truncated or exchanged", "")
+	if clause.starts("partition") || slices.Contains([]string{"discard", "import"}, verb) || (verb == "convert" && clause.starts("table")) {
+		return pick(slices.Contains([]string{"drop", "truncate", "exchange", "convert", "discard", "import"}, verb), "a partition or a tablespace was dropped, truncated or exchanged", ""), ""
 	}
 	explicit := clause.take("column")
 	_ = clause.take("if", "exists") || clause.take("if", "not", "exists")
-	if len(clause) == 0 || (!explicit && clause[0].Kind == sqltable.Word &&
-		clause[0].Is("index", "key", "constraint", "primary", "unique", "foreign", "fulltext", "spatial", "check", "period", "system", "vector")) {
-		return ""
+	if len(clause) == 0 || clause[0].Is("index", "key", "constraint", "primary", "unique", "foreign", "fulltext", "spatial", "check") ||
+		clause.starts("period", "for") || clause.starts("system", "versioning") || clause.starts("vector", "index") || clause.starts("vector", "key") {
+		return "", ""
 	}
 	switch {
 	case verb == "add":
@@ -86,9 +92,7 @@ func (s *shape) alteredBy(clause phrase) string {
 			columns, _ = clause.list()
 		}
 		for _, column := range columns {
-			if cause := s.added(column); cause != "" {
-				return cause
-			}
+			cause = cmp.Or(cause, s.added(column))
 		}
 	case verb == "drop":
 		if name := strings.ToLower(clause.next()); !slices.Contains(s.Former, name) {
@@ -97,13 +101,13 @@ func (s *shape) alteredBy(clause phrase) string {
 	case verb == "change" || (verb == "rename" && explicit):
 		old := clause.next()
 		if clause.take("to"); len(clause) > 0 && clause[0].Bare() != old {
-			return "the column " + fault.Quote(old) + " was renamed to " + fault.Quote(clause.next())
+			return "the column " + fault.Quote(old) + " was renamed to " + fault.Quote(clause.next()), old
 		}
 		fallthrough
 	case verb == "modify":
-		return pick(clause.has("as", "("), "the expression of a generated column was changed", "")
+		cause = pick(clause.has("as", "("), "the expression of a generated column was changed", "")
 	}
-	return ""
+	return cause, ""
 }
 
 func (s *shape) added(column phrase) string {

@@ -1,24 +1,28 @@
 package mysql
 
 import (
+	"context"
 	"slices"
 	"strings"
+
+	"github.com/go-mysql-org/go-mysql/replication"
 
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/sqltable"
 )
 
 // takeStatement handles what the log has as SQL. The server has run it, so it need not be checked, only understood.
-func (f *follower) takeStatement(database, sql string) error {
-	if sql == "BEGIN" {
+// Temporary says that it may have used a temporary table.
+func (f *follower) takeStatement(ctx context.Context, e *replication.QueryEvent, temporary bool) error {
+	if string(e.Query) == "BEGIN" {
 		f.open, f.grouped = true, true
 		return nil
 	}
-	p := phraseOf(sql)
-	if p.starts("set", "statement") {
-		p, _ = p.after("for")
+	p, err := f.phraseIn(ctx, e)
+	if err != nil {
+		return err
 	}
-	if err := f.understand(database, p); err != nil {
+	if err := f.understand(string(e.Schema), p, temporary); err != nil {
 		return err
 	}
 	// MySQL's CREATE TABLE … SELECT opens a transaction for its rows.
@@ -28,7 +32,7 @@ func (f *follower) takeStatement(database, sql string) error {
 	return nil
 }
 
-func (f *follower) understand(database string, p phrase) error {
+func (f *follower) understand(database string, p phrase, temporary bool) error {
 	const undone = "a transaction that also wrote to a table without transactions has rolled some of them back"
 	switch {
 	case p.starts("commit"), p.starts("xa", "commit"), p.starts("xa", "rollback"):
@@ -48,7 +52,11 @@ func (f *follower) understand(database string, p phrase) error {
 		}
 	case p.take("truncate"):
 		p.take("table")
-		return f.truncate(f.feedFor(p.table(database)))
+		t := f.feedFor(p.table(database))
+		if t != nil && temporary {
+			return f.missing(t, "a session whose binlog_format is not ROW has truncated it, or a temporary table of its name")
+		}
+		return f.truncate(t)
 	case p.take("create"):
 		f.create(database, p)
 	case p.take("drop"):
@@ -56,7 +64,7 @@ func (f *follower) understand(database string, p phrase) error {
 	case p.take("rename"):
 		f.rename(database, p)
 	case p.take("alter"):
-		f.alter(database, p)
+		return f.alter(database, p)
 	case len(p) > 0 && p[0].Is("insert", "replace", "update", "delete", "with", "select", "do", "call", "load"):
 		return f.changedByStatement(database, p)
 	}
@@ -176,10 +184,10 @@ func (f *follower) rename(database string, p phrase) {
 	}
 }
 
-func (f *follower) alter(database string, p phrase) {
+func (f *follower) alter(database string, p phrase) error {
 	ignores := p.starts("ignore") || p.starts("online", "ignore")
 	if p.skip("online", "ignore"); !p.take("table") {
-		return
+		return nil
 	}
 	f.altered = true
 	p.take("if", "exists")
@@ -201,10 +209,17 @@ func (f *follower) alter(database string, p phrase) {
 			f.outdate(f.feedFor(other.table(database)), renamed)
 			f.outdate(t, renamed)
 		}
-		if t != nil {
-			f.outdate(t, t.at.alteredBy(clause))
+		if t == nil {
+			continue
+		}
+		cause, renamedColumn := t.at.alteredBy(clause)
+		if f.outdate(t, cause); renamedColumn != "" && f.conn.env.AdmitCursor(t.Object, renamedColumn) != nil {
+			// Another column may take its name, so that the mask would not miss it.
+			return sqltable.OfStream(t.Name, fault.New(fault.TrustMask, "in %s, %s, and it is masked", t.Name, cause).
+				Suggest("The operator gives the new name a mask. Then run with resync."))
 		}
 	}
+	return nil
 }
 
 // outdate notes that rows have changed without a word in the log, if there is a table and a cause.

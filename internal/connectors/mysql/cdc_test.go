@@ -90,14 +90,19 @@ func TestM6EachChangeHasTheColumnsOfItsTime(t *testing.T) {
 func TestRowsThatChangeBehindTheLogAreFlagged(t *testing.T) {
 	each(t, func(_ *testing.T, d testDatabase) {
 		for script, cause := range map[string]string{
-			"alter table t add tier int default 6; alter table t alter tier drop default": `"tier" was added with a default`,
-			"alter table t add (a int, b int not null)":                                   `"b" was added with a default`,
-			"alter table t change v w varchar(9)":                                         `"v" was renamed to "w"`,
-			"alter table t drop v; alter table t add V int":                               `"V" was replaced`,
-			"alter table t modify n decimal(5,1)":                                         `"n" was changed`,
-			"alter table t drop primary key, add primary key (id, n)":                     "key was changed",
-			"alter table t truncate partition p0":                                         "partition",
-			"create table x like t; rename table t to y, x to t; drop table y":            "taken its name",
+			"alter table t add tier int default 6; alter table t alter tier drop default":             `"tier" was added with a default`,
+			"alter table t add (a int, b int not null)":                                               `"b" was added with a default`,
+			"alter table t add vector int default 3":                                                  `"vector" was added with a default`,
+			"set sql_mode = 'NO_BACKSLASH_ESCAPES'; alter table t add c int comment 'C:\\' default 7": `"c" was added with a default`,
+			"set names sjis; alter table t add c int comment '\x95\\' default 7":                      `"c" was added with a default`,
+			"alter table t modify id int auto_increment":                                              `filled the column "id"`,
+			"alter table t modify v varchar(2)":                                                       `"v" was changed`,
+			"alter table t change v w varchar(9)":                                                     `"v" was renamed to "w"`,
+			"alter table t drop v; alter table t add V int":                                           `"V" was replaced`,
+			"alter table t modify n decimal(5,1)":                                                     `"n" was changed`,
+			"alter table t drop primary key, add primary key (id, n)":                                 "key was changed",
+			"alter table t truncate partition p0":                                                     "partition",
+			"create table x like t; rename table t to y, x to t; drop table y":                        "taken its name",
 			"alter table t add a int default null comment 'not null', add index (v), modify v varchar(30), modify n decimal(9,3), comment 'drop x'": "",
 		} {
 			m := d.mirrored("drop table if exists t; create table t (id int primary key, v varchar(9), n decimal(5,2)) partition by hash (id) partitions 2").resync()
@@ -117,9 +122,11 @@ func TestWhatTheLogLacksStopsTheStream(t *testing.T) {
 			statements + "insert into t values (1, 'a')":                                               "binlog_format",
 			statements + "update other, `t` set v = 'b' where t.id = other.id":                         "binlog_format",
 			"xa start 'x'; insert into t values (2, 'a'); xa end 'x'; xa prepare 'x'; xa rollback 'x'": "XA",
+			statements + "create temporary table t (id int); truncate t":                               "temporary",
 			"set binlog_row_image = 'MINIMAL'; insert into t (id) values (3)":                          "binlog_row_image",
 		}
-		if d.maria { // MySQL allows no such transaction with GTIDs
+		if d.maria { // MySQL has no such statement, and allows no such transaction with GTIDs
+			cases[statements+"analyze update t set v = 'c'"] = "binlog_format"
 			cases["begin; insert into other values (2); savepoint a; insert into t values (4, 'a'); insert into loose values (1); rollback to a; commit"] = "rolled"
 		}
 		d.Query("insert into t values (0, ''); insert into other values (0)")
@@ -230,5 +237,39 @@ func TestAPositionBelongsToItsDatabase(t *testing.T) {
 		other := wrap(t, d.server.New(t)).mirrored(plainTable)
 		other.positions = maps.Clone(d.mirrored(plainTable).resync().positions)
 		other.refuses("do 0", fault.SourceReplaced, "another database")
+	})
+}
+
+func TestAStatementIsReadAsItsSessionSpeltIt(t *testing.T) {
+	each(t, func(_ *testing.T, d testDatabase) {
+		m := d.mirrored("create table café (id int primary key)").resync()
+		session := d.server.Session()
+		session("set names latin1")
+		session("truncate `caf\xe9`")
+		m.after("", "café truncate {}")
+		if d.maria {
+			m.after("set sql_mode = 'MSSQL'; truncate [café]", "café truncate {}")
+		}
+		session("drop table `caf\xe9`; create table `caf\xe9` (id int)")
+		m.refuses("do 0", fault.SourceReplaced)
+	})
+}
+
+func TestACharacterThatUnicodeLacksStopsTheStream(t *testing.T) {
+	each(t, func(t *testing.T, d testDatabase) {
+		for set, character := range map[string]string{"sjis": "8740", "cp1251": "98"} {
+			m := d.mirrored("drop table if exists t; create table t (v varchar(9) character set " + set + " primary key); insert into t values ('?')")
+			m.after("", `t snapshot {"v":"?"}`).refuses("insert into t values (_"+set+" x'41"+character+"')", fault.DataUnsupported, "Unicode lacks")
+			_, err := d.TryRead(tableT)
+			sqltest.WantError(t, err, fault.DataUnsupported, "Unicode lacks")
+		}
+	})
+}
+
+func TestAMaskedColumnThatIsRenamedStopsTheStream(t *testing.T) {
+	each(t, func(_ *testing.T, d testDatabase) {
+		d.Through(sqltest.Masked())
+		d.mirrored("create table t (id int primary key, email text)").resync().
+			refuses("alter table t change email mail text, add email text; insert into t values (1, 'secret', null)", fault.TrustMask, `"mail"`)
 	})
 }

@@ -141,7 +141,8 @@ func (r *cellReader) uncarried() *fault.Error {
 		return fault.New(fault.DataUnsupported, "the column %q holds a date that is on no calendar, such as 0000-00-00", r.name).
 			InField(r.name).Suggest("Mend the value, or set zero_dates on the source to nullify or text.")
 	}
-	return fault.New(fault.DataUnsupported, "the column %q holds a value that is no valid %s", r.name, r.kind.holds).
+	what := pick(r.kind.holds == record.String, "a character that Unicode lacks", "a value that is no valid "+r.kind.holds.String())
+	return fault.New(fault.DataUnsupported, "the column %q holds %s", r.name, what).
 		InField(r.name).Suggest("Mend the value, or read a query that casts the column to BINARY. A read of changes then needs a resync.")
 }
 

@@ -71,7 +71,8 @@ func (d *cursorDialect) Terms(cursor string, t record.Type, lookback sqltable.Lo
 	switch d.parameter = "?"; {
 	case timed:
 		// Without a zone, it may be the local time of any.
-		d.parameter = "CAST(? AS DATETIME(6))"
+		d.parameter, terms.Least = "CAST(? AS DATETIME(6))", "TIMESTAMP '0001-01-01 00:00:00'"
+		terms.Value = "if(" + cursor + " >= " + terms.Least + ", " + terms.Value + ", NULL)"
 		terms.Future = "coalesce(" + cursor + " > now(6) + INTERVAL 1 " + pick(t == record.TimestampTZ, "MINUTE", "DAY") + ", 0)"
 	case t == record.Float:
 		d.parameter, terms.Value = "CAST(? AS DOUBLE)", "CAST(CAST("+cursor+" AS DOUBLE) AS CHAR)"

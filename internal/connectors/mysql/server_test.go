@@ -156,6 +156,10 @@ func TestDoctorMendsEachSettingOfTheServer(t *testing.T) {
 		wrap(t, server.New(t)).mirrored(plainTable).refuses("do 0", fault.SourceUnprepared, "binlog_ignore_db")
 		d.Query("create table c (id int primary key, t int, foreign key (t) references t (id) on delete set null)")
 		d.WantSourceChecks(`"table":"c","read":"cdc"`, "changes c: warn *")
+		if d.maria { // which, unlike MySQL, does not log what it replicates unless it is told to
+			d.Query(fmt.Sprintf("change master to master_host = '127.0.0.1', master_port = %d", server.Port))
+			m.refuses("do 0", fault.SourceUnprepared, "log_slave_updates")
+		}
 		d.Query("set global read_only = on")
 		sqltest.WantError(t, d.CheckSink(appending)[2].Problem, fault.SinkDenied, "read-only")
 	})

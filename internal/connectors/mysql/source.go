@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	my "github.com/go-mysql-org/go-mysql/mysql"
 
@@ -151,15 +152,25 @@ func (s *source) describe(ctx context.Context, c *conn, stream *stream) error {
 	return nil
 }
 
+// losslessly converts text to UTF-8. The server would put a question mark for a character that Unicode lacks, so text
+// that gains one becomes a byte that no reader takes for UTF-8.
+const losslessly = "if(char_length(replace(convert(%[1]s USING utf8mb4), '?', '')) < char_length(replace(%[1]s, '?', '')), x'ff', cast(convert(%[1]s USING utf8mb4) AS binary))"
+
 // takeColumns selects all that the definition has. A star would leave out the invisible ones.
 func (s *stream) takeColumns(zeroDates zeroPolicy) (err error) {
 	var fields []record.Field
+	var selected []string
 	for _, column := range s.definition.columns {
+		name := syntax.Quote(column.name)
+		if set := column.kind.charset; set != "" && set != "latin1" && set != "ucs2" && !strings.HasPrefix(set, "utf") {
+			name = fmt.Sprintf(losslessly+" AS %[1]s", name)
+		}
+		selected = append(selected, name)
 		s.cells = append(s.cells, &cellReader{name: column.name, kind: column.kind, zeroDates: zeroDates})
 		fields = append(fields, column.kind.field(column.name, true, zeroDates))
 	}
 	if s.schema, err = sqltable.KeyedSchema(fields, s.definition.key()); err == nil {
-		s.query.SQL = "SELECT " + sqltable.List(s.schema.Names(), ", ", syntax.Quote) + " FROM " + s.table.name.sql()
+		s.query.SQL = "SELECT " + strings.Join(selected, ", ") + " FROM " + s.table.name.sql()
 	}
 	return err
 }

@@ -101,5 +101,12 @@ func TestCursorsOfEveryKind(t *testing.T) {
 		k := d.Track(tableT + `,"cursor":"at","lookback":"5m"`)
 		k.Expect("", "a|2020-01-01T00:10:00")
 		k.Expect("insert into t values ('z', '2020-01-01 00:06')", "z|2020-01-01T00:06:00")
+		for _, kind := range []string{"datetime", "datetime not null", "timestamp null"} {
+			k = d.Track(tableT + `,"cursor":"c"`)
+			k.Expect("set sql_mode = '', time_zone = '+00:00'; drop table t; create table t (id int, c "+kind+", key (c)); insert into t values (1, '2020-01-01'), (2, 0)",
+				"1|2020-01-01T00:00:00"+pick(kind[0] == 't', "Z", ""), "2|")
+			k.Expect("set sql_mode = ''; insert into t values (3, 0)", "3|")
+			k.Expect("")
+		}
 	})
 }

@@ -173,6 +173,9 @@ func TestZeroDatesFollowOnePolicyOnBothPaths(t *testing.T) {
 		}
 		_, err := d.TryRead(tableT + `,"zero_dates":"fail"`)
 		sqltest.WantError(t, err, fault.DataUnsupported, "row 1", "zero_dates")
+		if d.maria { // which alone has the first second of 1970
+			d.mirrored("drop table t; create table t (ts timestamp(1) null)").resync().after("insert into t values ('1970-01-01 09:30:00.5')", `t insert {"ts":"1970-01-01T00:00:00.5Z"}`)
+		}
 	})
 }
 
