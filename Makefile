@@ -11,7 +11,7 @@ build:
 	CGO_ENABLED=0 go build -trimpath -o penstock ./cmd/penstock
 
 test:
-	@sh scripts/install postgres duckdb s3 kcat vault clients
+	@sh scripts/install postgres mariadb mysql duckdb s3 kcat vault clients
 	go test $(TESTFLAGS) ./...
 
 # The detector is slow, so it gets the code and the tests in which much happens at once.
@@ -19,7 +19,7 @@ RACE_PACKAGES = $(addprefix ./internal/,ordered engine supervisor server store f
 RACE_TESTS = Kill|LiveWrites|Cluster|Topolog|AtOnce|Parent|Child|Follow|Approv
 
 race:
-	@sh scripts/install race postgres duckdb s3
+	@sh scripts/install race postgres mariadb mysql duckdb s3
 	CGO_ENABLED=1 go test -race -count=1 $(RACE_PACKAGES)
 	CGO_ENABLED=1 go test -race -count=1 -run '$(RACE_TESTS)' ./test
 
@@ -32,7 +32,7 @@ docs:
 	go run ./internal/manual
 
 bench: build
-	@sh scripts/install postgres duckdb s3 kcat
+	@sh scripts/install postgres mariadb duckdb s3 kcat
 	go run ./bench -penstock ./penstock -rows $(ROWS)
 
 fuzz:

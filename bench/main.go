@@ -18,6 +18,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
+	"github.com/penstock-io/penstock/internal/mysqltest"
 	"github.com/penstock-io/penstock/internal/pgtest"
 	"github.com/penstock-io/penstock/internal/s3test"
 )
@@ -75,6 +76,15 @@ func run(binary string, rows, rounds int, only []string) (err error) {
 	defer func() { err = errors.Join(err, l.objects.Stop()) }()
 	if err := l.objects.Client.MakeBucket(context.Background(), bucket, minio.MakeBucketOptions{}); err != nil {
 		return err
+	}
+	if l.maria, err = mysqltest.Start(mysqltest.MariaDB, mariaSettings...); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, l.maria.Stop()) }()
+	if len(only) == 0 || slices.Contains(only, fromMySQL) {
+		if err := l.loadMariaDB(); err != nil {
+			return err
+		}
 	}
 	if len(only) == 0 || slices.Contains(only, "kafka-to-jsonl") {
 		var stop func() error

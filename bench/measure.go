@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/penstock-io/penstock/internal/mysqltest"
 	"github.com/penstock-io/penstock/internal/pgtest"
 	"github.com/penstock-io/penstock/internal/s3test"
 )
@@ -24,6 +25,8 @@ type lab struct {
 	source, sink  string
 	objects       *s3test.Server
 	broker        string
+	maria         *mysqltest.Server
+	mariaDatabase string
 }
 
 func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

@@ -81,7 +81,7 @@ func (l *lab) races() []race {
 		name: "cdc-catch-up", peerName: "PostgreSQL's subscription", round: l.catchUp,
 	}, {
 		name: "rest-to-http", peerName: "fetching and sending in turn", round: l.relay,
-	}, l.kafkaRace(), {
+	}, l.mysqlRace(), l.kafkaRace(), {
 		name: "start", peerName: "duckdb -c 'select 1'", reset: "echo " + quote(hello) + " > hello",
 		ours:      "exec " + quote(l.penstock) + " mcp < hello > reply",
 		peer:      duckdb("select 1") + " > reply",

@@ -19,6 +19,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/mysqltest"
 	"github.com/penstock-io/penstock/internal/pgtest"
 	"github.com/penstock-io/penstock/internal/s3test"
 )
@@ -33,7 +34,7 @@ func TestMain(m *testing.M) {
 	}
 	status := 1
 	if err == nil {
-		status = pgtest.Main(m)
+		status = mysqltest.StopShared(pgtest.Main(m))
 	}
 	if err := errors.Join(err, s3test.StopShared(), os.RemoveAll(folder)); err != nil {
 		fmt.Fprintln(os.Stderr, err)

@@ -19,6 +19,7 @@ import (
 	"github.com/penstock-io/penstock/internal/connectors"
 	"github.com/penstock-io/penstock/internal/connectors/bigquery/bigquerytest"
 	"github.com/penstock-io/penstock/internal/kafkatest"
+	"github.com/penstock-io/penstock/internal/mysqltest"
 	"github.com/penstock-io/penstock/internal/op"
 	"github.com/penstock-io/penstock/internal/pgtest"
 	"github.com/penstock-io/penstock/internal/spec"
@@ -77,6 +78,7 @@ func secretSettingsIn[T any](kind string, definitions []connector.Definition[T])
 // workingWith has what a block needs, beside its required settings, to get as far as using its secret.
 var workingWith = map[string]string{
 	"source postgres": ", table: people", "sink postgres": ", table: people, write: append", "transform mask": ", method: hash",
+	"source mysql": ", table: people", "sink mysql": ", table: people, write: append",
 	"connection file": ", path: in.csv, mask: {email: hash}",
 }
 
@@ -158,6 +160,8 @@ func (s secretSetting) plantings(w *workspace) []planting {
 		return []planting{{marker, refusal}}
 	case s.kind == "transform" || s.kind == "connection":
 		return []planting{{marker, badRow}}
+	case s.connector == "mysql" && s.isURL:
+		return mysqlPlantings(w)
 	case s.connector != "postgres" || !s.isURL:
 		w.Fatalf("give this test a server for %s", s.connector)
 	}
@@ -176,6 +180,22 @@ func (s secretSetting) plantings(w *workspace) []planting {
 		{"postgres://app:" + encodedMarker + "@" + server + "?sslmode=never", invalid},
 		{"postgres://app:" + markerHead + "@/" + markerTail + "@" + server, invalid},
 		{"host=127.0.0.1 port=" + address.Port() + " password=" + markerHead + markerTail, invalid},
+	}
+}
+
+func mysqlPlantings(w *workspace) []planting {
+	db := mysqltest.New(w, mysqltest.MariaDB)
+	right, wrong, server := db.Name+"_right", db.Name+"_wrong", fmt.Sprintf("127.0.0.1:%d/%s", db.Port, db.Name)
+	db.Query(fmt.Sprintf(`set sql_mode = 'NO_BACKSLASH_ESCAPES'; create user %s identified by '%s'; grant all on *.* to %[1]s; create user %[3]s identified by 'other';
+		create table people (email text); insert into people values ('a@example.org')`, right, strings.ReplaceAll(marker, "'", "''"), wrong))
+	invalid := endsIn(string(fault.FieldInvalid))
+	return []planting{
+		{"mysql://" + right + ":" + encodedMarker + "@" + server, badRow},
+		{"mysql://" + wrong + ":" + encodedMarker + "@" + server, endsIn(".denied")},
+		{"mysql://app:" + encodedMarker + "@" + w.unusedAddress() + "/shop", endsIn(".unreachable")},
+		{"mysql://" + wrong + "@" + server + "?password=" + encodedMarker, invalid},
+		{"mysql://app:" + markerHead + "@/" + markerTail + "@" + server, invalid},
+		{"app:" + markerHead + markerTail + "@tcp(" + server + ")", invalid},
 	}
 }
 

@@ -17,8 +17,8 @@ import (
 )
 
 type copyArguments struct {
-	From       string   `json:"from" required:"true" doc:"Copy without a pipeline file, from a path, a glob, a postgres:// or s3:// URL, a SQLite file, a connection (NAME or NAME:PATH), or - for stdin."`
-	To         string   `json:"to" required:"true" doc:"Where to copy to: a file, a folder (a new one ends in /), a postgres:// or s3:// URL, a SQLite file, a connection (NAME or NAME:PATH), or - for stdout."`
+	From       string   `json:"from" required:"true" doc:"Copy without a pipeline file, from a path, a glob, a postgres://, mysql:// or s3:// URL, a SQLite file, a connection (NAME or NAME:PATH), or - for stdin."`
+	To         string   `json:"to" required:"true" doc:"Where to copy to: a file, a folder (a new one ends in /), a postgres://, mysql:// or s3:// URL, a SQLite file, a connection (NAME or NAME:PATH), or - for stdout."`
 	Table      string   `json:"table" doc:"The table or tables (a glob) to read from a database. If only the sink is a database, the table to write."`
 	Query      string   `json:"query" doc:"A SELECT to read instead of a table."`
 	ToTable    string   `json:"to_table" doc:"The table to write. By default the source's name."`
@@ -52,13 +52,15 @@ func blockAt(address string) (block, error) {
 	switch {
 	case isURL && (scheme == "postgres" || scheme == "postgresql"):
 		return block{Type: "postgres", URL: address}, nil
+	case isURL && (scheme == "mysql" || scheme == "mariadb"):
+		return block{Type: "mysql", URL: address}, nil
 	case isURL && scheme == "s3":
 		bucket, key, _ := strings.Cut(rest, "/")
 		return block{Type: "s3", Bucket: bucket, Login: "environment", Path: key}, nil
 	case isSQLite || slices.Contains([]string{".db", ".sqlite", ".sqlite3"}, strings.ToLower(filepath.Ext(address))):
 		return block{Type: "sqlite", Path: strings.TrimPrefix(path, "//")}, nil
 	case isURL:
-		return block{}, fault.New(fault.InvalidArgument, "no connector takes %s:// URLs", scheme).Suggest("Give a path, a postgres:// or s3:// URL, or sqlite:PATH.")
+		return block{}, fault.New(fault.InvalidArgument, "no connector takes %s:// URLs", scheme).Suggest("Give a path, a postgres://, mysql:// or s3:// URL, or sqlite:PATH.")
 	}
 	return block{Type: "file", Path: address}, nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/penstock-io/penstock/internal/connectors/generator"
 	"github.com/penstock-io/penstock/internal/connectors/kafka"
 	"github.com/penstock-io/penstock/internal/connectors/log"
+	"github.com/penstock-io/penstock/internal/connectors/mysql"
 	"github.com/penstock-io/penstock/internal/connectors/postgres"
 	"github.com/penstock-io/penstock/internal/connectors/rest"
 	"github.com/penstock-io/penstock/internal/connectors/s3"
@@ -19,8 +20,8 @@ import (
 // Catalog returns the built-in connectors and transforms.
 func Catalog() *connector.Catalog {
 	return &connector.Catalog{
-		Sources:    []connector.Definition[connector.Source]{file.Source(), postgres.Source(), sqlite.Source(), s3.Source(), kafka.Source(), rest.Source(), singer.Source(), generator.Source()},
+		Sources:    []connector.Definition[connector.Source]{file.Source(), postgres.Source(), mysql.Source(), sqlite.Source(), s3.Source(), kafka.Source(), rest.Source(), singer.Source(), generator.Source()},
 		Transforms: transform.All(),
-		Sinks:      []connector.Definition[connector.Sink]{file.Sink(), postgres.Sink(), sqlite.Sink(), s3.Sink(), kafka.Sink(), rest.Sink(), bigquery.Sink(), log.Sink()},
+		Sinks:      []connector.Definition[connector.Sink]{file.Sink(), postgres.Sink(), mysql.Sink(), sqlite.Sink(), s3.Sink(), kafka.Sink(), rest.Sink(), bigquery.Sink(), log.Sink()},
 	}
 }

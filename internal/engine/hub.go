@@ -231,7 +231,7 @@ func (h *hub) plan() (rounds []*round) {
 		}
 		rounds[i].taps = append(rounds[i].taps, t)
 	}
-	if !h.reader.KeepsLog() || len(rounds) < 2 {
+	if !h.reader.OneLog() || len(rounds) < 2 {
 		return rounds
 	}
 	unled := slices.DeleteFunc(rounds, func(r *round) bool { return !slices.ContainsFunc(r.taps, func(t *tap) bool { return !t.led }) })

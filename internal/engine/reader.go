@@ -79,8 +79,14 @@ func (r *Reader) Error(err error) *fault.Error {
 // Read is how the source is read.
 func (r *Reader) Read() connector.ReadMode { return connector.ReadModeOf(r.Source) }
 
-// KeepsLog reports whether the source keeps changes for the pipeline, which one read at a time consumes.
+// KeepsLog reports whether the source keeps changes for the pipeline's sake.
 func (r *Reader) KeepsLog() bool {
+	_, lodges := r.Source.(connector.Lodger)
+	return lodges && r.OneLog()
+}
+
+// OneLog reports whether the changes of all the source's streams are in one log, which one read follows.
+func (r *Reader) OneLog() bool {
 	_, rereadable := r.Source.(connector.Rereadable)
 	return r.Read() == connector.CDC && !rereadable
 }

@@ -42,7 +42,7 @@ func (l *loader) loadStreams(p *Pipeline, doc *document, shared []*step) {
 			s.join(r)
 		}
 		// A stream that is not run stops no other, unless it has a part in their log.
-		if faulty := len(l.findings) > before; faulty && idle && l.resolving() && !l.Browsing && !r.Feed.KeepsLog() {
+		if faulty := len(l.findings) > before; faulty && idle && l.resolving() && !l.Browsing && !r.Feed.OneLog() {
 			l.findings, r.Lane = l.findings[:before], nil
 		} else if faulty {
 			p.Graph.Lanes = append(p.Graph.Lanes, r.Lane)
@@ -154,7 +154,7 @@ func (s *streamLoader) join(r *Row) {
 	sameTable := func(feed *engine.Feed) bool {
 		return feed.Source != nil && slices.Equal(feed.Source.Streams(), r.Feed.Source.Streams())
 	}
-	logged := r.Feed.KeepsLog()
+	logged := r.Feed.OneLog()
 	if i := slices.IndexFunc(s.places, own.overlaps); i >= 0 {
 		lane := s.places[i].lane
 		rival := lane.Feeds[slices.IndexFunc(lane.Feeds, func(feed *engine.Feed) bool { return placeOf(lane, feed.Name).overlaps(own) })]
