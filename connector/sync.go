@@ -151,6 +151,8 @@ type Unreadable struct {
 	// Text is the row as it was found, and Context whatever else its source needs to try it again.
 	Text, Context []byte
 	Cause         *fault.Error
+	// Key, if set, is one row of the columns of the stream's key, as far as they could be read.
+	Key *record.Batch
 }
 
 // Reparser is a Source that can try an Unreadable again, under its present settings.

@@ -348,3 +348,16 @@ func TestKafkaServesNamedStreamsAndSinksAtDifferentPlaces(t *testing.T) {
 	w.untilCommitted(k, "penstock.fan", a, 3)
 	w.equal([]any{w.values(inSQLite("fan.db", "select n from t")), len(w.linesOf("log.jsonl"))}, []any{3, 3})
 }
+
+func TestKafkaAbortedTransactionOfManyFetchesIsNotRead(t *testing.T) {
+	w, k := onKafka(t)
+	topic := k.Topic(1)
+	producer := k.NewClient(kgo.TransactionalID(topic), kgo.DefaultProduceTopic(topic), kgo.ProducerBatchMaxBytes(16<<10), kgo.ProducerBatchCompression(kgo.NoCompression()))
+	w.must(producer.BeginTransaction())
+	w.must(producer.ProduceSync(t.Context(), kafkatest.Numbered(0, 10, 50_000)...).FirstErr())
+	k.Send(topic, kafkatest.Numbered(0, 1, 3)...)
+	w.must(producer.EndTransaction(t.Context(), kgo.TryAbort))
+	w.until("the marker is written", func() bool { return k.Ends(topic)[0] > 0 })
+	w.good(w.ask(pipeline(topicOf(k, topic), toLines), "run", "-"))
+	w.equal(len(w.linesOf("out.jsonl")), 3)
+}

@@ -158,6 +158,12 @@ func (k *Keeper) Unreadable(_ context.Context, row connector.Unreadable) error {
 	k.startOver(row.Stream, target)
 	l := k.blank(row.Stream, target, atSource)
 	l.Text, l.Context, l.Unsure = bytes.Clone(row.Text), bytes.Clone(row.Context), true
+	if row.Key != nil && k.keyed() {
+		by := key{Columns: row.Key.Schema.Names()}
+		if by.Value = keyValue(nil, row.Key, placesOf(row.Key.Schema, by.Columns), 0); len(by.Value) > 0 {
+			l.Keys = []key{by}
+		}
+	}
 	if row.Cause.File != "" {
 		l.Origin = origin{File: row.Cause.File, Lines: true, Position: row.Cause.Line}
 	}

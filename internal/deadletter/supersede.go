@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/spec"
@@ -133,6 +134,16 @@ func (k *Keeper) supersede(h *hit, p *passage) {
 		return
 	}
 	first := p.At(p.First)
+	if len(l.Rows) == 0 {
+		// It was never read, so only a change that says all of its row is sure to have what it holds.
+		if at := p.span(p.First).end - 1; opAt(first, at).Removes() || (k.feed(l.Stream).Read() == connector.CDC && !rowOf(first, at).partial() && !first.Schema.Open) {
+			k.remove(l)
+		} else {
+			l.Outdated = true
+			k.touch(l)
+		}
+		return
+	}
 	if k.upserts() && !moves && !l.last().op().Removes() && !opAt(first, p.span(p.First).start).Partial() {
 		k.upsertOver(h, p)
 		return

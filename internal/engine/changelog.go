@@ -60,6 +60,27 @@ func (p *Plan) withTombstones(batch *record.Batch) (*record.Batch, error) {
 	return flat, nil
 }
 
+// stillTombstones puts back their column if a transform has kept them and dropped it, since they would pass for rows.
+func stillTombstones(given *record.Batch, applied connector.Applied) (*record.Batch, error) {
+	out, i := applied.Batch, given.Schema.Index(record.TombstoneColumn)
+	if i < 0 || out.Schema.Index(record.TombstoneColumn) >= 0 || given.Origin.Object == nil || !given.Origin.Object.Versioned {
+		return out, nil
+	}
+	marks := given.Columns[i]
+	if applied.From != nil || out.Rows == 0 {
+		marks = marks.Take(applied.From)
+	}
+	if !slices.Contains(marks.Ints, 1) {
+		return out, nil
+	}
+	schema, err := record.NewSchema(append(slices.Clip(out.Schema.Fields), given.Schema.Fields[i]), out.Schema.Key...)
+	if err != nil {
+		return nil, err
+	}
+	schema.Open = out.Schema.Open
+	return out.With(schema, append(slices.Clip(out.Columns), marks)), nil
+}
+
 // SpreadName returns the sink's name for the rows of a parent row, if each has a target of its own.
 func (p *Plan) SpreadName(parent []record.ParentValue) (name string, spread bool) {
 	if i := slices.IndexFunc(parent, func(value record.ParentValue) bool { return value.Field == p.Spread }); i >= 0 {

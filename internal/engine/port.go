@@ -114,7 +114,7 @@ func (o *port) reject(row connector.Unreadable) error {
 	}
 	row.Stream, row.Cause = stream, feed.Error(row.Cause)
 	if row.Cause.Stream = stream; feed.Veil.Masks() {
-		row.Text, row.Context = nil, nil // nobody knows which part of it is masked
+		row.Text, row.Context, row.Key = nil, nil, nil // nobody knows which part of it is masked
 	}
 	o.meter.read(stream, 1)
 	return o.send(len(row.Text), event{unreadable: &row})

@@ -188,6 +188,9 @@ func (r *runner) apply(binding *connector.Binding, batch *record.Batch, course *
 		return applied, 0, r.blame(batch.Stream, err)
 	}
 	applied.Batch = transform.WithWholes(binding, batch, applied)
+	if applied.Batch, err = stillTombstones(batch, applied); err != nil {
+		return applied, 0, r.blame(batch.Stream, err)
+	}
 	if applied.From != nil || applied.Batch.Rows == 0 {
 		dropped = batch.Rows
 		for i, row := range applied.From {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -46,9 +47,27 @@ func NewFake(t testing.TB, login []kgo.Opt, options ...kfake.Opt) *Cluster {
 		t.Fatal(err)
 	}
 	t.Cleanup(fake.Close)
+	listAborted(fake)
 	c := connect(t, fake.ListenAddrs(), login)
 	c.Fake = fake
 	return c
+}
+
+// listAborted mends the stand-in, which leaves the aborted transactions out of a reply that reaches the request's total limit,
+// so that clients take their messages for committed. Once there are transactions, only each partition's limit holds.
+func listAborted(fake *kfake.Cluster) {
+	transactions := false
+	fake.Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
+		switch request := request.(type) {
+		case *kmsg.InitProducerIDRequest:
+			transactions = transactions || request.TransactionalID != nil
+		case *kmsg.FetchRequest:
+			if transactions {
+				request.MaxBytes = math.MaxInt32
+			}
+		}
+		return nil, nil, false
+	})
 }
 
 func connect(t testing.TB, brokers []string, login []kgo.Opt) *Cluster {

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -52,9 +53,9 @@ func (w *writer) entriesFor(positions connector.Positions) map[entryKey]entry {
 	for name, position := range positions {
 		key := w.keyOf(name)
 		had := w.ledger.entries[key]
-		e := entry{Version: entryVersion, Position: position, TopicID: had.TopicID, Writer: w.id, Owner: w.owner}
+		e := entry{Version: entryVersion, Position: position, TopicID: had.TopicID, KeyForm: had.KeyForm, Writer: w.id, Owner: w.owner}
 		if s := w.streams[name]; s != nil {
-			e.TopicID = s.identity()
+			e.TopicID, e.KeyForm = s.identity(), s.keyForm
 		}
 		if e.Position != had.Position || e.TopicID != had.TopicID || !w.spool.empty() {
 			entries[key] = e
@@ -139,16 +140,31 @@ func (t *transaction) sweep(target *target, farewell []byte) error {
 	if err := t.flush(); err != nil {
 		return err
 	}
-	live := map[string]struct{}{}
-	err := t.cluster.scan(t.ctx, target.topic, func(m *kgo.Record, undecided bool) {
+	live, astray, partitioner := map[string]bool{}, map[string]bool{}, kgo.StickyKeyPartitioner(nil).ForTopic(target.name)
+	now, err := t.cluster.topic(t.ctx, target.name)
+	if err != nil {
+		return err
+	}
+	err = t.cluster.scan(t.ctx, now, func(m *kgo.Record, undecided bool) {
 		switch {
 		case m.Attrs.IsControl() || m.Key == nil:
+		case partitioner.Partition(m, len(now.leaders)) != int(m.Partition):
+			if at := fmt.Sprint(m.Partition, " ", string(m.Key)); m.Value != nil {
+				astray[at] = true
+			} else if !undecided {
+				delete(astray, at)
+			}
 		case m.Value != nil:
-			live[string(m.Key)] = struct{}{}
+			live[string(m.Key)] = true
 		case !undecided:
 			delete(live, string(m.Key))
 		}
 	})
+	// A tombstone there would have no order with the key's next message, so a reader could take it last.
+	if err == nil && len(astray) > 0 {
+		return fault.New(fault.SinkFailed, "the topic %s cannot be emptied: %d of its keys are in other partitions than Penstock sends them to", target.name, len(astray)).At("topic").
+			Suggest("It has got more partitions, or has another producer. Delete the topic or write to another, and resync.")
+	}
 	if err == nil && t.request.Removing != nil && len(live) > 0 {
 		err = t.request.Removing(int64(len(live)))
 	}

@@ -1,6 +1,8 @@
 package kafka
 
 import (
+	"slices"
+
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/format/connect"
 	"github.com/penstock-io/penstock/record"
@@ -99,4 +101,20 @@ func (w *decoded) readTimes(source connect.Values) {
 			w.changes[row].Time = column.Ints[row] * micros
 		}
 	}
+}
+
+// checkKey refuses changes that the sink would match by other columns than their messages' key. Only for that key does
+// Debezium send a change as a delete and an insert, and give a delete's values.
+func (r *reading) checkKey(f *feed, batch *record.Batch) error {
+	if !r.source.settings.Format.debezium() || r.Sync == nil || r.Sync.Needs == nil || f.checked.Equal(batch.Schema) ||
+		!slices.ContainsFunc(batch.Changes, func(c record.Change) bool { return c.Op == record.Update || c.Op == record.Delete }) {
+		return nil
+	}
+	needs, _ := r.Sync.Needs(f.object, batch.Schema) // the batch meets the same refusal on its way
+	if i := slices.IndexFunc(needs.Key, func(name string) bool { return !slices.Contains(batch.Schema.Key, name) }); i >= 0 {
+		return fault.New(fault.SinkKey, "the sink matches rows by %s, which is not in the key of the messages of %s, so it could miss updates and deletes", fault.Quote(needs.Key[i]), f.name).
+			Suggest("Leave key out on the sink, or name its columns in Debezium's message.key.columns.")
+	}
+	f.checked = batch.Schema
+	return nil
 }

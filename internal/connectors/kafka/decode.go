@@ -85,7 +85,9 @@ func (d *decoder) sift(ctx context.Context, from origin, messages []*kgo.Record,
 	if !coded || !aboutData(cause) {
 		return found, err
 	} else if len(messages) == 1 {
-		return append(found, piece{bad: unreadable(from, messages[0], cause)}), nil
+		bad := unreadable(from, messages[0], cause)
+		bad.Key = d.keyOf(ctx, from, messages[0])
+		return append(found, piece{bad: bad}), nil
 	}
 	middle := len(messages) / 2
 	if middle+1 < len(messages) && followsItsDelete(messages, middle) {
@@ -95,6 +97,16 @@ func (d *decoder) sift(ctx context.Context, from origin, messages []*kgo.Record,
 		return found, err
 	}
 	return d.sift(ctx, from, messages[middle:], found)
+}
+
+// keyOf reads a message's key alone, as that of a tombstone. It is nil if there is none, or if that cannot be read either.
+func (d *decoder) keyOf(ctx context.Context, from origin, m *kgo.Record) *record.Batch {
+	w := &decoded{decoder: d, ctx: ctx, from: from, messages: []*kgo.Record{{Key: m.Key}}}
+	if w.addKeys() != nil || w.declare() != nil || len(w.key) == 0 {
+		return nil
+	}
+	schema, _ := record.NewSchema(w.fields) // they were one object's members
+	return &record.Batch{Schema: schema, Columns: w.columns, Rows: 1}
 }
 
 func aboutData(err *fault.Error) bool { return strings.HasPrefix(string(err.Code), "data.") }
@@ -244,6 +256,6 @@ func (w *decoded) appendPart(column *record.Column, name string, m *kgo.Record) 
 }
 
 func reserved(name string) *fault.Error {
-	return fault.New(fault.ColumnConflict, "its value has a member %s, and a part of the message needs that name", name).InField(name).
+	return fault.New(fault.ColumnConflict, "it has a member %s, and a part of the message needs that name", name).InField(name).
 		Suggest("Read it with format: text.")
 }

@@ -39,6 +39,10 @@ func (w *writer) newEncoding(ctx context.Context, s *stream, batch *record.Batch
 			batch = asChanges(batch)
 		}
 	}
+	if w.request.Read == connector.CDC && batch.Schema.Index(record.TombstoneColumn) >= 0 {
+		return nil, fault.New(fault.ColumnConflict, "the changes have a column %s, which would mark a message without a value", record.TombstoneColumn).
+			InField(record.TombstoneColumn).Suggest("Rename or drop it with a transform.")
+	}
 	if e.layout, e.batch, err = w.layoutFor(s, batch); err != nil {
 		return nil, err
 	}
@@ -67,12 +71,17 @@ func (e *encoding) op(row int) record.Op {
 		return record.Delete
 	case e.batch.Changes != nil:
 		return e.batch.Changes[row].Op
-	case e.tombstone >= 0 && slices.Contains([]string{"true", "1"}, e.batch.Columns[e.tombstone].Text(row)):
+	case e.marked(row):
 		return record.Delete
 	case e.w.request.Read.Resumes():
 		return record.Insert
 	}
 	return record.Snapshot
+}
+
+// marked reports whether the row's own column makes it a tombstone.
+func (e *encoding) marked(row int) bool {
+	return e.tombstone >= 0 && slices.Contains([]string{"true", "1"}, e.batch.Columns[e.tombstone].Text(row))
 }
 
 // encode fills encoded, or says why the rows are refused.
@@ -88,6 +97,9 @@ func (e *encoding) encodeRow(row int) (cause *fault.Error) {
 	var m kmsg.Record
 	if m.Key, cause = e.keyOf(row); cause != nil {
 		return cause
+	} else if m.Key == nil && e.compacted() && len(e.named) > 0 {
+		return fault.New(fault.SinkRejected, "the row has no value for its key, as a truncate has none, and the topic %s is compacted", e.name).At("write").
+			Suggest("Set write to upsert, which keeps a compacted topic a table.")
 	} else if m.Key == nil && e.compacted() {
 		return fault.New(fault.SinkRejected, "the row has no key, and the topic %s is compacted", e.name).At("key").Suggest("Set key on the sink.")
 	}
@@ -102,6 +114,12 @@ func (e *encoding) encodeRow(row int) (cause *fault.Error) {
 		m.Value, cause = e.envelope(row, op)
 	case !op.Removes():
 		m.Value, cause = e.valueOf(row, op)
+	}
+	if e.marked(row) && (e.batch.Origin.Object == nil || !e.batch.Origin.Object.Versioned) && slices.ContainsFunc(e.value, func(i int) bool {
+		return !e.batch.Columns[i].IsNull(row) && !slices.Contains(e.key, i) && !isMetadata(e.schema.Fields[i].Name)
+	}) {
+		cause = fault.New(fault.ColumnConflict, "the row has values, and its column %s would make it a message without any", record.TombstoneColumn).
+			InField(record.TombstoneColumn).Suggest("Rename that column with a transform or, for a tombstone, leave only the key's.")
 	}
 	if cause == nil {
 		cause = e.add(&m)

@@ -73,13 +73,30 @@ type fetcher struct {
 	running      sync.WaitGroup
 	replies      chan fetched
 	busy         map[int32]bool
-	decompressor kgo.Decompressor
+	decompressor rationed
 	// room is the size of the next request. A broker sends one batch even if that is larger.
 	room int32
 	// turn counts the times that a cursor has moved.
 	turn int
 	// stale is the longest run of failures, if leaders may have changed.
 	stale int
+}
+
+// rationed stops a reply that opens into far more than the ones before it. What is left of it is asked for again.
+type rationed struct {
+	kgo.Decompressor
+	left int
+}
+
+var errRationed = errors.New("enough has been decompressed")
+
+func (r *rationed) Decompress(compressed []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+	if r.left <= 0 {
+		return nil, errRationed
+	}
+	opened, err := r.Decompressor.Decompress(compressed, codec)
+	r.left -= len(opened)
+	return opened, err
 }
 
 type fetched struct {
@@ -91,7 +108,7 @@ type fetched struct {
 
 // newFetcher's result must be stopped.
 func (c *cluster) newFetcher(ctx context.Context, cursors []*cursor) *fetcher {
-	f := &fetcher{cluster: c, cursors: cursors, replies: make(chan fetched), busy: map[int32]bool{}, room: firstBytes, decompressor: kgo.DefaultDecompressor()}
+	f := &fetcher{cluster: c, cursors: cursors, replies: make(chan fetched), busy: map[int32]bool{}, room: firstBytes, decompressor: rationed{Decompressor: kgo.DefaultDecompressor()}}
 	f.ctx, f.cancel = context.WithCancel(ctx)
 	return f
 }
@@ -251,6 +268,7 @@ func (f *fetcher) advance(got fetched) (arrivals []arrival, _ error) {
 	if got.err == nil {
 		got.err = kerr.ErrorForCode(got.reply.ErrorCode)
 	}
+	f.decompressor.left = 2 * openedBytes
 	blank := got.err == nil && !slices.ContainsFunc(got.reply.Topics, func(t kmsg.FetchResponseTopic) bool {
 		return slices.ContainsFunc(t.Partitions, func(p kmsg.FetchResponseTopicPartition) bool { return len(p.RecordBatches) > 0 })
 	})
@@ -295,14 +313,14 @@ func (f *fetcher) open(c *cursor, part *kmsg.FetchResponseTopicPartition, blank 
 	}
 	const recordBytes = 170 // what the client allocates for each
 	size := 0
-	opened, next := kgo.ProcessFetchPartition(options, part, f.decompressor, func(batch kgo.FetchBatchMetrics) { size += batch.UncompressedBytes + recordBytes*batch.NumRecords })
+	opened, next := kgo.ProcessFetchPartition(options, part, &f.decompressor, func(batch kgo.FetchBatchMetrics) { size += batch.UncompressedBytes + recordBytes*batch.NumRecords })
 	if size > 0 {
 		f.room = int32(min(int64(openedBytes)*int64(len(part.RecordBatches))/int64(size), fetchBytes, 2*int64(f.room)+firstBytes))
 	}
 	switch {
 	case part.ErrorCode != 0:
 		return nil, opened.Err
-	case opened.Err != nil:
+	case opened.Err != nil && !errors.Is(opened.Err, errRationed):
 		return nil, fault.New(f.failed, "partition %d of %s has a batch after offset %d that cannot be read: %v", c.partition, c.topic.name, c.next, opened.Err)
 	case next > c.next || !blank || c.end == endless:
 		c.blanks = 0

@@ -3,6 +3,8 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 
 	"github.com/penstock-io/penstock/connector"
@@ -14,6 +16,8 @@ import (
 // layout says which columns of a schema make which parts of a message. An index is -1 if there is no such column.
 type layout struct {
 	schema *record.Schema
+	// inferred says that the values at hand have decided its types.
+	inferred bool
 	// named is the key as it was asked for, which an open schema may lack a part of.
 	named              []string
 	bare               bool
@@ -41,10 +45,18 @@ func (s *sink) keyFor(request *connector.OpenRequest, batch *record.Batch) []str
 }
 
 // keyFormatFor leaves a key that came from a message as it was.
-func (s *sink) keyFormatFor(key []string) keyFormat {
+func (s *sink) keyFormatFor(schema *record.Schema, key []string) keyFormat {
+	var was keyFormat
+	if len(key) > 0 && schema.Index(key[0]) >= 0 && schema.Fields[schema.Index(key[0])].Native.System == system {
+		was = keyFormat(schema.Fields[schema.Index(key[0])].Native.Name)
+	}
 	switch format := s.settings.Format; {
 	case s.settings.KeyFormat != "":
 		return s.settings.KeyFormat
+	case was == avroKeys && format.avro():
+		return avroKeys
+	case was == jsonKeys && !format.avro() && (format.typed() || !s.isBare(key)):
+		return jsonKeys
 	case s.isBare(key):
 		return stringKeys
 	case format.avro():
@@ -60,8 +72,8 @@ func (s *sink) isBare(key []string) bool {
 	return len(key) == 1 && key[0] == keyColumn && !s.settings.Format.debezium()
 }
 
-func (s *sink) newLayout(topic string, schema *record.Schema, key []string) (*layout, error) {
-	l := &layout{schema: schema, named: key, bare: s.isBare(key), keyFormat: s.keyFormatFor(key), headers: schema.Index(headersColumn), tombstone: schema.Index(record.TombstoneColumn), whole: -1}
+func (s *sink) newLayout(topic string, schema *record.Schema, key []string, inferred bool) (*layout, error) {
+	l := &layout{schema: schema, inferred: inferred, named: key, bare: s.isBare(key), keyFormat: s.keyFormatFor(schema, key), headers: schema.Index(headersColumn), tombstone: schema.Index(record.TombstoneColumn), whole: -1}
 	for _, name := range key {
 		if l.key = append(l.key, schema.Index(name)); schema.Index(name) < 0 && !schema.Open && len(schema.Fields) > 0 {
 			return nil, fault.New(fault.SinkKey, "the rows lack the key column %s", fault.Quote(name)).At("key").Suggest("%s", fault.Choose(name, schema.Names()))
@@ -107,7 +119,7 @@ func (l *layout) chooseWhole(format valueFormat) error {
 func (s *sink) addSpellers(l *layout, topic string) {
 	format := s.settings.Format
 	// What the values at hand suggest of a decimal's scale may not hold for the next.
-	style := connect.Style{Debezium: format != avroValues && format.typed(), TextDecimals: s.settings.Decimals == "string" || l.schema.Open}
+	style := connect.Style{Debezium: format != avroValues && format.typed(), TextDecimals: s.settings.Decimals == "string" || l.inferred}
 	structOf := func(name string, columns []int, required bool) *connect.Type {
 		t := &connect.Type{Kind: connect.Struct, Name: topic + "." + name}
 		for _, i := range columns {
@@ -200,7 +212,27 @@ func (w *writer) layoutFor(s *stream, batch *record.Batch) (_ *layout, _ *record
 		}
 	}
 	if old := cmp.Or(s.layout, &layout{}); !old.schema.Equal(batch.Schema) || !slices.Equal(old.named, key) {
-		s.layout, err = w.newLayout(s.name, batch.Schema, key)
+		s.layout, err = w.newLayout(s.name, batch.Schema, key, batch.Schema.Open || batch.Origin.Lines)
 	}
 	return s.layout, batch, err
+}
+
+// keyForm is the same for layouts that give equal keys the same bytes, and so the same partition.
+func (l *layout) keyForm() string {
+	form := fmt.Appendf(nil, "%q %t", l.named, l.keyFormat == jsonKeys)
+	switch {
+	case l.keySpeller != nil && l.keySpeller.avro:
+		form = append(form, l.keySpeller.kind.AvroSchema()...)
+	case l.keySpeller != nil:
+		form = fmt.Appendf(form, "%t %s", l.keySpeller.wrapped, l.keySpeller.kind.JSONSchema())
+	default:
+		for _, i := range l.key {
+			field := l.schema.Fields[i]
+			if l.inferred {
+				field.Scale = 0 // its values keep their own spelling
+			}
+			form = fmt.Appendf(form, " %t %d", l.keyFormat == jsonKeys && field.Type.Numeric(), field.Scale)
+		}
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256(form))
 }

@@ -27,6 +27,8 @@ type entry struct {
 	Position connector.Position `json:"position"`
 	// TopicID is "" until the stream has had a batch.
 	TopicID string `json:"topic_id"`
+	// KeyForm is that of the stream's keys in this topic, if later messages must find the earlier ones by them.
+	KeyForm string `json:"key_form,omitempty"`
 	// Writer is the transactional id, and Owner tells apart the runs that have used it.
 	Writer string `json:"writer"`
 	Owner  string `json:"owner"`

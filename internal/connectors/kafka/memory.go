@@ -43,51 +43,49 @@ func padded(batch *record.Batch, names, key []string) (*record.Batch, error) {
 }
 
 // forMasks adds the masked columns that a batch lacks, which masks would otherwise take for renamed, though a tombstone lacks them all.
-// It looks for a rename itself: a new column that is not masked, in a row from which on a masked one is no longer seen.
+// It looks for a rename itself: a new column that is not masked, and that no row has beside a masked one.
 // Expected names masked columns that only later messages may have.
 func (m *memory) forMasks(d *decoder, batch *record.Batch, expected []string) (*record.Batch, error) {
-	var masked []string
-	missed, lastSeen := "", batch.Rows
-	firstSeen := map[string]int{}
+	var fresh []int
 	for i, field := range batch.Schema.Fields {
-		if row, _ := presence(&batch.Columns[i]); row >= 0 && !slices.Contains(m.Columns, field.Name) {
-			m.Columns, firstSeen[field.Name] = append(m.Columns, field.Name), row
+		if together(batch, i, i) && !slices.Contains(m.Columns, field.Name) {
+			m.Columns, fresh = append(m.Columns, field.Name), append(fresh, i)
 		}
 	}
 	if len(m.Columns) > record.MaxColumns {
 		return nil, ofStream(format.TooManyColumns(), batch.Stream)
 	}
-	for _, name := range m.Columns {
-		if !d.masks(batch.Origin.Object, name) {
+	masked := slices.DeleteFunc(slices.Clone(m.Columns), func(name string) bool { return !d.masks(batch.Origin.Object, name) })
+	inValue := func(names []string) []string { return slices.DeleteFunc(slices.Clone(names), isMetadata) }
+	// Until one has been seen, those of later messages stand for them.
+	watched := inValue(masked)
+	if len(watched) == 0 {
+		watched = inValue(expected)
+	}
+	for _, i := range fresh {
+		name := batch.Schema.Fields[i].Name
+		if _, declared := d.Columns.Get(name); declared || isMetadata(name) || slices.Contains(masked, name) || slices.Contains(batch.Schema.Key, name) {
 			continue
 		}
-		last := -1
-		if i := batch.Schema.Index(name); i >= 0 {
-			_, last = presence(&batch.Columns[i])
-		}
-		if masked = append(masked, name); last < lastSeen && name != keyColumn && name != headersColumn {
-			missed, lastSeen = name, last
-		}
-	}
-	for name, row := range firstSeen {
-		if _, declared := d.Columns.Get(name); row > lastSeen && !declared && !slices.Contains(masked, name) {
+		if missed := slices.IndexFunc(watched, func(other string) bool { return !together(batch, i, batch.Schema.Index(other)) }); missed >= 0 {
 			// The new name is not shown, since it may be data.
-			return nil, ofStream(fault.New(fault.TrustMask, "%s is not read: the masked column %s is missing where a new one turns up, so it may have been renamed", batch.Stream, fault.Quote(missed)).
+			return nil, ofStream(fault.New(fault.TrustMask, "%s is not read: the masked column %s is missing where a new one turns up, so it may have been renamed", batch.Stream, fault.Quote(watched[missed])).
 				At("connection").Suggest("Ask the operator to add the new column to the connection's mask in penstock.yaml or, if it is harmless, to its columns."), batch.Stream)
 		}
 	}
 	return padded(batch, slices.Compact(slices.Sorted(slices.Values(append(masked, expected...)))), batch.Schema.Key)
 }
 
-// presence returns the first and the last row that is not absent, or -1.
-func presence(column *record.Column) (first, last int) {
-	first, last = -1, -1
-	for row := range column.Len() {
-		if !column.IsAbsent(row) {
-			if last = row; first < 0 {
-				first = row
-			}
+func isMetadata(name string) bool {
+	return slices.Contains([]string{keyColumn, headersColumn, "_topic", "_partition", "_offset", "_timestamp"}, name)
+}
+
+// together reports whether some row has both columns. The second may be -1.
+func together(batch *record.Batch, i, j int) bool {
+	for row := 0; row < batch.Rows && j >= 0; row++ {
+		if !batch.Columns[i].IsAbsent(row) && !batch.Columns[j].IsAbsent(row) {
+			return true
 		}
 	}
-	return first, last
+	return false
 }

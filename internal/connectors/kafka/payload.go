@@ -193,22 +193,26 @@ func (w *decoded) addJSON(p part) *fault.Error {
 	if err := w.checkNames(); err != nil || others == nil {
 		return err
 	}
+	if _, declared := w.Columns.Get(valueColumn); w.env.Masks() && !declared && !w.masks(w.from.object, valueColumn) {
+		return fault.New(fault.DataMismatch, "it is no JSON object, so masks cannot tell what it holds").
+			Suggest("The operator can mask %s, or list it under the connection's columns.", valueColumn)
+	}
 	whole, err := p.column(record.String)
 	w.add(record.Field{Name: valueColumn}, whole.Without(w.rowsWhere(func(row int) bool { return !objects.IsNull(row) })))
 	return err
 }
 
-// keysAre goes by the first key where Avro values leave it open, since their keys are as often plain text.
+// keysAre goes by the first key where values with a schema leave it open, since their keys are as often plain text.
 func (w *decoded) keysAre(keys part) keyFormat {
-	_, _, framed := unframe(keys.payloads[max(slices.IndexFunc(keys.payloads, func(key []byte) bool { return key != nil }), 0)])
+	first := keys.payloads[max(slices.IndexFunc(keys.payloads, func(key []byte) bool { return key != nil }), 0)]
 	switch {
 	case w.KeyFormat != "":
 		return w.KeyFormat
 	case w.Format == rawValues:
 		return bytesKeys
-	case w.Format == debeziumValues:
+	case w.Format == debeziumValues || (w.Format == connectValues && isWrapped(first)):
 		return jsonKeys
-	case w.Format.avro() && framed:
+	case w.Format.avro() && isFramed(first):
 		return avroKeys
 	}
 	return stringKeys
@@ -243,15 +247,21 @@ func (w *decoded) addKeys() *fault.Error {
 	if err == nil && values != nil && (wanted || values.Structs()) {
 		own, _, err = w.columnsOf(values, name)
 	}
-	if err == nil && w.Format == avroValues && w.KeyFormat == "" && values == nil && slices.ContainsFunc(keys.payloads, isFramed) {
+	if typed := map[valueFormat]func([]byte) bool{avroValues: isFramed, connectValues: isWrapped}[w.Format]; err == nil && typed != nil && w.KeyFormat == "" && values == nil && slices.ContainsFunc(keys.payloads, typed) {
 		err = connect.Unlike()
 	}
 	for i := 0; i < len(own.fields) && err == nil; i++ {
-		// Debezium's key and value may come through different converters.
-		w.key, err = append(w.key, own.fields[i].Name), w.fill(own.fields[i], own.columns[i], !w.Format.debezium())
+		w.key, err = append(w.key, own.fields[i].Name), w.fill(own.fields[i], own.columns[i], true)
+		if err != nil && w.Format.debezium() {
+			err.Suggest("If the key has no schema, give this column's type in connect_types.")
+		} else if err == nil && values != nil {
+			w.fields[w.index(own.fields[i].Name)].Native = record.Native{System: system, Name: string(w.keysAre(keys))}
+		}
 	}
 	return keys.blame(err)
 }
+
+func isWrapped(payload []byte) bool { return bytes.HasPrefix(payload, []byte(`{"schema":`)) }
 
 func isFramed(payload []byte) bool {
 	_, _, framed := unframe(payload)

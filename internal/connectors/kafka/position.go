@@ -36,7 +36,7 @@ func positionIn(t *topic, text connector.Position) (position, error) {
 	p, ours := parsePosition(text)
 	switch {
 	case p.Version > positionVersion:
-		return p, fault.New(fault.SourceFailed, "the position of %s was written by a later release", t.name).Suggest("Use that release.")
+		return p, fault.New(fault.StoreNewer, "the position of %s was written by a later release", t.name).Suggest("Use that release.")
 	case !ours || p.Topic != t.name:
 		return p, fault.New(fault.SourceReplaced, "the position of %s is that of another topic, or of another kind of source", t.name)
 	case p.Cluster != t.cluster:

@@ -37,6 +37,8 @@ type feed struct {
 	// These are the deliverer's.
 	memory       memory
 	sent, warned bool
+	// checked is the last schema whose key has suited the sink.
+	checked *record.Schema
 }
 
 func (r *reading) skips(name string) bool {
@@ -53,7 +55,8 @@ func (r *reading) sync(ctx context.Context, topics []*topic) error {
 		}
 	}
 	for _, t := range topics {
-		if err := r.open(ctx, t, false); err != nil {
+		// What a glob has matched since an earlier run is as new as what it matches during one.
+		if err := r.open(ctx, t, len(r.From) > 0 && !slices.Contains(r.source.Streams(), t.name)); err != nil {
 			return err
 		}
 	}
@@ -78,6 +81,9 @@ func (r *reading) open(ctx context.Context, t *topic, newcomer bool) error {
 		f.unrecorded = r.From != nil && !newcomer && r.source.settings.Start != "earliest"
 		from.Offsets, err = r.startOf(ctx, f, extents)
 	}
+	if r.From == nil && !r.Preview && slices.ContainsFunc(extents, func(e extent) bool { return e.start > 0 }) {
+		r.out.Warn(fault.New(fault.DataSkipped, "%s no longer has its oldest messages", t.name).Suggest("A copy may have rows that the topic has lost to retention, and a resync would remove them."))
+	}
 	if f.memory = from.memory; err == nil {
 		r.feeds, err = append(r.feeds, f), r.addCursors(f, from, extents)
 	}
@@ -94,6 +100,8 @@ func (r *reading) startOf(ctx context.Context, f *feed, extents []extent) (offse
 	if offsets = slices.Repeat([]int64{-1}, len(extents)); f.unrecorded && r.source.settings.Start == "group" {
 		if offsets, err = r.cluster.committed(ctx, r.source.settings.Group, f.name, len(extents)); err != nil {
 			return nil, r.source.failure(ctx, "read the group's offsets", err)
+		} else if slices.Max(offsets) < 0 {
+			r.out.Warn(fault.New(fault.SourceNotFound, "the group has no offsets in %s, which is read from its beginning", f.name).At("group").Suggest("Check the group's name."))
 		}
 	}
 	for i, e := range extents {
@@ -278,6 +286,9 @@ func (r *reading) emit(f *feed, batch *record.Batch) (err error) {
 		if batch, err = f.memory.keyed(batch); err != nil {
 			return err
 		}
+	}
+	if err := r.checkKey(f, batch); err != nil {
+		return ofStream(err, f.name)
 	}
 	if r.source.env.Masks() {
 		if batch, err = f.memory.forMasks(r.source.decoder, batch, f.masked); err != nil {

@@ -338,3 +338,32 @@ func TestARefusedLoginIsDeniedWithoutTheBrokersWords(t *testing.T) {
 	refusal, checks := connectortest.WantCode(t, r.try(), fault.SourceDenied), r.source.(connector.Checker).Check(t.Context(), nil)
 	equal(t, []any{refusal.Message, checks[0].Failed(), checks[1].Name, checks[1].Failed()}, []any{"cannot reach the cluster: the broker refused the login", false, "login", true})
 }
+
+func TestAReplyThatOpensIntoTooMuchIsReadInParts(t *testing.T) {
+	k := kafkatest.New(t)
+	topic, long := k.Topic(2), strings.Repeat("x", 900_000)
+	client := k.NewClient(kgo.ProducerBatchCompression(kgo.ZstdCompression()))
+	for n := range 40 {
+		must(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: topic, Partition: int32(n % 2), Value: []byte(long)}).FirstErr())
+	}
+	c, err := connectortest.Build(t, Source(), connectortest.NewEnv(t), "{"+at(k, topic)+"}").(*source).connect()
+	must(t, err)
+	defer c.Close()
+	found, err := c.topic(t.Context(), topic)
+	must(t, err)
+	f := c.newFetcher(t.Context(), []*cursor{newCursor(found, 0, 0, 20), newCursor(found, 1, 0, 20)})
+	defer f.stop()
+	next := map[int32]int64{}
+	for !f.done() {
+		opened := 0
+		must(t, f.poll(func(c *cursor, messages []*kgo.Record) error {
+			for _, m := range messages {
+				equal(t, m.Offset, next[c.partition])
+				next[c.partition], opened = m.Offset+1, opened+len(m.Value)
+			}
+			return nil
+		}))
+		equal(t, opened < 2*openedBytes+len(long), true)
+	}
+	equal(t, next, map[int32]int64{0: 20, 1: 20})
+}

@@ -36,7 +36,7 @@ func (s *stored) Expect(_ context.Context, batch *record.Batch) (expected connec
 	if s.settings.Format.typed() {
 		batch = batch.Unmix()
 	}
-	l, err := s.newLayout(s.topic, batch.Schema, key)
+	l, err := s.newLayout(s.topic, batch.Schema, key, batch.Schema.Open || batch.Origin.Lines)
 	if err != nil {
 		return expected, err
 	}

@@ -44,7 +44,7 @@ type sinkSettings struct {
 
 // Sink writes topics.
 func Sink() connector.Definition[connector.Sink] {
-	info := connector.Info{Name: "kafka", Tier: connector.Tested, Description: "Writes Kafka topics in transactions, as JSON, text, raw bytes, Avro or Debezium's changes, partitioned by key."}
+	info := connector.Info{Name: system, Tier: connector.Tested, Description: "Writes Kafka topics in transactions, as JSON, text, raw bytes, Avro or Debezium's changes, partitioned by key."}
 	return connector.Define(info, func(settings sinkSettings, env *connector.Env) (connector.Sink, error) {
 		site, findings := newSite(settings.address, env, sinkSide)
 		s := &sink{site: site, settings: settings, owner: rand.Text()}
@@ -153,6 +153,10 @@ func (s *sink) Rehearse(ctx context.Context, request connector.OpenRequest, repo
 func (s *sink) open(ctx context.Context, request connector.OpenRequest, report func(connector.Effect)) (connector.Writer, error) {
 	w := &writer{sink: s, request: request, mode: s.Mode(request.Read), id: s.transactionalID(request), report: report,
 		targets: map[string]*target{}, streams: map[string]*stream{}}
+	if request.Tolerant && w.mode == connector.Append && request.Read == connector.CDC && s.settings.Format.debezium() {
+		request.Warn(fault.New(fault.DLQHeld, "under append, a dead letter that is replayed comes after the later changes to its row, and readers would apply it last").
+			At("write").Suggest("Leave write out, so that later changes supersede their letters."))
+	}
 	var options []kgo.Opt
 	if report == nil {
 		options = []kgo.Opt{kgo.TransactionalID(w.id), kgo.TransactionTimeout(s.timeout), kgo.ProducerBatchCompression(s.codec()),

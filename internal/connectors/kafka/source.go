@@ -14,6 +14,9 @@ import (
 	"github.com/penstock-io/penstock/fault"
 )
 
+// system is also the Native one of a column that came from a key with members or a schema. Its name is that key's format.
+const system = "kafka"
+
 type sourceSettings struct {
 	address
 	Topic  string             `json:"topic" plain:"true" scaffold:"true" example:"orders" doc:"The topic to read. Give one of topic and topics."`
@@ -28,7 +31,7 @@ type sourceSettings struct {
 
 // Source reads topics.
 func Source() connector.Definition[connector.Source] {
-	info := connector.Info{Name: "kafka", Tier: connector.Tested, Description: "Reads Kafka topics as JSON, text, raw bytes, Avro or Debezium's changes, with keys, headers and tombstones."}
+	info := connector.Info{Name: system, Tier: connector.Tested, Description: "Reads Kafka topics as JSON, text, raw bytes, Avro or Debezium's changes, with keys, headers and tombstones."}
 	return connector.Define(info, func(settings sourceSettings, env *connector.Env) (connector.Source, error) {
 		site, findings := newSite(settings.address, env, sourceSide)
 		s := &source{site: site, settings: settings, poll: setting.Duration("poll", settings.Poll, 10*time.Millisecond, &findings)}

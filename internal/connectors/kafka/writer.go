@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 
@@ -36,6 +37,9 @@ type writer struct {
 type stream struct {
 	*target
 	layout *layout
+	// keyForm is that of its messages so far, as of the layout keyed.
+	keyForm string
+	keyed   *layout
 }
 
 func (w *writer) batchBytes(topic string) int32 {
@@ -126,6 +130,9 @@ func (w *writer) Write(ctx context.Context, batch *record.Batch, reject connecto
 		return ofStream(err, batch.Stream)
 	}
 	e, err := w.newEncoding(ctx, s, batch)
+	if err == nil && batch.Rows > 0 {
+		err = w.checkKeyForm(s, e)
+	}
 	if err != nil {
 		return ofStream(err, batch.Stream)
 	}
@@ -185,8 +192,27 @@ func (w *writer) streamOf(ctx context.Context, name string) (*stream, error) {
 		w.targets[topic] = t
 		w.limits.Store(topic, t.limit)
 	}
-	w.streams[name] = &stream{target: t}
-	return w.streams[name], nil
+	s := &stream{target: t}
+	if had := w.ledger.entries[w.keyOf(name)]; had.TopicID != "" && !t.missing() && t.is(had.TopicID) {
+		s.keyForm = had.KeyForm
+	}
+	w.streams[name] = s
+	return s, nil
+}
+
+// checkKeyForm refuses keys that are spelt otherwise than before, where a message stands in place of its key's earlier ones.
+func (w *writer) checkKeyForm(s *stream, e *encoding) error {
+	if s.keyed == e.layout || (w.mode == connector.Append && !w.settings.Format.debezium()) || len(e.key) == 0 ||
+		slices.ContainsFunc(e.key, func(i int) bool { return i < 0 || e.schema.Fields[i].Untyped }) {
+		return nil
+	}
+	form := e.keyForm()
+	if s.keyForm != "" && s.keyForm != form {
+		return fault.New(fault.SinkKey, "the keys for %s would have other bytes than its earlier ones, so updates and deletes would miss their rows", s.name).At("key").
+			Suggest("The key's columns, their types or their format have changed. Undo that, or delete the topic or write to another, and resync. Declare the key's type on a file source.")
+	}
+	s.keyForm, s.keyed = form, e.layout
+	return nil
 }
 
 // resync removes a table's keys. Messages that were only appended cannot be taken back.
