@@ -14,6 +14,7 @@ import (
 )
 
 func main() {
+	releaseStartUpPages()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	// The first signal stops cleanly; a second one then ends the process at once.
 	context.AfterFunc(ctx, stop)
