@@ -55,7 +55,7 @@ linters:
             - github.com/penstock-io/penstock/record
             - github.com/penstock-io/penstock/connector
         connectors-know-neither-the-engine-nor-each-other:
-          files: ["**/internal/connectors/*/*.go", "**/internal/format/**", "**/internal/transform/**", "**/internal/expression/**", "**/internal/sqltable/**", "!$test"]
+          files: ["**/internal/connectors/*/*.go", "**/internal/format/**", "**/internal/transform/**", "**/internal/expression/**", "**/internal/sqltable/**", "**/internal/dialect/**", "**/internal/plugin/**", "!$test"]
           deny:
             - pkg: github.com/penstock-io/penstock/internal/connectors
             - pkg: github.com/penstock-io/penstock/internal/engine

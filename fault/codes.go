@@ -13,14 +13,16 @@ const (
 	Cancelled       Code = "common.cancelled"
 	Internal        Code = "common.internal"
 
-	ConfigParse      Code = "config.parse_error"
-	ConfigTooLarge   Code = "config.too_large"
-	ConfigUnresolved Code = "config.unresolved"
-	FieldUnknown     Code = "config.field_unknown"
-	FieldRequired    Code = "config.field_required"
-	FieldInvalid     Code = "config.field_invalid"
-	FieldRenamed     Code = "config.field_renamed"
-	FieldTooLong     Code = "config.field_too_long"
+	ConfigParse       Code = "config.parse_error"
+	ConfigTooLarge    Code = "config.too_large"
+	ConfigUnresolved  Code = "config.unresolved"
+	ConfigUnsupported Code = "config.unsupported"
+	ConfigDiffers     Code = "config.differs"
+	FieldUnknown      Code = "config.field_unknown"
+	FieldRequired     Code = "config.field_required"
+	FieldInvalid      Code = "config.field_invalid"
+	FieldRenamed      Code = "config.field_renamed"
+	FieldTooLong      Code = "config.field_too_long"
 
 	SourceUnreachable Code = "source.unreachable"
 	SourceDenied      Code = "source.denied"
@@ -69,6 +71,12 @@ const (
 	SinkFailed      Code = "sink.failed"
 	SinkUntested    Code = "sink.untested"
 	SinkUnrehearsed Code = "sink.cannot_rehearse"
+
+	PluginUnusable Code = "plugin.unusable"
+	PluginCrashed  Code = "plugin.crashed"
+	PluginHung     Code = "plugin.hung"
+	PluginProtocol Code = "plugin.protocol"
+	PluginLimit    Code = "plugin.limit_exceeded"
 
 	VerifyMismatch    Code = "verify.mismatch"
 	VerifyUnsupported Code = "verify.unsupported"
@@ -177,6 +185,8 @@ var catalog = []Description{
 	{ConfigParse, ExitInvalid, "The pipeline file is not valid YAML or JSON.", "Mend the syntax at the given line."},
 	{ConfigTooLarge, ExitInvalid, "The pipeline file is past a limit on size, nesting or aliases.", "Split it into smaller pipelines."},
 	{ConfigUnresolved, ExitInvalid, "A directive names a variable, file or param that has no value.", "Give it a value, or remove the directive."},
+	{ConfigUnsupported, ExitInvalid, "A Conduit or faucet file asks for something that Penstock cannot honour.", "Remove it, then convert the file and write that part in Penstock's own terms."},
+	{ConfigDiffers, ExitInvalid, "A warning: a part of a Conduit or faucet file is not applied, or is met in another way.", "Check that nothing depends on it."},
 	{FieldUnknown, ExitInvalid, "A key is not known at this place.", "Remove the key, or look it up with get_connector_schema."},
 	{FieldRequired, ExitInvalid, "A required key is missing.", "Add the key."},
 	{FieldInvalid, ExitInvalid, "A value has the wrong type or is not allowed.", "Look the setting up with get_connector_schema."},
@@ -230,6 +240,12 @@ var catalog = []Description{
 	{SinkUnsettled, ExitUnavailable, "The reply to a commit was lost, and the sink cannot tell whether it took place.", "Look at the target before running again."},
 	{SinkFailed, ExitFailed, "Writing failed part way.", "Mend the cause in the message and run again."},
 	{SinkUnrehearsed, ExitFailed, "A dry run left the sink out, because it cannot tell what a run would do.", "Try the pipeline on a target that does not matter."},
+
+	{PluginUnusable, ExitUnavailable, "A plugin cannot be started, or speaks another version of the protocol.", "Build it again, for this machine and with this release's packages."},
+	{PluginCrashed, ExitFailed, "A plugin ended before its work did. Nothing past the last commit counts.", "Mend what its stderr reports, and run again."},
+	{PluginHung, ExitFailed, "A plugin gave no answer in time, and was ended.", "Mend the plugin or, if it is only slow, raise its timeout."},
+	{PluginProtocol, ExitFailed, "A plugin sent something that the protocol does not allow.", "Mend the plugin. It may print to stderr only."},
+	{PluginLimit, ExitFailed, "A processor plugin ran out of memory.", "Mend the plugin, or raise its memory_mib."},
 
 	{VerifyMismatch, ExitFailed, "The sink does not hold what the source has, and not by lag.", "The result lists what differs. Run the pipeline again, with resync if it keeps a position."},
 	{VerifyUnsupported, ExitInvalid, "The sink cannot be read back, or holds no copy of the source's rows.", "Verify a pipeline that copies rows into a table or a file."},

@@ -143,8 +143,8 @@ func (w leakWatch) everyCommand(takesPart func(place int) bool) {
 	for place, operation := range api.New(connectors.Catalog(), nil).Registry().Operations {
 		words := strings.Fields(operation.Command)
 		switch takesConfig := operation.Arguments().Member("config") != nil; {
-		// The forms of repair --apply print the caller's own config.
-		case !takesPart(place) || strings.HasPrefix(operation.Name, "repair_"):
+		// convert and the forms of repair --apply print the caller's own config.
+		case !takesPart(place) || operation.Name == "convert" || strings.HasPrefix(operation.Name, "repair_"):
 			continue
 		case takesConfig:
 			words = append(words, "--config", "-")

@@ -57,7 +57,7 @@ func (s *Service) Registry() *op.Registry {
 	registry := &op.Registry{
 		Operations: []*op.Operation{
 			s.listConnectors(), s.getConnectorSchema(), s.discover(), s.scaffoldConfig(),
-			s.validate(), s.lint(), s.repair(), s.repairApply(), s.repairFile(), s.validateConfig(), s.preview(),
+			s.validate(), s.lint(), s.repair(), s.repairApply(), s.repairFile(), s.convert(), s.validateConfig(), s.preview(),
 			s.dryRun(), s.doctor(), s.verify(), s.addConnection(), s.listConnections(), s.testConnections(),
 			s.runPipeline(), s.copyOnce(), s.getRun(), s.listRuns(), s.cancelRun(),
 			s.listDeadLetters(), s.replayDeadLetters(), s.discardDeadLetters(),

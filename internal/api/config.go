@@ -17,7 +17,7 @@ import (
 // configArgument is the pipeline that most operations take: its text, or the name under which it is deployed.
 type configArgument struct {
 	Config   string `json:"config" doc:"The pipeline file's text, YAML or JSON."`
-	Pipeline string `json:"pipeline" doc:"In its place: a deployed pipeline's name."`
+	Pipeline string `json:"pipeline" doc:"In its place: a deployed pipeline's name. Beside it: which of its pipelines."`
 
 	// stored is set once Config has been filled in from the store, and deployed if it is a present revision.
 	stored   *store.Definition
@@ -112,8 +112,9 @@ func withConfig[In any, P interface {
 	return op.New(about, func(ctx context.Context, call *op.Call, in In) (_ R, err error) {
 		_, dispensable := any(in).(optional)
 		switch chosen := P(&in).choice(); {
-		case chosen.Config != "" && chosen.Pipeline != "":
-			err = fault.New(fault.InvalidArgument, "config and pipeline were both given").Suggest("Give the one or the other.")
+		case chosen.Config != "":
+			_, runsAll := any(in).(runArguments)
+			err = chosen.narrow(about.Offline || runsAll)
 		case chosen.Pipeline != "":
 			err = s.recallDeployed(ctx, call, P(&in))
 		case !call.Gave("config") && !dispensable && call.Attached:

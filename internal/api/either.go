@@ -31,13 +31,16 @@ func (r *runOrRehearsal) MarshalJSON() ([]byte, error) { return op.Marshal(r.Res
 
 func (r *runOrRehearsal) UnmarshalJSON(text []byte) error {
 	var kind struct {
-		DryRun bool `json:"dry_run"`
+		DryRun bool            `json:"dry_run"`
+		Runs   json.RawMessage `json:"runs"`
 	}
 	if err := json.Unmarshal(text, &kind); err != nil {
 		return err
 	}
 	if r.Result = (&runResult{}); kind.DryRun {
 		r.Result = &dryRun{}
+	} else if kind.Runs != nil {
+		r.Result = &severalRuns{}
 	}
 	return json.Unmarshal(text, r.Result)
 }

@@ -27,10 +27,16 @@ type folder struct {
 	files   map[string]*pipelineFile
 	// left holds the pipelines that it has stopped because their files went.
 	left map[string]bool
-	// readAt holds each file as it was when its text was last read.
-	readAt map[string]fs.FileInfo
+	// read holds each file as it was last read.
+	read map[string]readFile
 	// trouble is the last reason for which it could not be read.
 	trouble string
+}
+
+type readFile struct {
+	info fs.FileInfo
+	// texts has its pipelines under its name or, if there are several, under that with # and each one's own.
+	texts map[string]string
 }
 
 type pipelineFile struct {
@@ -45,7 +51,7 @@ type pipelineFile struct {
 const folderPause = 500 * time.Millisecond
 
 func (s *Service) newFolder(path string) (*folder, error) {
-	f := &folder{service: s, path: path, files: map[string]*pipelineFile{}, left: map[string]bool{}, readAt: map[string]fs.FileInfo{}}
+	f := &folder{service: s, path: path, files: map[string]*pipelineFile{}, left: map[string]bool{}, read: map[string]readFile{}}
 	if !filepath.IsAbs(path) {
 		f.path = filepath.Join(s.workspace.Dir, path)
 	}
@@ -69,57 +75,78 @@ func (f *folder) watch(ctx context.Context) {
 	}
 }
 
-func (f *folder) read() (map[string]string, error) {
+func (f *folder) readAll() (map[string]string, error) {
 	entries, err := os.ReadDir(f.path)
 	if err != nil {
 		return nil, err
 	}
-	texts := map[string]string{}
+	texts, read := map[string]string{}, map[string]readFile{}
 	for _, entry := range entries {
 		name := entry.Name()
 		if strings.HasPrefix(name, ".") || name == spec.OperatorFile || entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) {
 			continue
 		}
 		// One that cannot be read has not gone, and must not keep the others from being applied.
-		if text, err := f.textOf(name); err == nil {
-			texts[name] = text
-		} else if known := f.files[name]; !errors.Is(err, fs.ErrNotExist) {
-			if texts[name] = ""; known != nil {
-				texts[name] = known.text
-				known.complain(name, fault.New(fault.Unavailable, "it cannot be read: %w", err))
+		file, err := f.readOne(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			if file.texts = f.read[name].texts; file.texts == nil {
+				file.texts = map[string]string{name: ""}
+			}
+			for key := range file.texts {
+				if known := f.files[key]; known != nil {
+					known.complain(name, fault.New(fault.Unavailable, "it cannot be read: %w", err))
+				}
 			}
 		}
+		read[name] = file
+		maps.Copy(texts, file.texts)
 	}
+	f.read = read
 	return texts, nil
 }
 
-// textOf does not read a file that has long been the same. A write need not change the time of a recent one.
-func (f *folder) textOf(name string) (string, error) {
+// readOne does not read a file that has long been the same. A write need not change the time of a recent one.
+func (f *folder) readOne(name string) (readFile, error) {
 	const recent = 5 * time.Second
-	path := filepath.Join(f.path, name)
+	path, was := filepath.Join(f.path, name), f.read[name]
 	info, err := os.Stat(path)
 	if err != nil {
-		return "", err
+		return readFile{}, err
 	}
-	if was, known := f.readAt[name], f.files[name]; known != nil && known.text != gone && was != nil && os.SameFile(was, info) &&
-		was.Size() == info.Size() && was.ModTime().Equal(info.ModTime()) && time.Since(info.ModTime()) > recent {
-		return known.text, nil
+	if was.info != nil && os.SameFile(was.info, info) && was.info.Size() == info.Size() && was.info.ModTime().Equal(info.ModTime()) && time.Since(info.ModTime()) > recent {
+		return was, nil
 	}
-	delete(f.readAt, name)
 	file, err := os.Open(path)
 	if err != nil {
-		return "", err
+		return readFile{}, err
 	}
 	defer func() { _ = file.Close() }()
 	text, err := op.ReadConfig(file)
-	if err == nil {
-		f.readAt[name] = info
+	if err != nil {
+		return readFile{}, err
 	}
-	return text, err
+	texts, members := map[string]string{}, spec.Split(text)
+	// What cannot be read may be any of those that the file had.
+	if strings.TrimSpace(text) == "" || slices.ContainsFunc(members, func(member spec.Member) bool { return member.Broken }) {
+		maps.Copy(texts, was.texts)
+	}
+	for _, member := range members {
+		key := name
+		if len(members) > 1 {
+			key += "#" + member.Name
+		}
+		// Load refuses the whole file, which says that two have that name.
+		if texts[key] = member.Text; len(slices.DeleteFunc(slices.Clone(members), func(other spec.Member) bool { return other.Name != member.Name })) > 1 {
+			texts[key] = text
+		}
+	}
+	return readFile{info, texts}, nil
 }
 
 func (f *folder) look(ctx context.Context) {
-	texts, err := f.read()
+	texts, err := f.readAll()
 	if err != nil {
 		if err.Error() != f.trouble {
 			slog.Error("cannot read the folder of pipelines, so they stay as they are", "error", err)
@@ -137,7 +164,6 @@ func (f *folder) look(ctx context.Context) {
 			file.text, file.dueAt = gone, began.Add(3*folderPause)
 		} else if began.After(file.dueAt) && f.release(ctx, name, file.pipeline) {
 			delete(f.files, name)
-			delete(f.readAt, name)
 			f.service.unapplied.Delete(file.name)
 		}
 	}
@@ -206,7 +232,7 @@ func (f *folder) apply(ctx context.Context, name string, file *pipelineFile) err
 		return nil // one that was stopped on request stays so
 	case p.Destroys():
 		return fault.New(fault.PlanUnconfirmed, "the change to %s would empty a target or drop a slot", fault.Quote(p.name)).
-			Suggest("Read its plan and agree to it with: penstock pipelines deploy %s --apply", filepath.Join(f.path, name))
+			Suggest("Read its plan and agree to it with: penstock pipelines deploy %s --apply", filepath.Join(f.path, strings.Replace(name, "#"+p.name, " --pipeline "+p.name, 1)))
 	}
 	var outcome <-chan verdict
 	err = f.audited("apply", subjectOf(p.wanted.text, file.text), func() (err error) {

@@ -69,6 +69,11 @@ func (s *Service) propose(ctx context.Context, call *op.Call, in planArguments) 
 	if err := in.check(); err != nil {
 		return nil, err
 	}
+	if len(spec.Split(in.Config)) > 1 {
+		if err := in.narrow(false); err != nil {
+			return nil, err
+		}
+	}
 	call.Stdin, call.Stdout = nil, nil // a server has none to lend
 	p = &proposal{name: in.Pipeline, remove: in.Remove, force: in.Force}
 	if p.runs, p.records, err = s.runs(call); err != nil {

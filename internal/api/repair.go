@@ -9,6 +9,7 @@ import (
 	"github.com/penstock-io/penstock/internal/edit"
 	"github.com/penstock-io/penstock/internal/op"
 	"github.com/penstock-io/penstock/internal/repair"
+	"github.com/penstock-io/penstock/internal/spec"
 )
 
 type repairPlan struct {
@@ -27,6 +28,9 @@ type repairSummary struct {
 
 // planRepair fails only for text that cannot be read as a pipeline, in which no fix can be looked for.
 func (s *Service) planRepair(ctx context.Context, call *op.Call, config string) (*repair.Plan, error) {
+	if _, err := spec.Parse(config); err != nil && len(spec.Split(config)) > 1 {
+		return nil, fault.New(fault.InvalidArgument, "the file has several YAML documents, and a fix's path could be in any").Suggest("Repair each as a text of its own.")
+	}
 	plan := repair.NewPlan(config, func(text string) fault.List {
 		_, findings := s.checkText(ctx, call, text)
 		return findings

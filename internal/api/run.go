@@ -44,6 +44,9 @@ func (s *Service) runPipeline() *op.Operation {
 		Description: "Moves the rows that are there now; an incremental or cdc read goes on where the last run ended. If the state is still queued or running, follow it with get_run.",
 		Positional:  []string{"config"}, Example: "penstock run orders.yaml --param floor=100",
 	}, func(ctx context.Context, call *op.Call, in runArguments) (*runOrRehearsal, error) {
+		if members := spec.Split(in.Config); len(members) > 1 {
+			return runSeveral(ctx, call, in, members)
+		}
 		if in.selection = in.Selection; in.DryRun {
 			return orRehearsal(s.rehearse(ctx, call, dryRunArguments{resolvedArguments: in.resolvedArguments, resync: in.Resync}))
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/penstock-io/penstock/internal/access"
 	"github.com/penstock-io/penstock/internal/op"
 	"github.com/penstock-io/penstock/internal/release"
+	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/store"
 	"github.com/penstock-io/penstock/internal/trust"
 )
@@ -37,7 +38,9 @@ func (s *Service) registerTemplate() *op.Operation {
 	}, func(ctx context.Context, call *op.Call, in registerArguments) (*registration, error) {
 		text, findings := s.lintText(ctx, call, in.Config)
 		call.ConcealInExcerpts(text.HideInLine)
-		if findings.Err() == nil {
+		if text.Siblings != nil {
+			return nil, spec.Several(text.Siblings).Suggest("Give each a file of its own.")
+		} else if findings.Err() == nil {
 			findings = append(text.Credentials(s.catalog, in.Config), findings...)
 		}
 		if findings.Err() == nil {

@@ -108,7 +108,7 @@ func gather(command *cobra.Command, operation *op.Operation, words []string) (*s
 	for _, name := range operation.Positional {
 		switch {
 		case arguments.Get(name) != nil:
-		case name == configArgument && arguments.Get("pipeline") != nil && !slices.Contains(operation.Positional, "pipeline"):
+		case name == configArgument && len(words) == 0 && arguments.Get("pipeline") != nil && !slices.Contains(operation.Positional, "pipeline"):
 		case len(words) > 0:
 			arguments.Entries, words = append(arguments.Entries, setting.Entry{Key: name, Value: text(words[0])}), words[1:]
 		case operation.Arguments().Member(name).Required:

@@ -2,6 +2,7 @@ package edit
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -83,4 +84,25 @@ func doubleQuoted(text string) string {
 		}
 	}
 	return `"` + quoted.String() + `"`
+}
+
+// Write spells a map as a YAML document.
+func Write(document *setting.Value) string { return new(source).nested(document, "") }
+
+// nested also gives each map in a list lines of its own.
+func (s *source) nested(value *setting.Value, indent string) (text string) {
+	for _, entry := range value.Entries {
+		switch text += indent + s.key(entry.Key) + ":"; {
+		case len(entry.Value.Entries) > 0:
+			text += "\n" + s.nested(entry.Value, indent+"  ")
+		case len(entry.Value.Items) > 0 && !slices.ContainsFunc(entry.Value.Items, func(item *setting.Value) bool { return len(item.Entries) == 0 }):
+			text += "\n"
+			for _, item := range entry.Value.Items {
+				text += indent + "  - " + strings.TrimLeft(s.nested(item, indent+"    "), " ")
+			}
+		default:
+			text += " " + s.inline(entry.Value, false) + "\n"
+		}
+	}
+	return text
 }

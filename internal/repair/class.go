@@ -21,6 +21,9 @@ const (
 
 // classOf takes a fix's keys under their right names. Whatever is not known to be harmless is DataPath.
 func classOf(fix fault.Fix, keys []string) Class {
+	if len(keys) > 2 && keys[0] == "pipelines" {
+		return classInConduit(fix, keys[2:])
+	}
 	first, last, renames := keys[0], keys[len(keys)-1], fix.Op == fault.FixRename
 	inStep := len(keys) >= 3 && keys[len(keys)-3] == "transforms"
 	inEnd := (len(keys) == 2 && (first == "source" || first == "sink")) || (len(keys) == 3 && (first == "sources" || first == "sinks"))
@@ -34,6 +37,18 @@ func classOf(fix fault.Fix, keys []string) Class {
 		renames && len(keys) == 1 && slices.Contains([]string{"name", "params", "source", "transforms", "sink"}, first),
 		renames && (inStep || inEnd) && last == "type",
 		first == "params" && len(keys) == 3 && slices.Contains([]string{"description", "secret", "required"}, last):
+		return Safe
+	}
+	return DataPath
+}
+
+// classInConduit takes the keys below a pipeline's entry.
+func classInConduit(fix fault.Fix, keys []string) Class {
+	last, inProcessor := keys[len(keys)-1], len(keys) >= 3 && keys[len(keys)-3] == "processors"
+	switch {
+	case inProcessor && last == "workers":
+		return Restart
+	case len(keys) == 1 && (last == "description" || last == "status"), inProcessor && last == "plugin" && fix.Op == fault.FixRename:
 		return Safe
 	}
 	return DataPath

@@ -38,17 +38,17 @@ type Plan struct {
 	Truncated bool
 }
 
-// NewPlan checks the config again after each round of fixes, since one can uncover another. It leaves warnings alone.
+// NewPlan checks the config again after each round of fixes, since one can uncover another. Of the warnings it mends only old names.
 func NewPlan(config string, check func(config string) fault.List) *Plan {
 	p := &Plan{}
-	findings := check(config).Errors()
-	p.Unmended = slices.Clone(findings)
+	findings := check(config)
+	p.Unmended = findings.Errors()
 	tried, limit := map[fault.Fix]bool{}, min(mostFixes, mostWork/(len(config)+1))
-	for text := config; ; findings = check(text).Errors() {
+	for text := config; ; findings = check(text) {
 		var steps []Step
 		var fixes []fault.Fix
 		for _, finding := range findings {
-			if finding.Fix == nil {
+			if finding.Fix == nil || (finding.Severity == fault.SeverityWarning && finding.Code != fault.FieldRenamed) {
 				continue
 			}
 			step := Step{Fix: *finding.Fix, Code: finding.Code, Message: finding.Message, Line: finding.Line}
@@ -71,7 +71,7 @@ func NewPlan(config string, check func(config string) fault.List) *Plan {
 			}
 		}
 	}
-	p.Remaining = len(findings)
+	p.Remaining = len(findings.Errors())
 	p.Unmended = slices.DeleteFunc(p.Unmended, func(finding *fault.Error) bool {
 		return finding.Fix != nil && slices.ContainsFunc(p.Steps, func(step Step) bool { return step.Fix == *finding.Fix })
 	})

@@ -26,11 +26,15 @@ type End struct {
 	fields *setting.Field
 	// untrusted says that its author is.
 	untrusted bool
+	origins   origins
 }
 
 // Owns reports whether the finding is about these settings. The End may be nil.
 func (e *End) Owns(finding *fault.Error) bool {
-	under := func(path string) bool { return path != "" && strings.HasPrefix(finding.ConfigPath+"/", path+"/") }
+	under := func(path string) bool {
+		origin := e.origins[path]
+		return (path != "" && within(finding.ConfigPath, path)) || (origin != "" && within(finding.ConfigPath, origin))
+	}
 	return e != nil && (under(e.Path) || slices.ContainsFunc(slices.Collect(maps.Values(e.Moved)), under)) && !under(e.Path+"/transforms")
 }
 
@@ -167,7 +171,7 @@ func (l *loader) lane(settings *setting.Value, site engine.Site, id string) *eng
 
 // buildAt is buildEnd for settings that may come from several places in the file.
 func buildAt[T any](l *loader, kind string, definitions []connector.Definition[T], settings *setting.Value, site engine.Site, direction trust.Access) (end *End, built T, veil *trust.Veil) {
-	if end = (&End{Site: site, block: settings, fields: &setting.Field{}}); settings == nil {
+	if end = (&End{Site: site, block: settings, fields: &setting.Field{}, origins: l.pipeline.origins}); settings == nil {
 		return end, built, nil
 	}
 	first := len(l.findings)

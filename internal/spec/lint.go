@@ -14,10 +14,12 @@ import (
 
 // Lint is a Load of the text alone, with warnings after its findings for what is legal but will hurt.
 func Lint(ctx context.Context, text string, options Options) (*Pipeline, fault.List) {
-	catalog := options.Catalog
-	p, findings := Load(ctx, text, options)
+	return loadEach(ctx, text, options, func(p *Pipeline) fault.List { return p.lint(options.Catalog) })
+}
+
+func (p *Pipeline) lint(catalog *connector.Catalog) (findings fault.List) {
 	if p.root == nil {
-		return p, findings
+		return nil
 	}
 	l := &linter{root: p.root}
 	for _, step := range p.steps {
@@ -40,9 +42,9 @@ func Lint(ctx context.Context, text string, options Options) (*Pipeline, fault.L
 		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 	})
 	for _, warning := range l.warnings {
-		findings = append(findings, p.Secrets.RedactError(warning))
+		findings = append(findings, p.Secrets.RedactError(p.origins.trace(warning)))
 	}
-	return p, findings
+	return findings
 }
 
 type linter struct {

@@ -147,7 +147,7 @@ func (p *Pipeline) Credentials(catalog *connector.Catalog, text string) (finding
 	}
 	for i, finding := range findings {
 		finding.Severity = fault.SeverityError
-		findings[i] = p.Secrets.RedactError(finding)
+		findings[i] = p.Secrets.RedactError(p.origins.trace(finding))
 	}
 	return distinct(findings)
 }

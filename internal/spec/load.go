@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -53,6 +54,9 @@ type Options struct {
 type Pipeline struct {
 	Name, Description string
 	Kind              Kind
+	// Dialect names the tool that its file was written for, unless it is native. Siblings names the pipelines of a file with several.
+	Dialect  string
+	Siblings []string
 	// Topology says that it lists its sources or its sinks.
 	Topology bool
 	// Stopped and Schedule matter once it is deployed.
@@ -79,8 +83,9 @@ type Pipeline struct {
 	sinkEnds   map[*engine.Plan]*End
 	passages   map[*engine.Feed]Passage
 
-	// written is root without the defaults.
+	// written is root without the defaults, and in the file's own dialect.
 	root, written *setting.Value
+	origins       origins
 	faulty        bool
 	// secretTexts holds the secret settings as they are written, and params what the file declares.
 	secretTexts []string
@@ -91,22 +96,23 @@ type Pipeline struct {
 func (p *Pipeline) Explain(err error) *fault.Error {
 	shown := p.Secrets.RedactError(fault.From(err, fault.Internal))
 	if shown.ConfigPath != "" {
-		return p.root.Locate(shown)
+		return p.origins.trace(p.root.Locate(shown))
 	}
 	return shown
 }
 
 type loader struct {
 	Options
-	ctx         context.Context
-	root        *setting.Value
-	now         time.Time
-	secrets     *trust.Secrets
-	vault       *vault.Reader
-	params      map[string]binding
-	paramNames  []string
-	findings    fault.List
-	secretTexts []string
+	ctx        context.Context
+	root       *setting.Value
+	now        time.Time
+	secrets    *trust.Secrets
+	vault      *vault.Reader
+	params     map[string]binding
+	paramNames []string
+	// findings speak of the native form, and translated of a dialect's own text.
+	findings, translated fault.List
+	secretTexts          []string
 	// forOperator says that the values are a connection's, which the config's author may not learn.
 	forOperator bool
 	scope       scope
@@ -128,41 +134,76 @@ func (l *loader) resolving() bool { return l.Policy != nil }
 var pipelineName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_. -]*$`) })
 
 // Load connects to nothing but Vault. It returns every finding, in the order of the file, and never a nil Pipeline.
-// Only a load without a Policy gives warnings.
+// Only a load without a Policy gives warnings. Of a file with several pipelines it only checks the text: see Split.
 func Load(ctx context.Context, text string, options Options) (*Pipeline, fault.List) {
-	l := newLoader(ctx, options)
-	p := &Pipeline{Secrets: l.secrets, sourceEnds: map[*engine.Reader]*End{}, sinkEnds: map[*engine.Plan]*End{}, passages: map[*engine.Feed]Passage{}}
-	l.pipeline, p.Selected = p, !options.Selection.Empty()
-	var err *fault.Error
-	switch l.root, err = parseHiding(text, l.secrets); {
-	case err != nil:
-		l.findings = fault.List{err}
+	return loadEach(ctx, text, options, func(*Pipeline) fault.List { return nil })
+}
+
+// loadEach returns the first pipeline, and after each one's findings those that more has for it.
+func loadEach(ctx context.Context, text string, options Options, more func(*Pipeline) fault.List) (first *Pipeline, findings fault.List) {
+	secrets := &trust.Secrets{}
+	units := read(text, secrets)
+	var names []string
+	for _, u := range units {
+		names = append(names, u.Name)
+	}
+	if len(units) > 1 && options.Policy != nil {
+		several := Several(names)
+		several.Severity = fault.SeverityError
+		return &Pipeline{Secrets: secrets, faulty: true}, fault.List{several}
+	}
+	for _, u := range units {
+		l := newLoader(ctx, options)
+		l.secrets = secrets
+		p := l.loadUnit(u)
+		first, findings = cmp.Or(first, p), append(findings, append(l.findings, more(p)...)...)
+	}
+	if first.faulty = findings.Err() != nil; len(units) > 1 {
+		first.Siblings, findings = names, distinct(findings)
+	}
+	return first, findings
+}
+
+func (l *loader) loadUnit(u unit) *Pipeline {
+	p := &Pipeline{Secrets: l.secrets, Dialect: u.dialect, origins: origins{}, sourceEnds: map[*engine.Reader]*End{}, sinkEnds: map[*engine.Plan]*End{}, passages: map[*engine.Feed]Passage{}}
+	l.pipeline, l.root, p.Selected = p, u.Native, !l.Selection.Empty()
+	switch maps.Copy(p.origins, u.origins); {
+	case l.root == nil:
 	case l.root.Shape != setting.Map && l.root.Shape != setting.Null:
 		l.report(fault.New(fault.ConfigParse, "a pipeline is a map with name, source and sink, not %s", l.root.Shape).
 			Suggest("Give the pipeline's own text, not a file's path. scaffold_config drafts one."))
 	default:
-		if l.compose(); len(l.findings) == 0 {
-			p.written = l.root
+		if l.compose(); len(l.findings)+len(l.translated.Errors()) == 0 {
+			if p.written = l.root; u.dialect != "" && l.authors == nil {
+				p.written = u.document
+			}
 			l.addDefaults()
 			p.root = l.root
 			l.load(p)
 		}
 	}
-	l.findings = distinct(l.findings)
+	for _, finding := range l.findings {
+		if p.inherits(finding) {
+			finding.Message, finding.Fix = "in the default config: "+finding.Message, nil
+		} else {
+			p.origins.trace(finding)
+		}
+	}
+	if l.translated = slices.Concat(u.findings, l.translated); l.resolving() {
+		l.translated = l.translated.Errors()
+	}
+	l.findings = distinct(append(l.findings, l.translated...))
 	// A missing key has no line of its own, and is often the effect of another fault.
 	slices.SortStableFunc(l.findings, func(a, b *fault.Error) int {
 		missing := func(e *fault.Error) int { return map[fault.Code]int{fault.FieldRequired: 1}[e.Code] }
 		return cmp.Or(cmp.Compare(missing(a), missing(b)), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 	})
 	for i, finding := range l.findings {
-		if p.inherits(finding) {
-			finding.Message, finding.Fix = "in the default config: "+finding.Message, nil
-		}
 		finding.Severity = cmp.Or(finding.Severity, fault.SeverityError)
 		l.findings[i] = l.secrets.RedactError(finding)
 	}
-	p.faulty, p.secretTexts = l.findings.Err() != nil, l.secretTexts
-	return p, l.findings
+	p.secretTexts = l.secretTexts
+	return p
 }
 
 func (l *loader) report(err *fault.Error) { l.findings = append(l.findings, l.root.Locate(err)) }

@@ -25,6 +25,22 @@ const (
 
 // Parse reads YAML or JSON into a tree with positions.
 func Parse(text string) (*setting.Value, *fault.Error) {
+	documents, err := parseAll(text)
+	if err != nil {
+		return nil, err
+	}
+	return only(documents)
+}
+
+func only(documents []*setting.Value) (*setting.Value, *fault.Error) {
+	if len(documents) > 1 {
+		return nil, documents[1].Mark(fault.New(fault.ConfigParse, "a second YAML document starts here").Suggest("Keep one pipeline, or one set of settings, in a file."))
+	}
+	return documents[0], nil
+}
+
+// parseAll returns the documents that are not empty, or else one that is.
+func parseAll(text string) (documents []*setting.Value, _ *fault.Error) {
 	if len(text) > MaxBytes {
 		return nil, fault.New(fault.ConfigTooLarge, "the config is longer than %d bytes", MaxBytes).
 			Suggest("Check that this is a pipeline file and not data.")
@@ -32,7 +48,8 @@ func Parse(text string) (*setting.Value, *fault.Error) {
 	text = strings.TrimPrefix(text, "\uFEFF")
 	// YAML parsers refuse some JSON, such as the surrogate pairs that Python writes.
 	if json.Valid([]byte(text)) {
-		return setting.ParseJSON([]byte(text))
+		document, err := setting.ParseJSON([]byte(text))
+		return []*setting.Value{document}, err
 	}
 	// The library refuses the version whose rules it follows.
 	if rest, marked := strings.CutPrefix(text, "%YAML 1.2"); marked {
@@ -49,25 +66,23 @@ func Parse(text string) (*setting.Value, *fault.Error) {
 	if err != nil {
 		return nil, fault.From(err, fault.Internal)
 	}
-	root := &setting.Value{Position: setting.Position{Line: 1, Column: 1}}
-	for {
+	for c := new(converter); ; {
 		var document yaml.Node
 		if err := loader.Load(&document); errors.Is(err, io.EOF) {
-			return root, nil
+			break
 		} else if err != nil {
 			return nil, syntaxError(text, err, tooDeep)
 		}
-		value, invalid := new(converter).value(&document, 0, false)
-		switch {
-		case invalid != nil:
+		if value, invalid := c.value(&document, 0, false); invalid != nil {
 			return nil, invalid
-		case value.Shape == setting.Null:
-		case root.Shape != setting.Null:
-			return nil, value.Mark(fault.New(fault.ConfigParse, "a second YAML document starts here").Suggest("Keep one pipeline, or one set of settings, in a file."))
-		default:
-			root = value
+		} else if value.Shape != setting.Null {
+			documents = append(documents, value)
 		}
 	}
+	if documents == nil {
+		return []*setting.Value{{Position: setting.Position{Line: 1, Column: 1}}}, nil
+	}
+	return documents, nil
 }
 
 func syntaxError(text string, err error, tooDeep bool) *fault.Error {
@@ -138,6 +153,8 @@ func (c *converter) value(node *yaml.Node, depth int, aliased bool) (*setting.Va
 			}
 			v.Items = append(v.Items, item)
 		}
+	case node.Tag == "!include":
+		return nil, v.Mark(fault.New(fault.ConfigUnsupported, "!include is not read, since a config is one text").Suggest("Put that file's text in its place."))
 	case node.Kind == yaml.ScalarNode:
 		// YAML takes the "!" that starts an expression as a tag, and would drop it.
 		shape, known := scalarShapes[node.ShortTag()]

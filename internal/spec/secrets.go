@@ -21,14 +21,35 @@ var (
 
 // parseHiding is Parse that also notes the secrets which findings about the text could quote.
 func parseHiding(text string, secrets *trust.Secrets) (*setting.Value, *fault.Error) {
+	documents, err := parseAllHiding(text, secrets)
+	if err != nil {
+		return nil, err
+	}
+	return only(documents)
+}
+
+func parseAllHiding(text string, secrets *trust.Secrets) ([]*setting.Value, *fault.Error) {
 	if len(text) <= MaxBytes {
 		secrets.AddPasswordsIn(text)
 	}
-	root, err := Parse(text)
-	if err == nil {
-		hideValuesInKeys(root, secrets)
+	documents, err := parseAll(text)
+	for i := 0; err == nil && i < len(documents); i++ {
+		hideValuesInKeys(documents[i], secrets)
 	}
-	return root, err
+	return documents, err
+}
+
+// hideNamed notes the values that are named like secrets, for a dialect: its native form need not have them all.
+func hideNamed(v *setting.Value, secrets *trust.Secrets) {
+	for _, item := range v.Items {
+		hideNamed(item, secrets)
+	}
+	for _, entry := range v.Entries {
+		hideNamed(entry.Value, secrets)
+		if text := entry.Value.Text; entry.Value.Shape == setting.Text && entry.Key != "key" && setting.NamesSecret(entry.Key) && !strings.HasPrefix(text, "$") && !hasDirective(text) {
+			secrets.AddReadable(text)
+		}
+	}
 }
 
 // hideValuesInKeys is for {key:value}, which for want of a space is one key without a value.

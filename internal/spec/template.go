@@ -90,12 +90,13 @@ func (l *loader) compose() {
 }
 
 func (l *loader) lay(layer *Layer, kind Kind) *setting.Value {
-	root, err := parseHiding(layer.Text, l.secrets)
-	if err == nil && (root.Shape != setting.Map || (root.Get("kind") != nil && root.Get("kind").Text != string(kind))) {
-		err = fault.New(fault.InvalidArgument, "what was given as a %s is none", kind).Suggest("It is a map with %s.", strings.Join(kindKeys[kind], ", "))
+	units := read(layer.Text, l.secrets)
+	root := units[0].Native
+	if l.translated = append(l.translated, units[0].findings...); root == nil {
+		return nil
 	}
-	if err != nil {
-		l.findings = append(l.findings, err)
+	if root.Shape != setting.Map || (root.Get("kind") != nil && root.Get("kind").Text != string(kind)) {
+		l.findings = append(l.findings, fault.New(fault.InvalidArgument, "what was given as a %s is none", kind).Suggest("It is a map with %s.", strings.Join(kindKeys[kind], ", ")))
 		return nil
 	}
 	l.findings = append(l.findings, kind.refuseOthers(root)...)
@@ -103,6 +104,7 @@ func (l *loader) lay(layer *Layer, kind Kind) *setting.Value {
 	for _, entry := range own.Entries {
 		_, l.root = l.root.Split(entry.Key)
 		l.root.Entries, l.authors[entry.Key] = append(l.root.Entries, entry), layer.Policy
+		l.pipeline.origins.replace(entry.Key, units[0].origins)
 	}
 	if params := root.Get("params"); params != nil && params.Shape != setting.Null {
 		for _, param := range params.Entries {
