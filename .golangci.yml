@@ -48,12 +48,13 @@ linters:
       rules:
         public-packages-use-the-standard-library:
           list-mode: strict
-          files: ["**/fault/*.go", "**/record/*.go", "**/connector/*.go", "**/connector/*/*.go", "!$test"]
+          files: ["**/fault/*.go", "**/record/*.go", "**/connector/*.go", "**/connector/*/*.go", "**/internal/wire/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/penstock-io/penstock/fault
             - github.com/penstock-io/penstock/record
             - github.com/penstock-io/penstock/connector
+            - github.com/penstock-io/penstock/internal/wire
         connectors-know-neither-the-engine-nor-each-other:
           files: ["**/internal/connectors/*/*.go", "**/internal/format/**", "**/internal/transform/**", "**/internal/expression/**", "**/internal/sqltable/**", "**/internal/dialect/**", "**/internal/plugin/**", "!$test"]
           deny:

@@ -1,6 +1,7 @@
 package connector
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +17,8 @@ type Info struct {
 	// Description is one sentence.
 	Description string `json:"description"`
 	Tier        Tier   `json:"tier"`
+	// Plugin is set by the engine, for one that is not built in.
+	Plugin bool `json:"plugin,omitempty"`
 }
 
 // Tier says how far a connector has been tested.
@@ -37,7 +40,10 @@ type Definition[T any] struct {
 	// Settings returns the field tree.
 	Settings func() *setting.Field
 
-	build func(decode func(target any), env *Env) (T, error)
+	// problem is nil for one that is built in.
+	problem func() *fault.Error
+	// build returns what decoding found apart from the constructor's error.
+	build func(decoder setting.Decoder, fields *setting.Field, settings *setting.Value, env *Env) (T, fault.List, error)
 }
 
 // Define declares a connector by its settings struct S and its constructor.
@@ -49,18 +55,52 @@ func Define[S, T any](info Info, construct func(settings S, env *Env) (T, error)
 	return Definition[T]{
 		Info:     info,
 		Settings: sync.OnceValue(func() *setting.Field { return new(setting.Describe[S]()) }),
-		build: func(decode func(any), env *Env) (T, error) {
+		build: func(decoder setting.Decoder, fields *setting.Field, value *setting.Value, env *Env) (T, fault.List, error) {
 			var settings S
-			decode(&settings)
-			return construct(settings, env)
+			decoded := decoder.Decode(fields, value, &settings)
+			built, err := construct(settings, env)
+			return built, decoded, err
 		},
 	}
 }
 
+// DefineElsewhere is Define for a connector in another program, which has to be asked for its field tree and may fail to give it.
+// The constructor gets the settings as they were written.
+func DefineElsewhere[T any](info Info, describe func() (*setting.Field, *fault.Error), construct func(settings *setting.Value, env *Env) (T, error)) Definition[T] {
+	describe = sync.OnceValues(describe)
+	return Definition[T]{
+		Info: info,
+		Settings: func() *setting.Field {
+			fields, _ := describe()
+			return cmp.Or(fields, &setting.Field{Kind: setting.KindObject})
+		},
+		problem: func() *fault.Error {
+			_, problem := describe()
+			return problem
+		},
+		build: func(decoder setting.Decoder, fields *setting.Field, settings *setting.Value, env *Env) (T, fault.List, error) {
+			decoded := decoder.Check(fields, settings)
+			built, err := construct(settings, env)
+			return built, decoded, err
+		},
+	}
+}
+
+// Problem says why it cannot be used at all, if it cannot.
+func (d Definition[T]) Problem() *fault.Error {
+	if d.problem == nil || d.problem() == nil {
+		return nil
+	}
+	return new(*d.problem())
+}
+
 // Build makes a connector from its settings. It is usable only if there are no findings.
-func (d Definition[T]) Build(decoder setting.Decoder, settings *setting.Value, env *Env) (T, fault.List) {
-	var decoded, constructed fault.List
-	built, err := d.build(func(target any) { decoded = decoder.Decode(d.Settings(), settings, target) }, env)
+func (d Definition[T]) Build(decoder setting.Decoder, settings *setting.Value, env *Env) (built T, _ fault.List) {
+	if problem := d.Problem(); problem != nil {
+		return built, fault.List{settings.Locate(problem)}
+	}
+	var constructed fault.List
+	built, decoded, err := d.build(decoder, d.Settings(), settings, env)
 	constructed.Add(err, fault.FieldInvalid)
 
 	findings := slices.Clone(decoded)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"net"
-	"net/http"
 	"net/netip"
 	"sync"
 	"syscall"
@@ -176,14 +175,4 @@ func (e *Env) dial(ctx context.Context, network, address string, unverified bool
 		return nil
 	}
 	return dialer.DialContext(ctx, network, address)
-}
-
-// HTTPTransport dials through the Env, so the target of each redirect is screened too.
-// It uses the process's proxy only for a config with OwnCredentials, since a proxy dials unseen.
-func (e *Env) HTTPTransport() *http.Transport {
-	transport := &http.Transport{DialContext: e.Dial, ForceAttemptHTTP2: true, TLSHandshakeTimeout: 10 * time.Second, IdleConnTimeout: 90 * time.Second}
-	if e.Permit(OwnCredentials) == nil {
-		transport.Proxy = http.ProxyFromEnvironment
-	}
-	return transport
 }

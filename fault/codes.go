@@ -243,9 +243,9 @@ var catalog = []Description{
 
 	{PluginUnusable, ExitUnavailable, "A plugin cannot be started, or speaks another version of the protocol.", "Build it again, for this machine and with this release's packages."},
 	{PluginCrashed, ExitFailed, "A plugin ended before its work did. Nothing past the last commit counts.", "Mend what its stderr reports, and run again."},
-	{PluginHung, ExitFailed, "A plugin gave no answer in time, and was ended.", "Mend the plugin or, if it is only slow, raise its timeout."},
+	{PluginHung, ExitFailed, "A plugin gave no answer in time, and was ended.", "Mend the plugin or, if it is only slow, raise plugin_timeout."},
 	{PluginProtocol, ExitFailed, "A plugin sent something that the protocol does not allow.", "Mend the plugin. It may print to stderr only."},
-	{PluginLimit, ExitFailed, "A processor plugin ran out of memory.", "Mend the plugin, or raise its memory_mib."},
+	{PluginLimit, ExitFailed, "A processor plugin ran out of memory.", "Mend the plugin, or raise plugin_memory_mib."},
 
 	{VerifyMismatch, ExitFailed, "The sink does not hold what the source has, and not by lag.", "The result lists what differs. Run the pipeline again, with resync if it keeps a position."},
 	{VerifyUnsupported, ExitInvalid, "The sink cannot be read back, or holds no copy of the source's rows.", "Verify a pipeline that copies rows into a table or a file."},

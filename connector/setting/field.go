@@ -34,27 +34,31 @@ import (
 
 // Field describes one setting.
 type Field struct {
-	Name, Doc string
-	Kind      Kind
-	Role      Role
-	Required  bool
-	Secret    bool
+	Name     string `json:"name,omitempty"`
+	Doc      string `json:"doc,omitempty"`
+	Kind     Kind   `json:"kind"`
+	Role     Role   `json:"role,omitempty"`
+	Required bool   `json:"required,omitempty"`
+	Secret   bool   `json:"secret,omitempty"`
 	// HoldsSecrets says that whatever is within it under a secret's name is one.
-	HoldsSecrets bool
-	Address      bool
-	Scaffold     bool
-	Plain        bool
-	All          string
-	Default      string
-	Example      string
-	Choices      []string
-	Formerly     []string
-	Min, Max     *float64
-	MaxBytes     int
-	Clamp        bool
+	HoldsSecrets bool `json:"holds_secrets,omitempty"`
+	// Templated says that it is a Template.
+	Templated bool     `json:"templated,omitempty"`
+	Address   bool     `json:"address,omitempty"`
+	Scaffold  bool     `json:"scaffold,omitempty"`
+	Plain     bool     `json:"plain,omitempty"`
+	All       string   `json:"all,omitempty"`
+	Default   string   `json:"default,omitempty"`
+	Example   string   `json:"example,omitempty"`
+	Choices   []string `json:"choices,omitempty"`
+	Formerly  []string `json:"formerly,omitempty"`
+	Min       *float64 `json:"min,omitempty"`
+	Max       *float64 `json:"max,omitempty"`
+	MaxBytes  int      `json:"max_bytes,omitempty"`
+	Clamp     bool     `json:"clamp,omitempty"`
 	// Item describes a list's items or a map's values, and Fields an object's keys.
-	Item   *Field
-	Fields []Field
+	Item   *Field  `json:"item,omitempty"`
+	Fields []Field `json:"fields,omitempty"`
 
 	index []int
 }
@@ -140,7 +144,7 @@ func describe(t reflect.Type) Field {
 	case t.Implements(chooserType):
 		return Field{Kind: KindString, Choices: reflect.Zero(t).Interface().(Chooser).Choices()}
 	case t == templateType || t.Kind() == reflect.String:
-		return Field{Kind: KindString}
+		return Field{Kind: KindString, Templated: t == templateType}
 	case t.Implements(pairsType):
 		return Field{Kind: KindMap, Item: new(describe(t.Elem().Field(1).Type))}
 	case t.Kind() == reflect.Slice:

@@ -11,6 +11,7 @@ import (
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/governance"
 	"github.com/penstock-io/penstock/internal/op"
+	"github.com/penstock-io/penstock/internal/plugin"
 	"github.com/penstock-io/penstock/internal/reload"
 	"github.com/penstock-io/penstock/internal/store"
 	"github.com/penstock-io/penstock/internal/supervisor"
@@ -19,7 +20,8 @@ import (
 
 // Service is the operations, over one workspace.
 type Service struct {
-	catalog   *connector.Catalog
+	builtIn   *connector.Catalog
+	plugins   plugin.Shelf
 	log       io.Writer
 	workspace op.Workspace
 	allow     trust.Allowances
@@ -47,10 +49,18 @@ type Service struct {
 
 // New returns a service that can describe its operations. Open it before calling one.
 func New(catalog *connector.Catalog, log io.Writer) *Service {
-	s := &Service{catalog: catalog, log: log}
+	s := &Service{builtIn: catalog, log: log}
 	s.open, s.close = context.WithCancel(context.Background())
 	return s
 }
+
+// describedCatalog starts every plugin that has not said what it is.
+func (s *Service) describedCatalog() *connector.Catalog {
+	catalog, _ := s.plugins.Described(s.builtIn) // list_connectors and doctor say what is left out
+	return catalog
+}
+
+func (s *Service) catalog() *connector.Catalog { return s.plugins.Catalog(s.builtIn) }
 
 // Registry lists the operations, in the order of their use.
 func (s *Service) Registry() *op.Registry {
@@ -64,6 +74,7 @@ func (s *Service) Registry() *op.Registry {
 			s.listTemplates(), s.getTemplate(), s.listTemplateRows(), s.registerTemplate(), s.releaseTemplate(), s.runTemplate(),
 			s.deploy(), s.apply(), s.inspect(), s.start(), s.stop(),
 			s.listChanges(), s.getChange(), s.approveChange(), s.rejectChange(),
+			s.scaffoldConnector(), s.scaffoldProcessor(),
 			s.listAudit(), s.verifyAudit(), s.pruneAudit(), s.createToken(), s.listTokens(), s.revokeToken(),
 		},
 		Groups: map[string]string{
@@ -72,6 +83,8 @@ func (s *Service) Registry() *op.Registry {
 			"tokens":      "Give each agent a token of its own",
 			"connections": "Name systems for agents to use",
 			"connectors":  "Look up sources, transforms and sinks",
+			"connector":   "Start a connector plugin",
+			"processor":   "Start a processor plugin",
 			"dlq":         "List, replay and discard dead letters",
 			"pipelines":   "Check, deploy and operate pipelines",
 			"templates":   "Publish and run versioned templates",

@@ -38,7 +38,7 @@ func plainName(text string) bool {
 // SubjectOf is an op.Auditor's.
 func (s *Service) SubjectOf(ctx context.Context, arguments *setting.Value) (subject access.Subject) {
 	if config := arguments.Get("config"); config != nil && config.Text != "" {
-		text, _ := spec.Load(ctx, config.Text, spec.Options{Catalog: s.catalog}) // the call itself says what is wrong
+		text, _ := spec.Load(ctx, config.Text, spec.Options{Catalog: s.catalog()}) // the call itself says what is wrong
 		subject = subjectOf(text, config.Text)
 	}
 	for _, key := range []string{"pipeline", "id", "run_id", "change_id", "connection", "name"} {

@@ -111,13 +111,13 @@ func (s *Service) addConnection() *op.Operation {
 		if err := edit.Save(s.operatorPath(), before, after); err != nil {
 			return nil, err
 		}
-		return &addedConnection{added.Name, added.Type, report(added.LiteralSecrets(s.catalog), op.ResultBytes)}, nil
+		return &addedConnection{added.Name, added.Type, report(added.LiteralSecrets(s.catalog()), op.ResultBytes)}, nil
 	})
 }
 
 // withConnection returns the operator's text with a new entry, if that can be used.
 func (s *Service) withConnection(text, name string, entry *setting.Value) (string, *spec.Connection, *fault.Error) {
-	operator, err := spec.ParseOperator(text, s.catalog)
+	operator, err := spec.ParseOperator(text, s.catalog())
 	if err != nil {
 		return "", nil, err
 	}
@@ -127,7 +127,7 @@ func (s *Service) withConnection(text, name string, entry *setting.Value) (strin
 	if text, err = edit.Insert(text, fault.Pointer("connections", name), entry); err != nil {
 		return "", nil, err
 	}
-	if operator, err = spec.ParseOperator(text, s.catalog); err != nil {
+	if operator, err = spec.ParseOperator(text, s.catalog()); err != nil {
 		return "", nil, err
 	}
 	added := operator.Connection(name)

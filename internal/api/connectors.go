@@ -25,6 +25,8 @@ type connectorList struct {
 	Transforms  []connector.Info `json:"transforms"`
 	StateStores []connector.Info `json:"state_stores"`
 	connectionList
+	// Findings says why a file in the folder of plugins is left out.
+	Findings fault.List `json:"findings,omitempty"`
 }
 
 type kindList struct {
@@ -52,8 +54,10 @@ func (s *Service) listConnectors() *op.Operation {
 		Description: "Lists the sources, sinks, transforms and named connections that a pipeline can use. Start here.",
 		Positional:  []string{"kind"}, Example: "penstock connectors list source",
 	}, func(_ context.Context, call *op.Call, in listConnectorsArguments) (*connectorList, error) {
+		catalog, warnings := s.plugins.Described(s.builtIn)
+		warnings, _ = op.Fit(warnings, op.ResultBytes/6)
 		list := &connectorList{
-			Sources: infos(s.catalog.Sources), Sinks: infos(s.catalog.Sinks), Transforms: infos(s.catalog.Transforms),
+			Sources: infos(catalog.Sources), Sinks: infos(catalog.Sinks), Transforms: infos(catalog.Transforms), Findings: warnings,
 			StateStores: []connector.Info{
 				{Name: "sqlite", Description: "Records runs in a file, by default in the workspace.", Tier: connector.Tested},
 				{Name: "memory", Description: "Records runs until the process ends.", Tier: connector.Tested},
@@ -96,6 +100,7 @@ func (l *connectorList) Show(screen *op.Screen) {
 		rows = append(rows, []string{"connection", c.Name, string(c.Tier), c.Description})
 	}
 	screen.Table(rows)
+	reported{Findings: l.Findings}.show(screen)
 }
 
 type schemaArguments struct {
@@ -119,20 +124,21 @@ func (s *Service) getConnectorSchema() *op.Operation {
 		Positional:  []string{"kind", "name"}, Example: "penstock connectors schema sink postgres",
 		Complete: func(words []string) []string { return s.names(strings.Join(words, " ")) },
 	}, func(_ context.Context, _ *op.Call, in schemaArguments) (*connectorSchema, error) {
+		catalog := s.plugins.Catalog(s.builtIn, in.Name)
 		switch in.Kind {
 		case "source":
-			return describe(in, "source", s.catalog.Sources)
+			return describe(in, "source", catalog.Sources)
 		case "sink":
-			return describe(in, "sink", s.catalog.Sinks)
+			return describe(in, "sink", catalog.Sinks)
 		}
-		return describe(in, "transforms", s.catalog.Transforms, spec.StepFields().Fields...)
+		return describe(in, "transforms", catalog.Transforms, spec.StepFields().Fields...)
 	})
 }
 
 // names lists the connectors of a kind.
 func (s *Service) names(kind string) []string {
 	return map[string][]string{
-		"source": connector.Names(s.catalog.Sources), "sink": connector.Names(s.catalog.Sinks), "transform": connector.Names(s.catalog.Transforms),
+		"source": connector.Names(s.catalog().Sources), "sink": connector.Names(s.catalog().Sinks), "transform": connector.Names(s.catalog().Transforms),
 	}[kind]
 }
 
@@ -151,6 +157,8 @@ func find[T any](kind string, definitions []connector.Definition[T], name string
 	definition, known := connector.Find(definitions, name)
 	if !known {
 		return definition, fault.New(fault.NotFound, "there is no %s %s", kind, fault.Quote(name)).Suggest("%s", fault.Choose(name, connector.Names(definitions)))
+	} else if problem := definition.Problem(); problem != nil {
+		return definition, problem
 	}
 	return definition, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -40,6 +41,9 @@ func (s *Service) doctor() *op.Operation {
 		}
 		checks = append(checks, connector.Check{Name: spec.OperatorFile, Passed: "names " + plural(int64(len(operator.Connections)), "connection")},
 			s.checkStore(ctx, call), s.checkPlugins(operator))
+		if s.workspace.Pipelines != "" {
+			checks = append(checks, s.checkFolder(ctx, call))
+		}
 		if in.Config != "" {
 			return diagnose(append(checks, s.checkPipeline(ctx, call, in.resolvedArguments)...))
 		}
@@ -72,15 +76,43 @@ func (s *Service) checkStore(ctx context.Context, call *op.Call) connector.Check
 	return check
 }
 
-// checkPlugins tells whether this binary has every connector that the workspace names.
+// checkPlugins tells whether each starts, and whether there is every connector that the workspace names.
 func (s *Service) checkPlugins(operator *spec.Operator) connector.Check {
 	types := s.types()
 	check := connector.Check{Name: "plugins", Passed: "none is needed; built in: " + strings.Join(types, ", ")}
+	if _, warnings := s.plugins.Described(s.builtIn); len(warnings) > 0 {
+		check.Problem = warnings[0]
+	} else if s.plugins.Folders != nil {
+		check.Passed = "each one starts; the connectors are " + strings.Join(types, ", ")
+	}
 	for _, c := range operator.Connections {
 		if c.Type != "" && !slices.Contains(types, c.Type) {
-			check.Problem = fault.New(fault.NotFound, "the connection %s needs a connector that this binary does not have", c.Name).
+			check.Problem = fault.New(fault.NotFound, "the connection %s needs a connector that is neither built in nor in --connectors.path", c.Name).
 				Suggest("Mend its type in %s. %s", spec.OperatorFile, fault.Choose(c.Type, types))
 		}
+	}
+	return check
+}
+
+// checkFolder quotes no file, since the caller may not be one who can read it.
+func (s *Service) checkFolder(ctx context.Context, call *op.Call) connector.Check {
+	check := connector.Check{Name: "pipelines.path"}
+	var texts map[string]string
+	f, err := s.newFolder(s.workspace.Pipelines)
+	if err == nil {
+		texts, err = f.readAll()
+	}
+	if check.Passed = "has " + plural(int64(len(texts)), "valid pipeline"); err != nil {
+		check.Problem = fault.From(err, fault.Unavailable)
+	}
+	for _, name := range slices.Sorted(maps.Keys(texts)) {
+		if _, findings := spec.Load(ctx, texts[name], s.textOptions(call)); findings.Err() != nil && check.Problem == nil {
+			first := findings.Errors()[0]
+			check.Problem = fault.New(first.Code, "it is not valid").InFile(name, first.Line, first.Column).Suggest("See why with: penstock pipelines validate")
+		}
+	}
+	if check.Problem != nil {
+		check.Problem.Severity = fault.SeverityWarning
 	}
 	return check
 }

@@ -23,8 +23,9 @@ import (
 // folder keeps a folder's pipeline files applied. It looks at them all each time, which also sees a link that is swapped.
 type folder struct {
 	service *Service
-	path    string
-	files   map[string]*pipelineFile
+	// only is "" unless the flag names one file in it.
+	path, only string
+	files      map[string]*pipelineFile
 	// left holds the pipelines that it has stopped because their files went.
 	left map[string]bool
 	// read holds each file as it was last read.
@@ -55,8 +56,11 @@ func (s *Service) newFolder(path string) (*folder, error) {
 	if !filepath.IsAbs(path) {
 		f.path = filepath.Join(s.workspace.Dir, path)
 	}
+	if info, err := os.Stat(f.path); err == nil && !info.IsDir() {
+		f.path, f.only = filepath.Split(f.path)
+	}
 	if _, err := os.ReadDir(f.path); err != nil {
-		return nil, fault.New(fault.InvalidArgument, "--pipelines.path %s is not a folder that can be read", fault.Quote(path)).Suggest("Give a folder that exists; a relative one starts at the workspace.")
+		return nil, fault.New(fault.InvalidArgument, "--pipelines.path %s is not a folder or file that can be read", fault.Quote(path)).Suggest("Give a folder that exists; a relative one starts at the workspace.")
 	}
 	return f, nil
 }
@@ -83,7 +87,7 @@ func (f *folder) readAll() (map[string]string, error) {
 	texts, read := map[string]string{}, map[string]readFile{}
 	for _, entry := range entries {
 		name := entry.Name()
-		if strings.HasPrefix(name, ".") || name == spec.OperatorFile || entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) {
+		if (f.only != "" && name != f.only) || strings.HasPrefix(name, ".") || name == spec.OperatorFile || entry.IsDir() || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) {
 			continue
 		}
 		// One that cannot be read has not gone, and must not keep the others from being applied.

@@ -26,7 +26,7 @@ func (s *Service) readDefaults() error {
 	}
 	operator, _ := s.operator(&op.Call{}) // as in checkText
 	s.defaults = text
-	return spec.CheckDefaults(s.open, path, text, spec.Options{Catalog: s.catalog, Operator: operator})
+	return spec.CheckDefaults(s.open, path, text, spec.Options{Catalog: s.catalog(), Operator: operator})
 }
 
 func (s *Service) watchPolicy() (err error) {

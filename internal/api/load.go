@@ -27,7 +27,7 @@ func (s *Service) checkText(ctx context.Context, call *op.Call, config string) (
 
 func (s *Service) textOptions(call *op.Call) spec.Options {
 	operator, _ := s.operator(call) // without it, a connection's settings go unchecked, with a warning
-	return spec.Options{Catalog: s.catalog, Operator: operator, Defaults: s.defaults}
+	return spec.Options{Catalog: s.catalog(), Operator: operator, Defaults: s.defaults}
 }
 
 // purpose is what a config is resolved for.
@@ -55,7 +55,7 @@ func (s *Service) load(ctx context.Context, call *op.Call, in resolvedArguments,
 	definition := s.definition(call, in)
 	policy := s.policy(definition, operator, records)
 	pipeline, findings := spec.Load(ctx, in.Config, spec.Options{
-		Catalog: s.catalog, Workspace: s.workspace.Dir, Operator: operator, Policy: policy, Params: in.Params,
+		Catalog: s.catalog(), Workspace: s.workspace.Dir, Operator: operator, Policy: policy, Params: in.Params,
 		Selection: in.selection, Templated: templated(definition, policy),
 		Governance: s.governance.Get(), Defaults: definition.Defaults, Only: call.Connections,
 		Credentials: records.Credentials(), Browsing: why == toBrowse, Stdin: call.Stdin, Stdout: call.Stdout, Log: s.log,

@@ -30,8 +30,9 @@ func (s *Service) offered(operator *spec.Operator) (connections []offeredConnect
 	const listBytes = 600
 	for _, c := range operator.Connections {
 		shown := offeredConnection{Type: c.Type, Access: c.Access, Broken: len(c.Faults) > 0}
-		source, _ := connector.Find(s.catalog.Sources, c.Type)
-		sink, _ := connector.Find(s.catalog.Sinks, c.Type)
+		catalog := s.plugins.Catalog(s.builtIn, c.Type)
+		source, _ := connector.Find(catalog.Sources, c.Type)
+		sink, _ := connector.Find(catalog.Sinks, c.Type)
 		shown.Info = connector.Info{Name: c.Name, Description: cmp.Or(c.Description, "A "+c.Type+" connection."), Tier: cmp.Or(source.Tier, sink.Tier)}
 		var manyStreams, manyMasks bool
 		shown.Streams, manyStreams = op.Fit(c.Streams, listBytes)

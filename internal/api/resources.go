@@ -43,7 +43,7 @@ func (s *Service) resources() []op.Resource {
 		{URI: "penstock://llms.txt", Name: "llms.txt", MediaType: "text/markdown",
 			Description: "How to write and run pipelines.", Text: s.llmsText},
 		{URI: "penstock://pipeline.schema.json", Name: "pipeline.schema.json", MediaType: "application/schema+json",
-			Description: "The JSON Schema of a pipeline file.", Text: func() string { return string(op.Marshal(spec.Schema(s.catalog))) }},
+			Description: "The JSON Schema of a pipeline file.", Text: func() string { return string(op.Marshal(spec.Schema(s.describedCatalog()))) }},
 		{URI: "penstock://errors.json", Name: "errors.json", MediaType: "application/json",
 			Description: "Every error code, with its meaning and remedy.", Text: func() string { return string(op.Marshal(fault.Catalog())) }},
 	}
@@ -57,9 +57,9 @@ func (s *Service) llmsText() string {
 			fmt.Fprintf(&text, "- `%s`: %s\n", operation.Name, operation.Description)
 		}
 	}
-	listSettings(&text, "Sources", s.catalog.Sources)
-	listSettings(&text, "Transforms", s.catalog.Transforms)
-	listSettings(&text, "Sinks", s.catalog.Sinks)
+	listSettings(&text, "Sources", s.describedCatalog().Sources)
+	listSettings(&text, "Transforms", s.describedCatalog().Transforms)
+	listSettings(&text, "Sinks", s.describedCatalog().Sinks)
 	return text.String()
 }
 

@@ -27,8 +27,8 @@ func (s *Service) Serve(ctx context.Context, serving op.Serving) error {
 		return err
 	}
 	var watched *folder
-	if serving.Pipelines != "" {
-		if watched, err = s.newFolder(serving.Pipelines); err != nil {
+	if s.workspace.Pipelines != "" {
+		if watched, err = s.newFolder(s.workspace.Pipelines); err != nil {
 			return err
 		}
 	}

@@ -41,7 +41,7 @@ func (s *Service) registerTemplate() *op.Operation {
 		if text.Siblings != nil {
 			return nil, spec.Several(text.Siblings).Suggest("Give each a file of its own.")
 		} else if findings.Err() == nil {
-			findings = append(text.Credentials(s.catalog, in.Config), findings...)
+			findings = append(text.Credentials(s.catalog(), in.Config), findings...)
 		}
 		if findings.Err() == nil {
 			findings = append(s.screenBody(ctx, call, in.Config), findings...)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/op"
+	"github.com/penstock-io/penstock/internal/plugin"
 	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/store"
 	"github.com/penstock-io/penstock/internal/supervisor"
@@ -37,6 +38,10 @@ func (s *Service) Open(workspace op.Workspace) error {
 			return fault.New(fault.InvalidArgument, "--allow-path %s is not a folder", fault.Quote(path)).Suggest("Give a folder that exists; a relative one starts at the workspace.")
 		}
 		s.allow.Folders = append(s.allow.Folders, folder)
+	}
+	s.plugins.Workspace = workspace.Dir
+	for _, path := range workspace.PluginFolders {
+		s.plugins.Folders = append(s.plugins.Folders, trust.PlaceAt(workspace.Dir, path).Path())
 	}
 	for _, host := range workspace.AllowHosts {
 		rule, valid := trust.ParseHostRule(host)
@@ -94,7 +99,7 @@ func (s *Service) operator(call *op.Call) (*spec.Operator, *fault.Error) {
 	if err != nil {
 		return nil, err
 	}
-	operator, err := spec.ParseOperator(text, s.catalog)
+	operator, err := spec.ParseOperator(text, s.catalog())
 	if err != nil && !call.Trusted {
 		// The message could quote a piece of a password.
 		err = fault.New(err.Code, "the operator's settings have a fault").InFile(err.File, err.Line, 0).Suggest("The operator sees it with: penstock doctor")
@@ -123,9 +128,15 @@ func (s *Service) runs(call *op.Call) (*supervisor.Supervisor, *store.Store, err
 }
 
 func (s *Service) policy(author *store.Definition, operator *spec.Operator, records *store.Store) *trust.Policy {
-	policy := &trust.Policy{Trusted: author.Trusted, Remote: author.Remote, Allow: s.allow, Reserved: operator.Reserved(s.catalog, s.workspace.Dir)}
+	policy := &trust.Policy{Trusted: author.Trusted, Remote: author.Remote, Allow: s.allow, Reserved: operator.Reserved(s.catalog(), s.workspace.Dir)}
 	for _, name := range slices.Concat(records.Files(), cmp.Or(s.registry, records).Files(), s.workspace.Private, []string{spec.OperatorFile, store.Folder}) {
 		policy.Private = append(policy.Private, trust.PlaceAt(s.workspace.Dir, name))
+	}
+	// Whoever could write there could run code.
+	for _, folder := range append([]string{plugin.CacheFolder()}, s.plugins.Folders...) {
+		if folder != "" {
+			policy.Reserved = append(policy.Reserved, trust.PlaceAt(s.workspace.Dir, folder))
+		}
 	}
 	return policy
 }

@@ -25,9 +25,12 @@ type App struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 
-	registry  *op.Registry
-	workspace op.Workspace
-	remote    remoteFlags
+	registry       *op.Registry
+	workspace      op.Workspace
+	connectorsPath string
+	log            logFlags
+	foreign        foreignFlags
+	remote         remoteFlags
 	// invoke is set by open.
 	invoke op.Invoker
 	json   bool
@@ -69,6 +72,10 @@ func (a *App) Command() *cobra.Command {
 	flags.StringVar(&a.workspace.TemplateStore, "template-store", "", "Where templates are kept, as for --store (default: in that store). mcp offers its template tools only with this or --api-address")
 	flags.StringVar(&a.workspace.Policy, "policy", "", "A `file` that says which sources may flow to which sinks, which columns only masked, and how many rows")
 	flags.StringVar(&a.workspace.DefaultConfig, "default-config", "", "A `file` of settings to merge under each pipeline")
+	flags.StringVar(&a.connectorsPath, "connectors.path", "", "The `DIR` of connector and processor plugins, which starts at the workspace")
+	flags.StringVar(&a.workspace.Pipelines, "pipelines.path", "", "The `DIR` of pipeline files, which starts at the workspace. serve applies them, and again when they change; doctor checks them")
+	a.log.add(flags)
+	a.foreign.add(flags)
 	a.remote.add(flags)
 	flags.BoolVar(&a.json, "json", false, "Print the answer as JSON, as MCP gives it")
 	_ = root.MarkPersistentFlagDirname("dir") // the flag exists
@@ -118,7 +125,11 @@ func group(name, about string) *cobra.Command {
 
 func suggestFlag(command *cobra.Command, err error) error {
 	var names []string
-	command.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, "--"+flag.Name) })
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		if !flag.Hidden {
+			names = append(names, "--"+flag.Name)
+		}
+	})
 	failure := fault.New(fault.InvalidArgument, "%w", err)
 	if unknown, ok := strings.CutPrefix(err.Error(), "unknown flag: "); ok {
 		failure.Suggest("%s", fault.Choose(unknown, names))
@@ -147,8 +158,8 @@ func readVariables(command *cobra.Command, names ...string) error {
 
 // open reads the variables of the flags that every command has, and opens the workspace.
 func (a *App) open(command *cobra.Command) (err error) {
-	ruled := a.workspace.Policy+a.workspace.DefaultConfig != ""
-	if err := readVariables(command, "dir", "store", "template-store", "policy", "default-config", "api-address", "api-token-file", "api-ca-file", "api-cert", "api-key"); err != nil {
+	ruled, stored := a.workspace.Policy+a.workspace.DefaultConfig != "", command.Flags().Changed("store")
+	if err := readVariables(command, "dir", "store", "template-store", "policy", "default-config", "connectors.path", "processors.path", "pipelines.path", "log.level", "log.format", "api-address", "api-token-file", "api-ca-file", "api-cert", "api-key"); err != nil {
 		return err
 	}
 	if ruled && a.remote.address != "" && command.Name() != "serve" {
@@ -159,6 +170,10 @@ func (a *App) open(command *cobra.Command) (err error) {
 	if a.workspace.Dir, err = filepath.Abs(cmp.Or(a.workspace.Dir, ".")); err != nil {
 		return err
 	}
+	if err := cmp.Or(a.log.start(a.Stderr), a.foreign.apply(command.Flags(), &a.workspace, stored)); err != nil {
+		return err
+	}
+	a.workspace.PluginFolders = slices.DeleteFunc([]string{a.connectorsPath, a.foreign.processorsPath}, func(path string) bool { return path == "" })
 	if a.invoke, err = a.remote.invoker(&a.workspace, a.Service); err != nil {
 		return err
 	}

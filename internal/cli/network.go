@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"log/slog"
-
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -37,7 +35,6 @@ func readOwnVariables(command *cobra.Command) error {
 
 // listen opens the workspace, then takes the port.
 func (a *App) listen(command *cobra.Command, n *networkFlags) (*server.Listener, error) {
-	slog.SetDefault(slog.New(slog.NewTextHandler(a.Stderr, nil)))
 	for _, file := range []string{n.KeyFile, n.CertFile, n.ClientCAFile, n.tokens.TokenFile, n.tokens.ConfigFile} {
 		keepPrivate(&a.workspace, file)
 	}

@@ -37,7 +37,6 @@ func (a *App) serveCommand() *cobra.Command {
 	flags.Lookup("require-approval").NoOptDefVal = op.EveryWrite
 	flags.DurationVar(&f.ApprovalTTL, "approval-ttl", 24*time.Hour, "How long a change request may wait")
 	flags.BoolVar(&f.Plaintext, "allow-plaintext", false, "Listen off loopback without TLS, as behind a proxy that has it")
-	flags.StringVar(&f.Pipelines, "pipelines.path", "", "Apply the pipeline files in `DIR`, which starts at the workspace, and again when they change")
 	flags.IntVar(&f.MaxRuns, "max-runs", 0, "In place of max_runs in penstock.yaml")
 	flags.IntVar(&f.MaxQueued, "max-queued", 0, "In place of max_queued in penstock.yaml")
 	flags.DurationVar(&f.DrainTimeout, "drain-timeout", 0, "In place of drain_timeout in penstock.yaml")

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -63,6 +64,10 @@ func ParseArguments(text []byte) (*setting.Value, *fault.Error) {
 	arguments, err := setting.ParseJSON(text)
 	if err != nil {
 		return nil, fault.New(fault.InvalidArgument, "the arguments cannot be read: %s", err.Message)
+	}
+	// Conduit's tools call it that.
+	if i := slices.IndexFunc(arguments.Entries, func(e setting.Entry) bool { return e.Key == "pipelineId" }); i >= 0 && arguments.Get("pipeline") == nil {
+		arguments.Entries[i].Key = "pipeline"
 	}
 	return arguments, nil
 }

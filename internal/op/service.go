@@ -18,14 +18,16 @@ type Workspace struct {
 	AllowPaths, AllowHosts, AllowVariables []string
 	// Private lists the process's token and key files, which no config may reach.
 	Private []string
+	// PluginFolders hold connector and processor plugins. A relative one starts at the workspace.
+	PluginFolders []string
+	// Pipelines is a folder of files for a server to keep applied, or "".
+	Pipelines string
 	// Policy and DefaultConfig name files, or are "".
 	Policy, DefaultConfig string
 }
 
 // Serving is what flags say of a server's work. What is zero is left to the workspace's own settings.
 type Serving struct {
-	// Pipelines is a folder of files to keep applied.
-	Pipelines                  string
 	MaxRuns, MaxQueued         int
 	DrainTimeout, RunRetention time.Duration
 	// Gated names the operations that need approval, or has only EveryWrite. A request waits for ApprovalTTL.

@@ -20,6 +20,9 @@ func build[T any](l *loader, kind string, definitions []connector.Definition[T],
 	l.expand(value, path)
 	name, typeKey := l.typeOf(kind, connector.Names(definitions), value, path)
 	definition, known := connector.Find(definitions, name)
+	if !known || definition.Problem() != nil {
+		l.hideAll(value, typeKey)
+	}
 	if !known {
 		return "", built
 	}
@@ -27,6 +30,16 @@ func build[T any](l *loader, kind string, definitions []connector.Definition[T],
 	built, findings := buildWith(l, definition, settings, env, shared)
 	l.reportUnder(path, findings)
 	return name, built
+}
+
+// hideAll is for the settings of a plugin that has gone, any of which may be a secret in a config that was stored with it.
+func (l *loader) hideAll(block *setting.Value, typeKey string) {
+	_, settings := block.Split(typeKey)
+	walk(settings, "", func(v *setting.Value, _ string) {
+		if v.Text != "" && !hasDirective(v.Text) {
+			l.secretTexts = append(l.secretTexts, v.Text)
+		}
+	})
 }
 
 // env is for what the config's own author wrote.

@@ -154,7 +154,11 @@ func (c *Connection) check(catalog *connector.Catalog) fault.List {
 		invalid("mask", "hash needs mask_key, or anyone could hash guesses and compare").Suggest("Add mask_key: ${env:MASK_KEY}, with a long random value in that variable.")
 	}
 	settings := settingsOf(catalog, c.Type)
-	if settings == nil {
+	source, _ := connector.Find(catalog.Sources, c.Type)
+	sink, _ := connector.Find(catalog.Sinks, c.Type)
+	if source.Problem() != nil && sink.Problem() != nil {
+		return append(findings, source.Problem().At("type"))
+	} else if settings == nil {
 		if c.Type != "" {
 			invalid("type", "there is no connector of type "+fault.Quote(c.Type)).Suggest("%s", fault.Choose(c.Type, connector.Names(catalog.Sources))).Code = fault.NotFound
 		}

@@ -107,7 +107,8 @@ func (v *Veil) reasonToWithhold(code fault.Code) string {
 }
 
 func mayQuoteRows(code fault.Code) bool {
-	return strings.HasPrefix(string(code), "data.") ||
+	// Nobody knows what a plugin prints, or says under a code of its own.
+	return strings.HasPrefix(string(code), "data.") || strings.HasPrefix(string(code), "plugin.") || code.Describe().Meaning == "" ||
 		slices.Contains([]fault.Code{fault.SourceFailed, fault.SourceQuery, fault.SinkFailed, fault.SinkRejected, fault.Internal}, code)
 }
 

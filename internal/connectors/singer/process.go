@@ -2,30 +2,23 @@ package singer
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/child"
 )
 
 const (
-	// grace is how long a tap has to end once it is told to, and its helpers to fall silent once it has.
-	grace = 2 * time.Second
 	// pulse is how often the rows in hand are passed on, however few.
 	pulse = 200 * time.Millisecond
-	// stderrBytes is how much of the end of stderr is shown.
-	stderrBytes = 1500
 )
 
 // longestLine is in bytes. Tests lower it.
@@ -45,14 +38,10 @@ func (e exitError) Unwrap() error { return e.cause }
 
 // process is a tap that has been started.
 type process struct {
-	cmd    *exec.Cmd
-	stderr tail
+	*child.Process
 	// lines is closed at the end of stdout, and unread then says why, unless it was a proper end.
 	lines  chan string
 	unread error
-	// exited is closed when the tap has, and outcome then says how.
-	exited  chan struct{}
-	outcome error
 }
 
 // run calls each for every line of the tap's stdout, and idle at every pulse. Nothing that it started outlives it.
@@ -66,9 +55,10 @@ func (f *folder) run(ctx context.Context, args []string, each func(line string) 
 	if err != nil {
 		return scratchFailure(err)
 	}
-	p := &process{cmd: f.command(args), lines: make(chan string, 16), exited: make(chan struct{})}
-	p.cmd.Stdout, p.cmd.Stderr, p.cmd.WaitDelay = writing, &p.stderr, grace
-	if err = errors.Join(p.start(), writing.Close()); err != nil {
+	cmd, p := f.command(args), &process{lines: make(chan string, 16)}
+	cmd.Stdout = writing
+	p.Process, err = child.Start(cmd)
+	if err = errors.Join(err, writing.Close()); err != nil {
 		_ = stdout.Close()
 		return f.cannotStart(err)
 	}
@@ -79,7 +69,7 @@ func (f *folder) run(ctx context.Context, args []string, each func(line string) 
 		}
 		return idle()
 	})
-	p.stop()
+	p.Stop()
 	_ = stdout.Close()
 	for range p.lines { // until the reader has ended
 	}
@@ -108,28 +98,11 @@ func (s *source) cannotStart(err error) *fault.Error {
 }
 
 func (f *folder) command(args []string) *exec.Cmd {
-	cmd := exec.Command(f.Command[0], slices.Concat(f.Command[1:], []string{"--config", filepath.Join(f.path, configFile)}, args)...) //nolint:gosec,noctx // it is permitted, and stop ends its whole group
-	cmd.Dir, cmd.SysProcAttr = f.env.Workspace, ownGroup()
-	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "PENSTOCK_") })
+	cmd := child.Command(f.env.Workspace, f.Command[0], slices.Concat(f.Command[1:], []string{"--config", filepath.Join(f.path, configFile)}, args)...)
 	for _, variable := range f.Env {
 		cmd.Env = append(cmd.Env, variable.Key+"="+variable.Value)
 	}
 	return cmd
-}
-
-func (p *process) start() error {
-	started := make(chan error)
-	go func() {
-		// Linux takes the end of the thread that started a child for its parent's death.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		err := p.cmd.Start()
-		if started <- err; err == nil {
-			p.outcome = p.cmd.Wait()
-			close(p.exited)
-		}
-	}()
-	return <-started
 }
 
 func (p *process) read(stdout *os.File) {
@@ -149,7 +122,7 @@ func (p *process) read(stdout *os.File) {
 func (p *process) pump(ctx context.Context, each func(string) error, idle func() error) (err error) {
 	pulses := time.NewTicker(pulse)
 	defer pulses.Stop()
-	lines, exited := p.lines, p.exited
+	lines, exited := p.lines, p.Exited
 	for silence := time.Duration(0); err == nil && (lines != nil || exited != nil); {
 		select {
 		case line, open := <-lines:
@@ -162,8 +135,8 @@ func (p *process) pump(ctx context.Context, each func(string) error, idle func()
 			exited, silence = nil, 0
 		case <-pulses.C:
 			// Something that the tap left running may hold its stdout open for good.
-			if silence += pulse; exited == nil && silence > grace {
-				signalGroup(p.cmd.Process, true)
+			if silence += pulse; exited == nil && silence > child.Grace {
+				p.Kill()
 			}
 			err = idle()
 		case <-ctx.Done():
@@ -173,52 +146,13 @@ func (p *process) pump(ctx context.Context, each func(string) error, idle func()
 	return err
 }
 
-func (p *process) stop() {
-	signalGroup(p.cmd.Process, false)
-	select {
-	case <-p.exited:
-	case <-time.After(grace):
-	}
-	signalGroup(p.cmd.Process, true)
-	<-p.exited
-}
-
 func (p *process) failure() error {
-	if p.outcome == nil || errors.Is(p.outcome, exec.ErrWaitDelay) {
+	if p.Outcome == nil || errors.Is(p.Outcome, exec.ErrWaitDelay) {
 		return nil
 	}
-	err := fault.New(fault.SourceFailed, "the tap failed with %v, and wrote nothing to stderr", p.outcome).At("command").Suggest("Mend what the tap reports, most often in config.")
-	if said := p.stderr.String(); said != "" {
-		err.Message = fmt.Sprintf("the tap failed with %v; its stderr ends: %s", p.outcome, said)
+	err := fault.New(fault.SourceFailed, "the tap failed with %v, and wrote nothing to stderr", p.Outcome).At("command").Suggest("Mend what the tap reports, most often in config.")
+	if said := p.Stderr.String(); said != "" {
+		err.Message = fmt.Sprintf("the tap failed with %v; its stderr ends: %s", p.Outcome, said)
 	}
-	return exitError{p.cmd.ProcessState.ExitCode(), err}
-}
-
-// tail keeps the end of what is written to it.
-type tail struct {
-	mu   sync.Mutex
-	text []byte
-	cut  bool
-}
-
-func (t *tail) Write(more []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.text = append(t.text, more...); len(t.text) > stderrBytes {
-		t.text, t.cut = t.text[len(t.text)-stderrBytes:], true
-	}
-	return len(more), nil
-}
-
-// String starts between lines, or at least between words, since half a secret would not be known for one.
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	text := bytes.TrimSpace(t.text)
-	if _, rest, found := bytes.Cut(text, []byte("\n")); t.cut && found {
-		text = rest
-	} else if t.cut {
-		_, text, _ = bytes.Cut(text, []byte(" "))
-	}
-	return strings.ToValidUTF8(string(text), "?")
+	return exitError{p.Status(), err}
 }

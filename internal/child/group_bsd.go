@@ -1,6 +1,6 @@
 //go:build unix && !linux
 
-package singer
+package child
 
 import "syscall"
 

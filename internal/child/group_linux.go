@@ -1,8 +1,8 @@
-package singer
+package child
 
 import "syscall"
 
-// ownGroup also has the tap killed if Penstock is.
+// ownGroup also has the program killed if Penstock is.
 func ownGroup() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }

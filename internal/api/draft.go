@@ -20,7 +20,7 @@ type scaffoldArguments struct {
 	Match  string `json:"match" doc:"Which of the connection's streams, as in discover."`
 }
 
-type scaffold struct {
+type drafted struct {
 	Name   string `json:"name"`
 	Config string `json:"config"`
 	reported
@@ -34,17 +34,18 @@ func (s *Service) scaffoldConfig() *op.Operation {
 		Description: "Drafts a valid pipeline file, with every setting explained in a comment. From a connection it fills in real streams and keys.",
 		Positional:  []string{"source", "sink"}, Example: "penstock init file postgres > orders.yaml",
 		Complete: func(words []string) []string { return s.names([]string{"source", "sink"}[len(words)]) },
-	}, func(ctx context.Context, call *op.Call, in scaffoldArguments) (*scaffold, error) {
+	}, func(ctx context.Context, call *op.Call, in scaffoldArguments) (*drafted, error) {
 		operator, invalid := s.operator(call)
 		if invalid != nil {
 			return nil, invalid
 		}
 		draft := spec.Draft{Name: cmp.Or(in.Name, in.Source+"-to-"+in.Sink)}
 		var err error
-		if draft.Source, err = draftEnd("source", s.catalog.Sources, operator, in.Source); err != nil {
+		catalog := s.plugins.Catalog(s.builtIn, in.Source, in.Sink)
+		if draft.Source, err = draftEnd("source", catalog.Sources, operator, in.Source); err != nil {
 			return nil, err
 		}
-		if draft.Sink, err = draftEnd("sink", s.catalog.Sinks, operator, in.Sink); err != nil {
+		if draft.Sink, err = draftEnd("sink", catalog.Sinks, operator, in.Sink); err != nil {
 			return nil, err
 		}
 		var warnings fault.List
@@ -55,7 +56,7 @@ func (s *Service) scaffoldConfig() *op.Operation {
 				warnings = append(warnings, warning)
 			}
 		}
-		result := &scaffold{Name: draft.Name, Config: draft.Text(), reported: report(warnings, op.ResultBytes/4)}
+		result := &drafted{Name: draft.Name, Config: draft.Text(), reported: report(warnings, op.ResultBytes/4)}
 		result.Truncated = draft.Offered > len(draft.Streams)
 		if _, findings := s.checkText(ctx, call, result.Config); findings.Err() != nil {
 			first := unplaced(findings.Errors()[0])
@@ -78,6 +79,8 @@ func draftEnd[T any](kind string, definitions []connector.Definition[T], operato
 	if !known {
 		return spec.DraftEnd{}, fault.New(fault.NotFound, "there is no %s %s", kind, fault.Quote(name)).
 			Suggest("%s", fault.Choose(name, slices.Concat(connector.Names(definitions), operator.Names())))
+	} else if problem := definition.Problem(); problem != nil {
+		return spec.DraftEnd{}, problem
 	}
 	return spec.NewDraftEnd(definition, c), nil
 }
@@ -111,13 +114,13 @@ func (s *Service) fillIn(ctx context.Context, call *op.Call, draft *spec.Draft, 
 	return nil
 }
 
-func (d *scaffold) Summary() any {
+func (d *drafted) Summary() any {
 	return struct {
 		Name string `json:"name"`
 	}{d.Name}
 }
 
-func (d *scaffold) Show(screen *op.Screen) {
+func (d *drafted) Show(screen *op.Screen) {
 	d.show(screen)
 	screen.Document(d.Config)
 }
