@@ -190,6 +190,9 @@ func (c *compiler) in(at site, needle *node, haystack ast.Node) *node {
 		}}
 		return c.apply(at, "in", inRange, needle, c.compile(ends.Left), c.compile(ends.Right))
 	}
+	if name, ok := haystack.(*ast.IdentifierNode); ok && name.Value == "$env" {
+		return c.inRow(at, needle)
+	}
 	container := c.compile(haystack)
 	if at = among(at, needle, container); !container.kind.unsure() {
 		c.mismatch(at, notContainer(container.kind))
@@ -198,6 +201,19 @@ func (c *compiler) in(at site, needle *node, haystack ast.Node) *node {
 		wanted, all := needle.eval(s), container.eval(s)
 		return c.placed(s, at, s.within(wanted, all))
 	}, needle, container)
+}
+
+// inRow tells a cell that is absent from one that is NULL.
+func (c *compiler) inRow(at site, name *node) *node {
+	if name.constant == nil || name.constant.kind != kindText {
+		return c.report(at, invalid("in $env needs a column's name in quotes").Suggest(`Write "name" in $env.`))
+	}
+	cell := c.column(at, string(name.constant.bytes()), nil)
+	if c.schema == nil {
+		return cell
+	}
+	index := cell.column
+	return c.derive(at, kindBool, func(s *state) value { return boolValue(index >= 0 && !s.columns[index].IsAbsent(s.row)) }, cell)
 }
 
 func notContainer(k kind) *fault.Error {

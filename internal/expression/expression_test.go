@@ -122,6 +122,8 @@ var results = map[string]string{
 	`map(attributes.items, .qty * 2)`: `json [4,7.0]`, `map(tags, #index)`: `json [0,1]`, `filter(tags, # != "new")`: `json ["sale"]`, `sum(attributes.items, .qty)`: `decimal 5.5`,
 	`count(tags, # contains "e")`: `int 2`, `find(attributes.items, .qty > 2).qty`: `mixed 3.5`, `tags[1:]`: `json ["sale"]`, `last(tags)`: `mixed "sale"`, `1..3`: `json [1,2,3]`,
 	`{id: id, 12: [day, ratio, gap], (country): "a\"b"}`: `json {"id":7,"12":["2031-02-03",0.1,null],"GB":"a\"b"}`, `keys({a: 1})`: `json ["a"]`, `values({a: 1})`: `json [1]`,
+	`type(country)`: `string "string"`, `type(1.5) + type([]) + type({}) + type(true)`: `string "numberarrayobjectboolean"`,
+	`"country" in $env && "nowhere" not in $env`: `bool true`, `fromPairs([["a", 1], ["b", nil], ["a", [2]]])`: `json {"a":[2],"b":null}`,
 	`toJSON(country)`: `string "\"GB\""`, `fromJSON("[1]")`: `json [1]`,
 	`date(at)`: `date "2031-02-03"`, `date(timestamp("1969-12-31T23:00:00"))`: `date "1969-12-31"`, `date("03/04/2031", "02/01/2006")`: `date "2031-04-03"`,
 	`date("2031-04-03 23:30 -0500", "2006-01-02 15:04 -0700")`: `date "2031-04-03"`, `timestamptz(local)`: `timestamptz "2031-02-03T04:05:06Z"`,

@@ -61,7 +61,10 @@ var functions = sync.OnceValue(func() map[string]function {
 		"bool":     define(kindBool, (*state).asBool, 0, anything),
 		"string":   define(kindText, func(s *state, args []value) value { return textValue(s.text(args[0])) }, 0, anything),
 		"toJSON":   define(kindText, (*state).toJSON, 0, anything),
+		"type":     define(kindText, typeInJSON, 0, anything),
 		"fromJSON": define(kindJSON, (*state).parseJSON, 0, text),
+
+		"fromPairs": define(kindJSON, (*state).fromPairs, 0, array),
 
 		"first":  define(kindAny, func(s *state, args []value) value { return s.element(args[0], 0) }, 0, array),
 		"last":   define(kindAny, func(s *state, args []value) value { return s.element(args[0], -1) }, 0, array),
@@ -188,4 +191,39 @@ func (s *state) keys(args []value) value {
 		s.stack = append(s.stack, s.fromJSON(members.Key))
 	}
 	return s.pack(base, false)
+}
+
+// typeInJSON names what a value would be in JSON output.
+func typeInJSON(_ *state, args []value) value {
+	name := "string"
+	switch v := args[0]; {
+	case v.isArray():
+		name = "array"
+	case v.isObject():
+		name = "object"
+	case v.kind.numeric():
+		name = "number"
+	case v.kind == kindBool:
+		name = "boolean"
+	}
+	return textValue([]byte(name))
+}
+
+// fromPairs keeps the last value of a name that comes twice.
+func (s *state) fromPairs(args []value) value {
+	base, places := len(s.stack), map[string]int{}
+	for pairs := rawjson.Open(args[0].bytes()); pairs.Next() && s.charge(stepWork); {
+		pair := s.fromJSON(pairs.Value)
+		if !pair.isArray() || rawjson.Count(pair.bytes()) != 2 || s.element(pair, 0).kind != kindText {
+			s.stack = s.stack[:base]
+			return s.fail(mismatch("fromPairs needs pairs of a name and a value").Suggest(`Give an array such as [["a", 1], ["b", 2]].`))
+		}
+		name, content := s.element(pair, 0), s.element(pair, 1)
+		if place, again := places[string(name.bytes())]; again {
+			s.stack[place] = content
+		} else {
+			places[string(name.bytes())], s.stack = len(s.stack)+1, append(s.stack, name, content)
+		}
+	}
+	return s.pack(base, true)
 }

@@ -24,6 +24,7 @@ type sinkSettings struct {
 	Format      formats.Writable    `json:"format" doc:"By default, what the extension says; jsonl for a folder or stdout."`
 	Compression formats.Compression `json:"compression" doc:"By default, what the extension says: .gz or .zst."`
 	Write       connector.WriteMode `json:"write" plain:"true" enum:"overwrite,append" doc:"By default overwrite for a full read and append for any other, but only a file that this pipeline wrote."`
+	FullWrite   connector.WriteMode `json:"full_write" plain:"true" enum:"overwrite,append" doc:"For a full read, the mode that takes the place of write, even where a stream asks for the other."`
 	AllowEmpty  bool                `json:"allow_empty" plain:"true" default:"false" doc:"Lets an overwrite replace rows with none."`
 	format.WriteSettings
 }
@@ -60,7 +61,7 @@ func (s *sink) Mode(read connector.ReadMode) connector.WriteMode {
 	if read.Resumes() {
 		return cmp.Or(s.Write, connector.Append)
 	}
-	return cmp.Or(s.Write, connector.Overwrite)
+	return cmp.Or(s.FullWrite, s.Write, connector.Overwrite)
 }
 
 func (s *sink) Open(ctx context.Context, request connector.OpenRequest) (connector.Writer, error) {
@@ -69,6 +70,10 @@ func (s *sink) Open(ctx context.Context, request connector.OpenRequest) (connect
 
 // start rehearses if there is a report to make.
 func (s *sink) start(ctx context.Context, request connector.OpenRequest, report func(connector.Effect)) (connector.Writer, error) {
+	if s.FullWrite != "" && !request.Read.Resumes() {
+		s = new(*s)
+		s.Write = s.FullWrite
+	}
 	w := &writer{sink: s, OpenRequest: request, report: report, byName: map[string]target{}}
 	if request.Read.Resumes() && s.Resumes() {
 		return w.resume(ctx)
