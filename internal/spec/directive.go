@@ -68,7 +68,12 @@ func (l *loader) expand(v *setting.Value, path string) {
 // notADirective does not quote the text, which could be part of a password.
 func notADirective(problem string) *fault.Error {
 	return fault.New(fault.FieldInvalid, "%s", problem).
-		Suggest("The directives are ${env:NAME}, ${secret:NAME}, ${file:PATH}, ${vault:PATH#FIELD}, ${param.NAME}, ${stream}, ${parent.FIELD}, ${tenant} and ${now.date}. Write $${ for the text ${.")
+		Suggest("The directives are ${env:NAME}, ${secret:NAME}, ${file:PATH}, ${vault:PATH#FIELD}, ${param.NAME}, ${stream}, ${parent.FIELD}, ${pipeline}, ${tenant} and ${now.date}. Write $${ for the text ${.")
+}
+
+func clockLayout(directive string) string {
+	return map[string]string{"now.date": time.DateOnly, "now.datetime": "2006-01-02T15:04:05-07:00",
+		"now.year": "2006", "now.month": "01", "now.day": "02", "now.hour": "15", "now.minute": "04", "now.second": "05"}[directive]
 }
 
 // directive returns a Pending part when there is no value, with or without an error.
@@ -93,8 +98,12 @@ func (l *loader) directive(text string) (setting.Part, *fault.Error) {
 		return pending, fault.New(fault.ConfigUnresolved, "${tenant} has no value").Suggest("Only a template that a tenant's principal runs has one.")
 	case text == "tenant":
 		return pending, nil
-	case text == "now.date":
-		return setting.Part{Kind: setting.Bound, Text: l.now.UTC().Format(time.DateOnly), Today: true}, nil
+	case text == "pipeline" && l.root.Get("name") != nil:
+		return setting.Part{Kind: setting.Bound, Text: l.root.Get("name").Text}, nil
+	case text == "now.unix":
+		return setting.Part{Kind: setting.Bound, Text: strconv.FormatInt(l.now.Unix(), 10), Today: true}, nil
+	case clockLayout(text) != "":
+		return setting.Part{Kind: setting.Bound, Text: l.now.UTC().Format(clockLayout(text)), Today: true}, nil
 	case kind == "env" || kind == "secret":
 		lookUp, wellFormed = l.variable, identifier().MatchString(argument)
 	case kind == "file":

@@ -148,6 +148,9 @@ func (w *writer) writeAround(ctx context.Context, t *target, batch *record.Batch
 }
 
 func (w *writer) truncate(ctx context.Context, t *target, row *record.Batch) error {
+	if w.run.Truncates == "skip" {
+		return nil
+	}
 	sharing := w.entries.streamsIn(t.table)
 	for stream, other := range w.byStream {
 		if other == t {

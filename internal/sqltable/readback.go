@@ -45,6 +45,8 @@ func (s *sink) ReadBack(ctx context.Context, request connector.OpenRequest, stre
 	database, able := s.database.(Readable)
 	if !able {
 		return nil, fault.New(fault.VerifyUnsupported, "this database cannot be read back")
+	} else if s.settings.JSONColumn != "" || s.settings.DeleteMarker != nil {
+		return nil, fault.New(fault.VerifyUnsupported, "a table that is written with json_column or delete_marker cannot be compared with its source").Suggest("Compare their counts by a query.")
 	}
 	table, reader, err := database.ReadBack(ctx, s.database.TableFor(s.settings.Table, stream.Name, stream.Qualified))
 	if err != nil {

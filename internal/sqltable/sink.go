@@ -33,6 +33,11 @@ type SinkSettings struct {
 	Deletes    Deletes               `json:"deletes" plain:"true" enum:"hard,soft" default:"hard" doc:"When a change deletes a row: hard removes it, soft keeps it and sets its column _deleted_at."`
 	AllowEmpty bool                  `json:"allow_empty" plain:"true" doc:"Let an overwrite replace the table's rows with none."`
 	Renames    setting.Pairs[string] `json:"renames" example:"{mail: email}" doc:"Columns to rename in the table, as old: new. Rows that still use the old name go to the new one."`
+
+	RequireTable bool          `json:"require_table" plain:"true" doc:"Fail if the table is missing, instead of creating it."`
+	JSONColumn   string        `json:"json_column" example:"data" doc:"Write each row as one JSON object, into the column of this name."`
+	DeleteMarker *DeleteMarker `json:"delete_marker" example:"{column: op, values: [d]}" doc:"For an upsert: marks the rows that delete their key's row."`
+	Truncates    string        `json:"truncates" plain:"true" enum:"apply,skip" default:"apply" doc:"When the source's table is truncated: apply does the same under an upsert, and skip keeps the rows."`
 }
 
 // Database is what a connector adds to the sink.
@@ -85,7 +90,7 @@ type sink struct {
 
 // NewSink checks the settings, and returns a sink that is also a Resumer, a Rehearser and a Checker.
 func NewSink(settings SinkSettings, database Database) (connector.Sink, fault.List) {
-	var findings fault.List
+	findings := settings.checkShape()
 	if settings.Table.Empty() {
 		findings = append(findings, fault.New(fault.FieldInvalid, "table is empty").At("table").Suggest("Name a table, or leave the key out to use the stream's name."))
 	}

@@ -45,6 +45,10 @@ func (w *writer) write(ctx context.Context, given *record.Batch, reject connecto
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	given, err := w.run.shaped(given)
+	if err != nil {
+		return err
+	}
 	t, err := w.targetOf(ctx, given)
 	if err != nil {
 		return err
@@ -161,6 +165,8 @@ func (w *writer) prepare(ctx context.Context, t *target) error {
 	if !t.table.Exists {
 		if w.run.Write == connector.Delete {
 			return NothingToDeleteFrom(t.table.Name)
+		} else if w.run.RequireTable {
+			return fault.New(fault.SinkDrift, "there is no table %s", t.table.Name).At("table").Suggest("Create it, or let the sink do so.")
 		}
 		return nil
 	}

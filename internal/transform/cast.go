@@ -10,7 +10,7 @@ import (
 
 // Fallible is the setting of the transforms that convert values.
 type Fallible struct {
-	OnError string `json:"on_error" default:"fail" enum:"fail,null" doc:"What becomes of a value that does not fit: fail rejects its row, and null replaces it with NULL."`
+	OnError string `json:"on_error" default:"fail" enum:"fail,null,keep" doc:"What becomes of a value that does not fit: fail rejects its row, null replaces it with NULL, and keep leaves it as it is."`
 }
 
 type castSettings struct {
@@ -26,8 +26,25 @@ func newCast(settings castSettings) (connector.Transform, error) {
 		if field.Type == to && !field.Untyped && !field.Mixed {
 			return nil
 		}
-		return caster(to)
+		return settings.caster(to)
 	}}, findings.Err()
+}
+
+// caster makes a column of JSON where values may be kept, so that each can stay what it is.
+func (f Fallible) caster(t record.Type) *rewriter {
+	strict := caster(t)
+	if f.OnError != "keep" {
+		return strict
+	}
+	return &rewriter{to: record.JSON, mixed: t != record.JSON, start: func() cellWriter {
+		tried, write := record.NewColumn(t, 0), strict.start()
+		return func(to, from *record.Column, row int) *fault.Error {
+			if write(&tried, from, row) != nil {
+				return writeJSON(to, from, row)
+			}
+			return writeJSON(to, &tried, tried.Len()-1)
+		}
+	}}
 }
 
 func caster(t record.Type) *rewriter {
@@ -97,7 +114,7 @@ type jsonParseSettings struct {
 func newJSONParse(settings jsonParseSettings) (connector.Transform, error) {
 	refs, findings := settings.listed(settings.Columns)
 	return rewrite{references: refs, nullOnError: settings.OnError == "null", plan: func(int, record.Field) *rewriter {
-		return caster(record.JSON)
+		return settings.caster(record.JSON)
 	}}, findings.Err()
 }
 

@@ -13,16 +13,18 @@ import (
 type checkSettings struct {
 	That    setting.Template `json:"that" required:"true" role:"expression" example:"amount >= 0" formerly:"where,condition,expression,expr,assert,rule,check" doc:"The condition that every row must meet. One that gives NULL is not met."`
 	Message string           `json:"message" maxbytes:"1024" example:"the amount is negative" formerly:"error,reason,description" doc:"What the error says of a row that fails."`
+	Stop    bool             `json:"stop" doc:"A row that fails ends its stream, even with dlq."`
 }
 
 type check struct {
 	that    *expression.Expression
 	message string
+	stop    bool
 }
 
 func newCheck(settings checkSettings) (connector.Transform, error) {
 	that, err := expression.CompileCondition(settings.That)
-	return check{that, cmp.Or(settings.Message, "the condition does not hold")}, below(err, "that").Err()
+	return check{that, cmp.Or(settings.Message, "the condition does not hold"), settings.Stop}, below(err, "that").Err()
 }
 
 func (c check) Bind(stream string, input *record.Schema) (*connector.Binding, error) {
@@ -34,6 +36,9 @@ func (c check) Bind(stream string, input *record.Schema) (*connector.Binding, er
 		Schema: input, Inputs: namesakes(input, input), Keeps: allBut(input), Reads: program.Inputs,
 		Missing: below(program.Missing.Err(), "that"),
 		Apply: func(batch *record.Batch, reject connector.Reject) (connector.Applied, error) {
+			if c.stop {
+				reject = func(row int, cause *fault.Error) error { return batch.Blame(row, cause.Suggest("Mend the row.")) }
+			}
 			rows := sieve{next: reject}
 			held, err := program.Test(batch, rows.reject)
 			for row, next := 0, 0; row < batch.Rows && err == nil; row++ {

@@ -2,6 +2,8 @@ package transform
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
@@ -10,18 +12,26 @@ import (
 )
 
 type explodeSettings struct {
-	Column  string `json:"column" required:"true" example:"items" formerly:"field,path,columns" doc:"The JSON column whose arrays are spread over rows. A value that is not an array stays as it is."`
-	OnEmpty string `json:"on_empty" default:"keep" enum:"keep,drop" formerly:"on_missing" doc:"What becomes of a row with an empty array or NULL: keep gives one row with NULL, and drop gives none."`
+	Column  string  `json:"column" required:"true" example:"items" formerly:"field,path,columns" doc:"The JSON column whose arrays are spread over rows. A value that is not an array stays as it is."`
+	OnEmpty string  `json:"on_empty" default:"keep" enum:"keep,drop,pass" formerly:"on_missing" doc:"What becomes of a row with an empty array or NULL: keep gives one row with NULL, drop gives none, and pass leaves it as it is."`
+	Prefix  *string `json:"prefix" maxbytes:"1024" example:"item_" doc:"With it, an element that is an object gives a column for each member, named with this before it."`
 	Lenient
 }
 
 type explode struct {
 	references
-	dropEmpty bool
+	onEmpty string
+	// members is nil without a prefix.
+	members *flatten
 }
 
 func newExplode(settings explodeSettings) (connector.Transform, error) {
-	return explode{references{[]reference{{settings.Column, []string{"column"}}}, settings.Lenient}, settings.OnEmpty == "drop"}, nil
+	e := explode{references: references{[]reference{{settings.Column, []string{"column"}}}, settings.Lenient}, onEmpty: settings.OnEmpty}
+	if settings.Prefix != nil {
+		// The objects' column has no name, so the separator is all that comes before a member's.
+		e.members = &flatten{flattenSettings: flattenSettings{Separator: *settings.Prefix, Depth: 1}}
+	}
+	return e, nil
 }
 
 func (e explode) Bind(stream string, input *record.Schema) (*connector.Binding, error) {
@@ -50,8 +60,16 @@ func (e explode) Bind(stream string, input *record.Schema) (*connector.Binding, 
 	if position >= 0 {
 		binding.Reads = []string{e.list[0].name}
 	}
+	if own := binding.Inputs; e.members != nil && position >= 0 {
+		binding.Inputs = func(column string) []string {
+			if input.Index(column) < 0 && strings.HasPrefix(column, e.members.Separator) {
+				return binding.Reads
+			}
+			return own(column)
+		}
+	}
 	binding.Multiplies = position >= 0 || input.Open
-	binding.Drops = binding.Multiplies && e.dropEmpty
+	binding.Drops = binding.Multiplies && e.onEmpty == "drop"
 	return binding, nil
 }
 
@@ -62,6 +80,7 @@ func (e explode) apply(batch *record.Batch, position int) (connector.Applied, er
 		column = batch.Columns[position]
 	}
 	from, cells := make([]int, 0, batch.Rows), make([]cell, 0, batch.Rows)
+	var objects []cell
 	emit := func(row int, raw []byte) {
 		if raw != nil {
 			cells = append(cells, cell{len(from), raw})
@@ -81,14 +100,19 @@ func (e explode) apply(batch *record.Batch, position int) (connector.Applied, er
 		case (len(from)+count)*(len(fields)+4) > maxCells:
 			return connector.Applied{}, batch.Blame(row, fault.New(fault.DataTooLarge, "exploding %s makes too many cells at once", fault.Quote(name)).
 				InField(name).Suggest("Drop the columns that are not needed first."))
-		case count == 0 && e.dropEmpty:
-		case raw == nil || raw[0] != '[':
+		case count == 0 && e.onEmpty == "drop":
+		case raw == nil || raw[0] != '[' || (count == 0 && e.onEmpty == "pass"):
 			emit(row, raw)
 		case count == 0:
 			emit(row, []byte("null"))
 		default:
 			for elements := rawjson.Open(raw); elements.Next(); {
-				emit(row, elements.Value)
+				if e.members != nil && elements.Value[0] == '{' {
+					objects = append(objects, cell{len(from), elements.Value})
+					emit(row, nil)
+				} else {
+					emit(row, elements.Value)
+				}
 			}
 		}
 	}
@@ -96,12 +120,42 @@ func (e explode) apply(batch *record.Batch, position int) (connector.Applied, er
 	if column.Type == record.JSON && position >= 0 {
 		fields[position], out.Columns[position] = inferColumn(name, cells, len(from))
 	}
+	if e.members != nil && len(cells) == 0 && position >= 0 {
+		fields, out.Columns = slices.Delete(fields, position, position+1), slices.Delete(out.Columns, position, position+1)
+	}
 	var err error
+	if e.members != nil {
+		if fields, err = e.open(out, fields, objects); err != nil {
+			return connector.Applied{}, err
+		}
+	}
 	if out.Schema, err = record.NewSchema(fields); err != nil {
 		return connector.Applied{}, err
 	}
 	out.Schema.Open = true
 	return connector.Applied{Batch: out, From: from}, nil
+}
+
+// open adds the objects' members to the exploded rows, and returns all their fields.
+// An object that cannot be opened ends the stream, since its row's other elements cannot be taken back.
+func (e explode) open(out *record.Batch, fields []record.Field, objects []cell) ([]record.Field, error) {
+	f := &flattening{flatten: e.members, stream: out.Stream, batch: out}
+	for i, field := range fields {
+		if err := f.add(field, out.Columns[i], strconv.Quote(field.Name)); err != nil {
+			return nil, err
+		}
+	}
+	root := &branch{origin: strconv.Quote(e.list[0].name) + "[]"}
+	for _, object := range objects {
+		if cause := f.walk(root, object.raw, object.row, 1); cause != nil {
+			return nil, out.Blame(object.row, cause.InField(e.list[0].name))
+		} else if f.branches > record.MaxColumns {
+			return nil, tooWide(e.list[0].name)
+		}
+	}
+	err := f.addMembers(root)
+	out.Columns = f.columns
+	return f.fields, err
 }
 
 // jsonAt returns a cell as JSON, or nil if it is absent.

@@ -8,15 +8,17 @@ import (
 )
 
 type keysCaseSettings struct {
-	Case string `json:"case" default:"snake" enum:"snake,camel,pascal,kebab,screaming_snake,dot" example:"snake" scaffold:"true" formerly:"mode,style,to" doc:"The style: unit_price, unitPrice, UnitPrice, unit-price, UNIT_PRICE or unit.price."`
+	Case  string `json:"case" default:"snake" enum:"snake,camel,pascal,kebab,screaming_snake,dot" example:"snake" scaffold:"true" formerly:"mode,style,to" doc:"The style: unit_price, unitPrice, UnitPrice, unit-price, UNIT_PRICE or unit.price."`
+	Words string `json:"words" default:"careful" enum:"careful,plain" doc:"careful splits HTTPServer in two and keeps the underscore of _id. plain splits only at punctuation and after a small letter, and keeps no punctuation."`
+	Deep
 }
 
 func newKeysCase(settings keysCaseSettings) (connector.Transform, error) {
-	return &rename{style: settings.Case, newName: func(old string) string { return inCase(settings.Case, old) }}, nil
+	return &rename{style: settings.Case, nested: settings.Nested, newName: func(old string) string { return inCase(settings.Case, old, settings.Words != "plain") }}, nil
 }
 
-func inCase(style, name string) string {
-	parts := words(name)
+func inCase(style, name string, careful bool) string {
+	parts := words(name, careful)
 	if len(parts) == 0 {
 		return name
 	}
@@ -38,17 +40,20 @@ func inCase(style, name string) string {
 			parts[i] = strings.ToUpper(word)
 		}
 	}
+	if !careful {
+		return strings.Join(parts, separator)
+	}
 	// Leading underscores set _id apart from id.
 	return name[:len(name)-len(strings.TrimLeft(name, "_"))] + strings.Join(parts, separator)
 }
 
-// words splits at everything but letters and digits, and where a capital starts a word: userID2, HTTPServer.
-func words(name string) []string {
+// words splits at everything but letters and digits, and where a capital starts a word: userID2 and, if careful, HTTPServer.
+func words(name string, careful bool) []string {
 	var found []string
 	for run := range strings.FieldsFuncSeq(name, func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Number, unicode.Mark) }) {
 		letters, start := []rune(run), 0
 		for i := 1; i < len(letters); i++ {
-			lowerFollows := i+1 < len(letters) && unicode.IsLower(letters[i+1])
+			lowerFollows := careful && i+1 < len(letters) && unicode.IsLower(letters[i+1])
 			if unicode.IsUpper(letters[i]) && (unicode.IsLower(letters[i-1]) || lowerFollows) {
 				found, start = append(found, string(letters[start:i])), i
 			}

@@ -123,7 +123,8 @@ type rename struct {
 	newName func(old string) string
 	claims  claims
 	// style is that of keys_case.
-	style string
+	style  string
+	nested bool
 }
 
 func newRename(settings renameSettings) (connector.Transform, error) {
@@ -146,12 +147,16 @@ func newRename(settings renameSettings) (connector.Transform, error) {
 }
 
 func (r *rename) Bind(stream string, input *record.Schema) (*connector.Binding, error) {
+	return r.bind(stream, input, func(i int) string { return r.newName(input.Fields[i].Name) })
+}
+
+func (r *rename) bind(stream string, input *record.Schema, nameAt func(position int) string) (*connector.Binding, error) {
 	_, missing, err := r.find(input)
 	var findings fault.List
 	findings.Add(err, fault.ColumnUnknown)
 	picks := make([]pick, len(input.Fields))
 	for i, field := range input.Fields {
-		picks[i] = pick{r.newName(field.Name), i}
+		picks[i] = pick{nameAt(i), i}
 		if err := r.claims.claim(stream, picks[i].name, strconv.Quote(field.Name)); err != nil {
 			findings = append(findings, err)
 		}
@@ -159,5 +164,9 @@ func (r *rename) Bind(stream string, input *record.Schema) (*connector.Binding, 
 	if len(findings) > 0 {
 		return nil, findings
 	}
-	return project(input, picks, missing, r.carry)
+	binding, err := project(input, picks, missing, r.carry)
+	if err != nil || !r.nested {
+		return binding, err
+	}
+	return r.renamingMembers(input, binding), nil
 }

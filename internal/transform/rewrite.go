@@ -14,7 +14,8 @@ type cellWriter func(to, from *record.Column, row int) *fault.Error
 
 // rewriter is what happens to one column.
 type rewriter struct {
-	to record.Type
+	to    record.Type
+	mixed bool
 	// keepsApart, if set, reports whether different values of such a column give different results.
 	keepsApart func(from record.Type) bool
 	// start is called for each batch, so that a writer may keep scratch space.
@@ -41,7 +42,7 @@ func (r rewrite) Bind(_ string, input *record.Schema) (*connector.Binding, error
 			continue
 		}
 		if rewriters[position] = r.plan(i, fields[position]); rewriters[position] != nil {
-			fields[position] = record.Field{Name: fields[position].Name, Type: rewriters[position].to}
+			fields[position] = record.Field{Name: fields[position].Name, Type: rewriters[position].to, Mixed: rewriters[position].mixed}
 		}
 	}
 	schema, err := reshape(input, fields, keyWithout(input, func(name string) bool {

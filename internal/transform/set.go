@@ -12,20 +12,24 @@ import (
 )
 
 type setSettings struct {
-	Columns setting.Pairs[setting.Template] `json:"columns" required:"true" role:"expression" example:"{total: price * quantity}" formerly:"fields,values,set,mapping" doc:"Each column's name and its expression, in order; later ones see earlier ones. Text needs quotes inside YAML's own: '\"GB\"'."`
+	Columns     setting.Pairs[setting.Template] `json:"columns" required:"true" role:"expression" example:"{total: price * quantity}" formerly:"fields,values,set,mapping" doc:"Each column's name and its expression, in order; later ones see earlier ones. Text needs quotes inside YAML's own: '\"GB\"'."`
+	OnlyPresent bool                            `json:"only_present" doc:"Replace only the cells that a row has: add no column, and leave an absent cell absent."`
 }
 
-type set setting.Pairs[*expression.Expression]
+type set struct {
+	columns     setting.Pairs[*expression.Expression]
+	onlyPresent bool
+}
 
 func newSet(settings setSettings) (connector.Transform, error) {
-	var assignments set
+	var assignments setting.Pairs[*expression.Expression]
 	findings := needColumns(len(settings.Columns))
 	for _, column := range settings.Columns {
 		compiled, err := expression.Compile(column.Value)
 		findings = slices.Concat(findings, below(err, "columns", column.Key), needName(column.Key, column.Key))
 		assignments = append(assignments, setting.Pair[*expression.Expression]{Key: column.Key, Value: compiled})
 	}
-	return assignments, findings.Err()
+	return set{assignments, settings.OnlyPresent}, findings.Err()
 }
 
 // needName checks a new column's name, which is given at a key of columns.
@@ -52,7 +56,10 @@ func (s set) Bind(stream string, input *record.Schema) (*connector.Binding, erro
 		}
 		return namesakes(input, input)(column)
 	}
-	for _, column := range s {
+	for _, column := range s.columns {
+		if s.onlyPresent && schema.Index(column.Key) < 0 {
+			continue
+		}
 		program, err := column.Value.Bind(stream, schema)
 		if err != nil {
 			// A column that fits anything lets the later expressions be checked too.
@@ -82,16 +89,16 @@ func (s set) Bind(stream string, input *record.Schema) (*connector.Binding, erro
 	if len(findings) > 0 {
 		return nil, findings
 	}
-	assigned := setting.Pairs[*expression.Expression](s).Keys()
+	assigned := s.columns.Keys()
 	return &connector.Binding{
 		Schema: schema, Inputs: inputs, Keeps: allBut(input, assigned...), Reads: reads, Missing: missing,
 		Apply: func(batch *record.Batch, reject connector.Reject) (connector.Applied, error) {
-			return assign(steps, schema, batch, reject)
+			return s.assign(steps, schema, batch, reject)
 		},
 	}, nil
 }
 
-func assign(steps []assignment, schema *record.Schema, batch *record.Batch, reject connector.Reject) (connector.Applied, error) {
+func (s set) assign(steps []assignment, schema *record.Schema, batch *record.Batch, reject connector.Reject) (connector.Applied, error) {
 	// The bound keeps a short expression from filling memory, and a column's Data within reach of a Span.
 	room := min(256<<20+8*batch.Size(), 2*record.MaxRowBytes-1)
 	rows, out := sieve{next: reject}, batch.With(schema, make([]record.Column, len(schema.Fields)))
@@ -104,6 +111,15 @@ func assign(steps []assignment, schema *record.Schema, batch *record.Batch, reje
 		})
 		if err != nil {
 			return connector.Applied{}, err
+		}
+		if was := &out.Columns[step.position]; s.onlyPresent && was.Absent != nil {
+			column.Nulls, column.Absent = slices.Clone(column.Nulls), slices.Clone(column.Absent)
+			for row := range batch.Rows {
+				if was.IsAbsent(row) {
+					column.Nulls.Set(row)
+					column.Absent.Set(row)
+				}
+			}
 		}
 		if out.Columns[step.position] = column; !step.program.Copies() {
 			room -= len(column.Data)

@@ -21,6 +21,7 @@ func All() []connector.Definition[connector.Transform] {
 		define("select", "Keeps only the listed columns, in that order.", newSelect),
 		define("drop", "Removes the listed columns.", newDrop),
 		define("rename", "Renames columns.", newRename),
+		define("rename_matching", "Replaces a pattern in every column name.", newRenameMatching),
 		define("keys_case", "Rewrites every column name in one style, such as snake_case.", newKeysCase),
 		define("cast", "Converts columns to other types.", newCast),
 		define("flatten", "Turns the members of JSON objects into columns.", newFlatten),
@@ -28,6 +29,8 @@ func All() []connector.Definition[connector.Transform] {
 		define("json_parse", "Reads text columns as JSON.", newJSONParse),
 		define("json_encode", "Writes columns as JSON text.", newJSONEncode),
 		define("mask", "Hides values: redacts them, hashes them with a key, or shows only their end.", newMask),
+		define("digest", "Replaces values with their SHA-256.", newDigest),
+		define("blanks", "Reads CSV's empty text cells as empty text, not NULL.", newBlanks),
 		define("join", "Adds the columns of matching rows, which it looks up in a source of its own.", newJoin),
 	}
 }

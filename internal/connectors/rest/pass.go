@@ -116,7 +116,17 @@ func (p *pass) next(ctx context.Context) (*page, error) {
 		}
 		return nil, p.endless(got, "has the same records as an earlier one")
 	}
-	return got, p.turn(got)
+	if err := p.turn(got); err != nil || p.done || p.pages != p.maxPages {
+		return got, err
+	}
+	cut := fault.New(fault.SourcePaging, "%s leads on, and is the last that max_pages allows", c.label).At("max_pages").Suggest("Raise max_pages.")
+	// Records may come in any order, so a position taken from some pages would pass over those on the others.
+	if p.cursor != nil {
+		return nil, cut
+	}
+	p.done = true
+	p.warn(cut)
+	return got, nil
 }
 
 func (p *pass) recordsOf(got *page) ([]*node, error) {

@@ -22,6 +22,7 @@ type sourceSettings struct {
 	RecordsOptional bool                       `json:"records_optional" doc:"Take a response that has no body, or nothing at records, for an empty page. Otherwise it is an error."`
 	OnNotFound      string                     `json:"on_not_found" plain:"true" enum:"fail,empty" default:"fail" doc:"What the status 404 on the first page means. empty is for a child whose parent may have been deleted meanwhile."`
 	Pagination      *pagingSettings            `json:"pagination" example:"{type: cursor, next: $.next, param: after}" doc:"How to get from one page to the next. By default there is one."`
+	MaxPages        int64                      `json:"max_pages" min:"1" example:"100" doc:"The most pages of one read. With more to come, a full read ends with a warning, and an incremental one fails. By default no limit."`
 	Columns         setting.Pairs[record.Type] `json:"columns" example:"{id: string, placed: timestamptz}" doc:"Types for some columns, by name. A declared type wins over inference."`
 	MaxResponse     int64                      `json:"max_response_bytes" default:"67108864" min:"1" max:"1073741824" doc:"The largest response, once unpacked."`
 
@@ -34,7 +35,7 @@ func Source() connector.Definition[connector.Source] {
 	info := connector.Info{Name: "rest", Tier: connector.Tested, Description: "Reads a JSON API, REST or GraphQL, page by page, in full or by a cursor."}
 	return connector.Define(info, func(s sourceSettings, env *connector.Env) (connector.Source, error) {
 		e, findings := newEndpoint(&s.endpointSettings, env, sourceSide)
-		built := &source{endpoint: e, stream: e.streamName(), method: s.Method, columns: s.Columns, maxResponse: s.MaxResponse, recordsOptional: s.RecordsOptional, missingIsEmpty: s.OnNotFound == "empty",
+		built := &source{endpoint: e, stream: e.streamName(), method: s.Method, columns: s.Columns, maxResponse: s.MaxResponse, maxPages: s.MaxPages, recordsOptional: s.RecordsOptional, missingIsEmpty: s.OnNotFound == "empty",
 			records: parsePointer(s.Records, &findings, "records"), paging: s.Pagination.check(&findings), cursor: s.checkCursor(s.Read, &findings)}
 		built.body = s.checkBody(&findings)
 		built.paging.checkRecords(built.records, &findings)
@@ -72,9 +73,9 @@ type source struct {
 	recordsOptional, missingIsEmpty bool
 	paging                          *paging
 	// cursor is nil for a full read.
-	cursor      *cursor
-	columns     setting.Pairs[record.Type]
-	maxResponse int64
+	cursor                *cursor
+	columns               setting.Pairs[record.Type]
+	maxResponse, maxPages int64
 }
 
 // needsPath holds on a connection whose streams do not take in its url itself.
