@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -84,6 +85,11 @@ func run(binary string, rows, rounds int, only []string) (err error) {
 	if len(only) == 0 || slices.Contains(only, fromMySQL) {
 		if err := l.loadMariaDB(); err != nil {
 			return err
+		}
+	}
+	if len(only) == 0 || slices.Contains(only, throughPlugin) {
+		if output, err := exec.Command("go", "build", "-o", filepath.Join(l.dir, "plugins", "relay"), "./bench/relay").CombinedOutput(); err != nil {
+			return fmt.Errorf("%w\n%s", err, output)
 		}
 	}
 	if len(only) == 0 || slices.Contains(only, "kafka-to-jsonl") {

@@ -33,8 +33,9 @@ const tableDigest = "select count(*), sum(hashtextextended(t::text, 0)) from t"
 func duckdb(sql string) string { return "duckdb -unsigned -noheader -list -c " + quote(sql) }
 
 const (
-	bucket   = "bench"
-	inBucket = "s3://" + bucket + "/"
+	throughPlugin = "plugin-to-jsonl"
+	bucket        = "bench"
+	inBucket      = "s3://" + bucket + "/"
 )
 
 // upload sends a file in one request, with no checksum.
@@ -57,6 +58,12 @@ func (l *lab) races() []race {
 		ours:      copyTo("in.csv", "ours.jsonl", ""),
 		peer:      duckdb("copy (from 'in.csv') to 'peer.jsonl' (format json)") + " && sync peer.jsonl",
 		ourDigest: fileDigest("ours.jsonl", "attributes"), peerDigest: fileDigest("peer.jsonl", "attributes"),
+	}, {
+		name: throughPlugin, peerName: "the same source, built in",
+		reset:     "rm -f ours.* peer.*; echo '{name: p, source: {type: relay, path: in.csv}, sink: {type: file, path: ours.jsonl}}' > plugin.yaml",
+		ours:      "exec " + quote(l.penstock) + " run plugin.yaml --connectors.path plugins --store memory",
+		peer:      copyTo("in.csv", "peer.jsonl", ""),
+		ourDigest: "cksum < ours.jsonl", peerDigest: "cksum < peer.jsonl",
 	}, {
 		name: "csv-to-parquet", peerName: "DuckDB COPY", reset: "rm -f ours.* peer.*",
 		ours:      copyTo("in.csv", "ours.parquet", ""),

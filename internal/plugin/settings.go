@@ -70,7 +70,7 @@ func (p *plugin) settings(kind wire.Kind) (*setting.Field, *fault.Error) {
 func part(kind wire.Kind, settings *setting.Value, limits any) wire.Setup {
 	fields := ownSettings(kind)
 	ours, theirs := settings.Split(fields.Names()...)
-	setting.Decoder{}.Decode(fields, ours, limits)
+	_ = setting.Decoder{}.Decode(fields, ours, limits)
 	return wire.NewSetup(kind, theirs)
 }
 

@@ -53,7 +53,7 @@ func read(text string, secrets *trust.Secrets) (units []unit) {
 	for i, u := range units {
 		if u.Name != "" && slices.ContainsFunc(units[:i], func(earlier unit) bool { return earlier.Name == u.Name }) {
 			twice := fault.New(fault.FieldInvalid, "two pipelines are named %s", fault.Quote(u.Name)).Under(u.Path).Suggest("Give each its own name.")
-			units[i].Native, units[i].findings = nil, append(u.findings, u.document.Locate(twice))
+			units[i].Native, units[i].findings = nil, slices.Concat(u.findings, fault.List{u.document.Locate(twice)})
 		}
 	}
 	return units

@@ -182,11 +182,11 @@ func (l *loader) loadUnit(u unit) *Pipeline {
 			l.load(p)
 		}
 	}
-	for _, finding := range l.findings {
+	for i, finding := range l.findings {
 		if p.inherits(finding) {
 			finding.Message, finding.Fix = "in the default config: "+finding.Message, nil
 		} else {
-			p.origins.trace(finding)
+			l.findings[i] = p.origins.trace(finding)
 		}
 	}
 	if l.translated = slices.Concat(u.findings, l.translated); l.resolving() {

@@ -176,6 +176,12 @@ func (c *Connection) check(catalog *connector.Catalog) fault.List {
 			invalid(entry.Key, entry.Key+" cannot come from Vault on a connection with streams or masks").Suggest("Write the path out, or take it from a variable.")
 		}
 	}
+	// A side that it is never used as need not be given its address.
+	if c.Access == trust.Read && source.Name != "" && source.Problem() == nil {
+		settings = source.Settings()
+	} else if c.Access == trust.Write && sink.Name != "" && sink.Problem() == nil {
+		settings = sink.Settings()
+	}
 	takesPath := false
 	for _, field := range settings.Fields {
 		switch given := own.Get(field.Name) != nil; {

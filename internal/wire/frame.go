@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	// Version is the only one so far. Variable tells a plugin the highest that its host speaks.
-	Version  = 1
+	// Version is the only one so far.
+	Version = 1
+	// Variable tells a plugin the highest that its host speaks.
 	Variable = "PENSTOCK_PLUGIN_PROTOCOL"
 
 	magic      = "PSK"

@@ -9,8 +9,10 @@ import (
 // ColumnType travels by its name.
 type ColumnType record.Type
 
+// MarshalText gives the name.
 func (t ColumnType) MarshalText() ([]byte, error) { return []byte(record.Type(t).String()), nil }
 
+// UnmarshalText refuses an unknown one.
 func (t *ColumnType) UnmarshalText(name []byte) error {
 	kind, known := record.TypeNamed(string(name))
 	if *t = ColumnType(kind); !known {
