@@ -52,7 +52,7 @@ func TestEveryWriteWaitsForApprovalAndIsThenMade(t *testing.T) {
 		for _, run := range operator.call("list_runs", nil).Result.Runs {
 			text += run.RunID + strconv.FormatBool(run.State == "cancelled")
 		}
-		return text + fmt.Sprint(w.deployedIn(operator.call("inspect", nil)).Pipelines)
+		return text + fmt.Sprint(w.has("penstock-connector-a"), w.has("penstock-processor-a"), w.deployedIn(operator.call("inspect", nil)).Pipelines)
 	}
 	var made []string
 	write := func(operation string, with arguments) (id string) {
@@ -61,7 +61,7 @@ func TestEveryWriteWaitsForApprovalAndIsThenMade(t *testing.T) {
 		id = w.held(operator.route(operation, with))
 		w.equal([]any{operation, state() == before, w.held(operator.route(operation, with)), operator.call("get_run", arguments{"run_id": id}).Result.State}, []any{operation, true, id, "pending_approval"})
 		w.good(admin.approve(id))
-		if made = append(made, operation); with["config"] != nil && operation != "run_pipeline" || with["id"] != nil {
+		if made = append(made, operation); with["config"] != nil && operation != "run_pipeline" || with["id"] != nil || with["name"] != nil {
 			w.equal(w.good(operator.follow(id)).Result.State, "completed")
 		}
 		w.equal([]any{operation, state() == before}, []any{operation, false})
@@ -78,6 +78,8 @@ func TestEveryWriteWaitsForApprovalAndIsThenMade(t *testing.T) {
 	write("apply", operator.planned(arguments{"pipeline": "p", "remove": true}))
 	write("replay_dead_letters", arguments{"pipeline": "lettered", "config": lettered, "ids": []string{"dl_1"}})
 	write("discard_dead_letters", arguments{"pipeline": "lettered", "all": true})
+	write("scaffold_connector", arguments{"name": "a"})
+	write("scaffold_processor", arguments{"name": "a"})
 	for _, o := range api.New(connectors.Catalog(), io.Discard).Registry().Operations {
 		if o.Scope == access.RunWrite && o.Name != "repair_apply" && !slices.Contains(made, o.Name) {
 			t.Errorf("%s is not tried", o.Name)

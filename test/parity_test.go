@@ -99,6 +99,8 @@ func TestEveryOperationAnswersTheSameThroughEveryDoor(t *testing.T) {
 		{true, "run_template", arguments{"id": "t", "params": arguments{"floor": 1}}, []string{"templates", "run", "t", "--param", "floor=1"}},
 		{true, "run_template", arguments{"id": "t", "params": arguments{"floor": 1}, "dry_run": true}, []string{"templates", "run", "t", "--param", "floor=1", "--dry-run"}},
 		{false, "run_template", arguments{"id": "t"}, []string{"templates", "run", "t"}},
+		{false, "scaffold_connector", arguments{"name": "acme", "path": "in.csv"}, []string{"connector", "new", "acme", "--path", "in.csv"}},
+		{false, "scaffold_processor", arguments{"name": "filter"}, []string{"processor", "new", "filter"}},
 		{false, "start", arguments{"pipeline": "none"}, []string{"pipelines", "start", "none"}},
 	} {
 		config, _ := c.with["config"].(string)

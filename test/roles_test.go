@@ -33,6 +33,7 @@ func TestEveryOperationForEveryRoleAndATenantThroughEveryDoor(t *testing.T) {
 	aChange := func() arguments {
 		return arguments{"change_id": w.held(boss.route("discard_dead_letters", arguments{"pipeline": rand.Text(), "all": true}))}
 	}
+	aPlugin := func() arguments { return arguments{"name": "p" + rand.Text()} }
 	fixed := func(with arguments) func() arguments { return func() arguments { return with } }
 	config, byName := fixed(arguments{"config": copied}), fixed(arguments{"pipeline": "parked"})
 
@@ -75,6 +76,8 @@ func TestEveryOperationForEveryRoleAndATenantThroughEveryDoor(t *testing.T) {
 		"release_template":     {access.Operator, refused, true, fixed(arguments{"id": "t", "action": "launch"})},
 		"run_template":         {access.Operator, allowed, true, fixed(arguments{"id": "t"})},
 		"apply":                {access.Operator, refused, true, func() arguments { return boss.planned(arguments{"config": parked}) }},
+		"scaffold_connector":   {access.Operator, refused, true, aPlugin},
+		"scaffold_processor":   {access.Operator, refused, true, aPlugin},
 		"start":                {access.Operator, hidden, true, byName},
 		"stop":                 {access.Operator, hidden, true, byName},
 		"approve_change":       {access.Admin, fault.TrustScope, false, aChange},
