@@ -8,6 +8,7 @@ import (
 	"github.com/penstock-io/penstock/internal/access"
 	"github.com/penstock-io/penstock/internal/deadletter"
 	"github.com/penstock-io/penstock/internal/op"
+	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/supervisor"
 )
 
@@ -38,7 +39,11 @@ func (s *Service) replayDeadLetters() *op.Operation {
 			return nil, fault.New(fault.TrustTenant, "a tenant may give no config").Suggest("Leave it out: the template is replayed as it last ran.")
 		}
 		source := replaySource{given(in.Config, in.Params)}
-		if source.Pipeline = in.Pipeline; in.Config == "" {
+		if source.Pipeline = in.Pipeline; len(spec.Split(in.Config)) > 1 {
+			if err := source.narrow(false); err != nil {
+				return nil, err
+			}
+		} else if in.Config == "" {
 			if err := s.recallDeployed(ctx, call, &source); err != nil && fault.From(err, fault.Internal).Code == fault.NotFound {
 				return nil, fault.New(fault.InvalidArgument, "a replay needs config, because %s is not deployed", fault.Quote(in.Pipeline)).Suggest("Give the pipeline file as config.")
 			} else if err != nil {

@@ -148,7 +148,7 @@ func loadEach(ctx context.Context, text string, options Options, more func(*Pipe
 		names = append(names, u.Name)
 	}
 	if len(units) > 1 && options.Policy != nil {
-		several := Several(names)
+		several := Several(names).Suggest("Give one of them as a text of its own.")
 		several.Severity = fault.SeverityError
 		return &Pipeline{Secrets: secrets, faulty: true}, fault.List{several}
 	}
