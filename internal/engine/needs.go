@@ -52,9 +52,15 @@ type route struct {
 }
 
 func (c *chain) route(stream string, schema *record.Schema, identity []string, first int) (*route, error) {
-	r := &route{upsert: c.plan.Write() == connector.Upsert, schemas: []*record.Schema{schema}, identities: [][]string{identity}}
+	steps := c.stepsOf(stream)[first:]
+	// A step that recasts the changes takes them as an appending sink would.
+	end := slices.IndexFunc(steps, func(step *runner) bool { return step.handling() == transform.RecastsChanges })
+	if end >= 0 {
+		steps = steps[:end]
+	}
+	r := &route{upsert: c.plan.Write() == connector.Upsert && end < 0, schemas: []*record.Schema{schema}, identities: [][]string{identity}}
 	var keyLostAt *runner
-	for _, step := range c.stepsOf(stream)[first:] {
+	for _, step := range steps {
 		binding, err := step.BindFor(c.plan.plain(stream), schema, nil)
 		if err == nil && binding.Multiplies && r.upsert {
 			err = fault.New(fault.FieldInvalid, "it makes several rows of one, so a delete or an update could not find them all in the sink").
@@ -76,7 +82,7 @@ func (c *chain) route(stream string, schema *record.Schema, identity []string, f
 			return nil, ofStream(c.plan.SinkSite.Place(err), stream)
 		}
 		own = !slices.Equal(key, schema.Key)
-	} else if err := c.plan.refuseLogNames(stream, schema); err != nil {
+	} else if err := c.plan.refuseLogNames(stream, schema); err != nil && end < 0 {
 		return nil, err
 	}
 	r.traceKey(key, own)

@@ -47,7 +47,7 @@ func (c *chain) pass(batch *record.Batch, first int, marks governance.Marks) (*T
 	if c.traced {
 		trail.Stages = []connector.Applied{{Batch: batch}}
 	}
-	identity, partial := batch.Schema.Key, slices.ContainsFunc(batch.Changes, func(change record.Change) bool { return change.Op.Partial() })
+	identity, partial := batch.Schema.Key, hasPartial(batch)
 	for i, steps := first, c.stepsOf(batch.Stream); i < len(steps); i++ {
 		step, input, reject := steps[i], trail.Out, failing(trail.Out)
 		if c.tolerant {
@@ -58,7 +58,7 @@ func (c *chain) pass(batch *record.Batch, first int, marks governance.Marks) (*T
 			}
 		}
 		var course *transform.Course
-		if partial {
+		if partial && step.handling() == transform.SeesRows {
 			leg, err := c.leg(input, identity, i)
 			if err != nil {
 				return nil, err
@@ -76,12 +76,21 @@ func (c *chain) pass(batch *record.Batch, first int, marks governance.Marks) (*T
 		if trail.marks != nil {
 			trail.marks = append(trail.marks, step.carry(c.plan.Policy, binding, trail.outMarks(), input, applied.Batch.Schema))
 		}
+		if step.handling() == transform.RecastsChanges {
+			identity, partial = applied.Batch.Schema.Key, hasPartial(applied.Batch)
+		}
 		if trail.Out, trail.Filtered = applied.Batch, trail.Filtered+dropped; c.traced {
 			trail.Stages = append(trail.Stages, applied)
 		}
 	}
 	return trail, c.plan.refuseLabelled(trail)
 }
+
+func hasPartial(batch *record.Batch) bool {
+	return slices.ContainsFunc(batch.Changes, func(change record.Change) bool { return change.Op.Partial() })
+}
+
+func (s *Step) handling() transform.Handling { return transform.HandlingOf(s.Transform) }
 
 // unmatched reports each column that a transform names and no row of a stream has had.
 func (c *chain) unmatched() (missing fault.List) {
@@ -188,8 +197,10 @@ func (r *runner) apply(binding *connector.Binding, batch *record.Batch, course *
 		return applied, 0, r.blame(batch.Stream, err)
 	}
 	applied.Batch = transform.WithWholes(binding, batch, applied)
-	if applied.Batch, err = stillTombstones(batch, applied); err != nil {
-		return applied, 0, r.blame(batch.Stream, err)
+	if r.handling() != transform.RecastsChanges {
+		if applied.Batch, err = stillTombstones(batch, applied); err != nil {
+			return applied, 0, r.blame(batch.Stream, err)
+		}
 	}
 	if applied.From != nil || applied.Batch.Rows == 0 {
 		dropped = batch.Rows

@@ -19,7 +19,9 @@ type function struct {
 	result   func(args []*node) kind
 	// test makes the result false rather than NULL.
 	test bool
-	run  func(s *state, args []value) value
+	// demands makes a NULL reject the row instead.
+	demands bool
+	run     func(s *state, args []value) value
 }
 
 func always(k kind) func([]*node) kind { return func([]*node) kind { return k } }
@@ -202,6 +204,8 @@ func (f *function) invoke(s *state, name string, args []value) value {
 	if s.err != nil || slices.ContainsFunc(args, value.isNull) {
 		if f.test {
 			return boolValue(false)
+		} else if f.demands && s.err == nil {
+			return s.fail(mismatch("a value that is required is NULL or missing").Suggest("Guard it with a condition, or give it a default."))
 		}
 		return null()
 	}

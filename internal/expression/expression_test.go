@@ -124,6 +124,8 @@ var results = map[string]string{
 	`{id: id, 12: [day, ratio, gap], (country): "a\"b"}`: `json {"id":7,"12":["2031-02-03",0.1,null],"GB":"a\"b"}`, `keys({a: 1})`: `json ["a"]`, `values({a: 1})`: `json [1]`,
 	`type(country)`: `string "string"`, `type(1.5) + type([]) + type({}) + type(true)`: `string "numberarrayobjectboolean"`,
 	`"country" in $env && "nowhere" not in $env`: `bool true`, `fromPairs([["a", 1], ["b", nil], ["a", [2]]])`: `json {"a":[2],"b":null}`,
+	`toBase64(raw) + toBase64(id)`: `string "AP8=Nw=="`, `fromBase64(toBase64(name)) == name`: `bool true`, `required(id)`: `mixed 7`,
+	`map([nil, 0.0, "", [], {}, false, "0", -1, day], truthy(#))`: `json [false,false,false,false,false,false,true,true,true]`,
 	`toJSON(country)`: `string "\"GB\""`, `fromJSON("[1]")`: `json [1]`,
 	`date(at)`: `date "2031-02-03"`, `date(timestamp("1969-12-31T23:00:00"))`: `date "1969-12-31"`, `date("03/04/2031", "02/01/2006")`: `date "2031-04-03"`,
 	`date("2031-04-03 23:30 -0500", "2006-01-02 15:04 -0700")`: `date "2031-04-03"`, `timestamptz(local)`: `timestamptz "2031-02-03T04:05:06Z"`,

@@ -48,6 +48,10 @@ var functions = sync.OnceValue(func() map[string]function {
 		"repeat":     define(kindText, (*state).repeat, 0, text, whole),
 		"split":      define(kindJSON, (*state).split, 0, text, text),
 		"join":       define(kindText, (*state).join, 1, array, text),
+		"toBase64":   define(kindText, (*state).toBase64, 0, anything),
+		"fromBase64": define(kindText, (*state).fromBase64, 0, text),
+		"truthy":     {params: []class{anything}, result: always(kindBool), test: true, run: (*state).truthy},
+		"required":   {params: []class{anything}, result: always(kindAny), demands: true, run: func(_ *state, args []value) value { return args[0] }},
 		"len":        define(kindInt, length, 0, sized),
 
 		"abs":   numeric((*state).abs, number),
@@ -99,6 +103,18 @@ func length(_ *state, args []value) value {
 	default:
 		return intValue(int64(utf8.RuneCount(v.bytes())))
 	}
+}
+
+func (s *state) truthy(args []value) value {
+	switch v := args[0]; {
+	case v.kind == kindBool:
+		return boolValue(v.n != 0)
+	case v.kind.numeric():
+		return boolValue(s.orderNumbers(v, intValue(0)) != 0)
+	case sized.admits(v.kind):
+		return boolValue(length(s, args).n > 0)
+	}
+	return boolValue(true)
 }
 
 func (s *state) abs(args []value) value {

@@ -2,6 +2,7 @@ package expression
 
 import (
 	"bytes"
+	"encoding/base64"
 	"errors"
 	"regexp"
 	"regexp/syntax"
@@ -64,6 +65,28 @@ func (s *state) repeat(args []value) value {
 	start := len(s.arena)
 	for range times {
 		s.arena = append(s.arena, text...)
+	}
+	return textValue(s.since(start))
+}
+
+func (s *state) toBase64(args []value) value {
+	plain := args[0].bytes()
+	if args[0].kind != kindBytes {
+		plain = s.text(args[0])
+	}
+	if !s.room(int64(base64.StdEncoding.EncodedLen(len(plain)))) {
+		return null()
+	}
+	start := len(s.arena)
+	s.arena = base64.StdEncoding.AppendEncode(s.arena, plain)
+	return textValue(s.since(start))
+}
+
+func (s *state) fromBase64(args []value) value {
+	start := len(s.arena)
+	var err error
+	if s.arena, err = base64.StdEncoding.AppendDecode(s.arena, args[0].bytes()); err != nil || !utf8.Valid(s.arena[start:]) {
+		return s.fail(mismatch("the value is not the base64 of UTF-8 text").Suggest("For other bytes, use a cast transform to bytes."))
 	}
 	return textValue(s.since(start))
 }

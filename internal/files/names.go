@@ -53,7 +53,7 @@ func OneFormat(chosen formats.Readable, names []string) (format.Format, error) {
 	for _, name := range names {
 		if own, _ := formats.For(string(chosen), name); own.Name != first.Name {
 			return first, fault.New(fault.DataAmbiguous, "%s is %s, but %s is %s", names[0], first.Name, name, own.Name).At("path").
-				Suggest("A stream has one format. Use a glob such as *%s.", first.Extensions[0])
+				Suggest("A stream has one format. Use a glob such as *%s.", first.Extension())
 		}
 	}
 	return first, nil

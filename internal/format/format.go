@@ -39,6 +39,14 @@ type Format struct {
 	CheckRewrite func(existing Input) error
 }
 
+// Extension is the one for a name that Penstock chooses.
+func (f Format) Extension() string {
+	if f.Extensions == nil {
+		return "." + f.Name
+	}
+	return f.Extensions[0]
+}
+
 // Input is one file, already decompressed. It can be opened any number of times.
 type Input interface {
 	// Name is how the user knows the file.

@@ -32,6 +32,10 @@ func All() []connector.Definition[connector.Transform] {
 		define("digest", "Replaces values with their SHA-256.", newDigest),
 		define("blanks", "Reads CSV's empty text cells as empty text, not NULL.", newBlanks),
 		define("join", "Adds the columns of matching rows, which it looks up in a source of its own.", newJoin),
+		define("skip", "Leaves out the rows or changes for which a condition holds, and deletes nothing in their place.", newSkip),
+		define("opencdc_wrap", "Makes an OpenCDC record of each row or change.", newWrap),
+		define("opencdc_edit", "Sets, removes, renames, converts, decodes or encodes fields of OpenCDC records.", newRecordEdit),
+		define("opencdc_unwrap", "Makes rows or changes of OpenCDC records.", newUnwrap),
 	}
 }
 

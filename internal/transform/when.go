@@ -23,6 +23,9 @@ func When(condition setting.Template, inner connector.Transform) (connector.Tran
 	if err != nil {
 		return nil, err
 	}
+	if HandlingOf(inner) != SeesRows {
+		return nil, fault.New(fault.FieldInvalid, "this transform takes every row, so it cannot have when").Suggest("Remove when. For skip, make it a part of where.")
+	}
 	return when{compiled, inner}, nil
 }
 

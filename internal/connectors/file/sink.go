@@ -92,7 +92,7 @@ func (s *sink) perStream() bool { return s.folder || s.Path.PerStream() }
 func (s *sink) nameFor(stream string) string {
 	safe := files.SafeName(stream)
 	if s.folder {
-		return s.Path.For(safe) + safe + s.format.Extensions[0] + s.Compression.Extension()
+		return s.Path.For(safe) + safe + s.format.Extension() + s.Compression.Extension()
 	}
 	return s.Path.For(safe)
 }

@@ -26,6 +26,7 @@ type sourceSettings struct {
 	Read        connector.ReadMode  `json:"read" default:"full" enum:"full,incremental" plain:"true" doc:"full reads every row on every run; incremental reads new files and appended lines only."`
 	Poll        string              `json:"poll" plain:"true" default:"1s" doc:"How long an incremental read that follows waits before it looks again."`
 	Settle      string              `json:"settle" plain:"true" default:"1m" doc:"incremental: how long a file must be unchanged before a last row without its line end is taken to be whole. 0s suits files that are complete when they appear."`
+	LastRow     string              `json:"last_row" plain:"true" default:"settle" enum:"settle,take" doc:"incremental: take has a run that does not follow take a last row without its line end at once."`
 	OnReplace   string              `json:"on_replace" plain:"true" default:"fail" enum:"fail,read" doc:"incremental: what to do when a file no longer starts with what was read from it. read takes it for a new file."`
 	format.ReadSettings
 }

@@ -96,9 +96,10 @@ func (t *tailer) sendColumns(found selection) error {
 
 func (t *tailer) resume(found selection, reached func(string, format.Place, format.Rest) error) *format.Resume {
 	resume := &format.Resume{From: map[string]format.Place{}, Growing: map[string]bool{}, Guesses: t.position.Guesses, Reached: reached}
+	waits := t.LastRow != "take" || t.out.Follows()
 	for _, file := range found.files {
 		// A compressed file that can be read to its end is whole.
-		resume.From[file.name], resume.Growing[file.name] = t.progressOf(file.name).Place, t.isYoung(file) && file.compression == formats.None
+		resume.From[file.name], resume.Growing[file.name] = t.progressOf(file.name).Place, waits && t.isYoung(file) && file.compression == formats.None
 	}
 	return resume
 }

@@ -97,15 +97,15 @@ func (r *reading) open(ctx context.Context, t *topic, newcomer bool) error {
 }
 
 func (r *reading) startOf(ctx context.Context, f *feed, extents []extent) (offsets []int64, err error) {
-	if offsets = slices.Repeat([]int64{-1}, len(extents)); f.unrecorded && r.source.settings.Start == "group" {
+	if offsets = slices.Repeat([]int64{-1}, len(extents)); f.unrecorded && r.source.startsAtGroup() {
 		if offsets, err = r.cluster.committed(ctx, r.source.settings.Group, f.name, len(extents)); err != nil {
 			return nil, r.source.failure(ctx, "read the group's offsets", err)
-		} else if slices.Max(offsets) < 0 {
+		} else if slices.Max(offsets) < 0 && r.source.settings.Start == "group" {
 			r.out.Warn(fault.New(fault.SourceNotFound, "the group has no offsets in %s, which is read from its beginning", f.name).At("group").Suggest("Check the group's name."))
 		}
 	}
 	for i, e := range extents {
-		if f.unrecorded && r.source.settings.Start == "latest" {
+		if start := r.source.settings.Start; offsets[i] < 0 && f.unrecorded && (start == "latest" || start == "group_or_latest") {
 			offsets[i] = e.stable
 		} else if offsets[i] < 0 {
 			offsets[i] = e.start

@@ -22,7 +22,7 @@ type sourceSettings struct {
 	Topic  string             `json:"topic" plain:"true" scaffold:"true" example:"orders" doc:"The topic to read. Give one of topic and topics."`
 	Topics []string           `json:"topics" plain:"true" example:"[orders, \"shop.*\"]" doc:"Names or globs of topics, each read as its own stream. A glob leaves out names that start with an underscore."`
 	Read   connector.ReadMode `json:"read" plain:"true" enum:"incremental,cdc,full" doc:"incremental, the default, reads each message once, as a row. cdc takes them for changes to the rows of their keys, and is the default for Debezium. full reads the whole topic on every run."`
-	Start  string             `json:"start" plain:"true" enum:"earliest,latest,group" default:"earliest" doc:"Where a topic without a position starts. group takes over from the offsets that group has committed."`
+	Start  string             `json:"start" plain:"true" enum:"earliest,latest,group,group_or_latest" default:"earliest" doc:"Where a topic without a position starts. group takes over from the offsets that group has committed, and starts a partition without one at its beginning; group_or_latest, at its end."`
 	decoding
 	Group  string `json:"group" address:"true" maxbytes:"255" example:"orders-copy" formerly:"group_id,groupID,group.id,consumer_group" doc:"The consumer group that is told the offsets, for lag tools. It is never joined. By default penstock. and the pipeline's name."`
 	Commit bool   `json:"commit_offsets" address:"true" default:"true" doc:"Tell the group how far the sink has got."`
@@ -77,11 +77,13 @@ func (s *source) check() (findings fault.List) {
 		findings = append(findings, fault.New(fault.FieldInvalid, "Debezium's messages are changes, so read must be cdc").At("read").
 			Suggest("Leave read out. For a log of the changes, set write to append on the sink."))
 	}
-	if s.settings.Start == "group" && s.settings.Group == "" {
-		findings = append(findings, fault.New(fault.FieldRequired, "start: group needs the group's name").At("group").Suggest("Add group."))
+	if s.startsAtGroup() && s.settings.Group == "" {
+		findings = append(findings, fault.New(fault.FieldRequired, "start: %s needs the group's name", s.settings.Start).At("group").Suggest("Add group."))
 	}
 	return findings
 }
+
+func (s *source) startsAtGroup() bool { return strings.HasPrefix(s.settings.Start, "group") }
 
 func nothingPicked() *fault.Error {
 	return fault.New(fault.FieldRequired, "one of topic and topics is required").At("topic").Suggest("Add topic. discover lists them.")

@@ -116,6 +116,9 @@ func (k *capture) snapshot(ctx context.Context, tables []*capturedTable, at expo
 		}
 		out.Schema = t.schema
 		sql := "SELECT " + sqltable.List(t.schema.Names(), ", ", sqltable.Quote) + " FROM " + t.name.sql()
+		if k.changesOnly && at.lsn != 0 {
+			sql += " LIMIT 0"
+		}
 		if err := r.read(ctx, stream{Object: t.Object, query: sqltable.Query{SQL: sql}}); err != nil {
 			return err
 		}

@@ -16,7 +16,8 @@ type Server struct {
 
 type sourceSettings struct {
 	Server
-	Read connector.ReadMode `json:"read" plain:"true" enum:"full,incremental,cdc" default:"full" doc:"full reads every row on each run, incremental those that are new by cursor, and cdc a snapshot and then every change."`
+	Read     connector.ReadMode `json:"read" plain:"true" enum:"full,incremental,cdc" default:"full" doc:"full reads every row on each run, incremental those that are new by cursor, and cdc a snapshot and then every change."`
+	Snapshot bool               `json:"snapshot" plain:"true" default:"true" doc:"cdc: copy the rows that a table has when it is first read. Without that, only later changes are sent."`
 	sqltable.SourceSettings
 }
 
@@ -32,7 +33,10 @@ func Source() connector.Definition[connector.Source] {
 		selection, findings := settings.Select(settings.Read, sqltable.Syntax{Postgres: true}, env)
 		address, err := parseAddress(settings.URL, env)
 		findings.Add(err, fault.FieldInvalid)
-		return &source{Selection: selection, address: address}, findings.Err()
+		if !settings.Snapshot && settings.Read != connector.CDC {
+			findings = append(findings, fault.New(fault.FieldInvalid, "only a cdc read can do without its snapshot").At("snapshot").Suggest("Remove snapshot, or set read to cdc."))
+		}
+		return &source{Selection: selection, address: address, changesOnly: !settings.Snapshot}, findings.Err()
 	})
 }
 

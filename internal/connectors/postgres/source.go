@@ -21,7 +21,8 @@ import (
 
 type source struct {
 	*sqltable.Selection
-	address *address
+	address     *address
+	changesOnly bool
 }
 
 // stream is a statement to read, and what the catalog says of it.

@@ -18,6 +18,7 @@ type address struct {
 	Bucket       string `json:"bucket" required:"true" address:"true" example:"my-bucket" doc:"The bucket, which must exist."`
 	Prefix       string `json:"prefix" address:"true" example:"exports/" doc:"The folder in the bucket that path starts from, and cannot leave."`
 	Endpoint     string `json:"endpoint" role:"url" address:"true" example:"http://localhost:9000" formerly:"endpoint_url" doc:"The server's URL. By default Amazon S3."`
+	EnvEndpoint  bool   `json:"endpoint_from_env" address:"true" doc:"Without endpoint, use AWS_ENDPOINT_URL_S3 or AWS_ENDPOINT_URL, as login: environment does. Not in an untrusted config."`
 	Region       string `json:"region" address:"true" example:"eu-west-1" doc:"By default, what the server says of the bucket."`
 	AccessKeyID  string `json:"access_key_id" address:"true" scaffold:"true" example:"${env:AWS_ACCESS_KEY_ID}" doc:"The key to log in with. Without it or login, requests are anonymous."`
 	SecretKey    string `json:"secret_access_key" address:"true" secret:"true" scaffold:"true" example:"${secret:AWS_SECRET_ACCESS_KEY}" doc:"That key's secret."`
@@ -51,6 +52,7 @@ func (a *address) check(env *connector.Env) (findings fault.List) {
 			findings = append(findings, refusal.At("endpoint"))
 		}
 	}
+	a.EnvEndpoint = a.EnvEndpoint && env.Permit(connector.OwnCredentials) == nil
 	if refusal := a.checkLogin(env); refusal != nil {
 		findings = append(findings, refusal)
 	}
@@ -93,7 +95,7 @@ func peerOf(server *url.URL) connector.Peer {
 // server fills in what the settings leave out.
 func (a *address) server() (endpoint, region string) {
 	endpoint, region = a.Endpoint, a.Region
-	if a.Login == loginEnvironment {
+	if a.Login == loginEnvironment || a.EnvEndpoint {
 		endpoint = cmp.Or(endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"))
 		// Amazon tells a bucket's region, which need not be the user's usual one.
 		if endpoint != "" {

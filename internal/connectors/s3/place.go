@@ -37,11 +37,11 @@ func (s *sink) parsePath() *fault.Error {
 	}
 	switch stars := strings.Count(name, "*"); {
 	case stars == 0 && last == "":
-		s.inFolder, s.extension = true, s.format.Extensions[0]+s.Compression.Extension()
+		s.inFolder, s.extension = true, s.format.Extension()+s.Compression.Extension()
 	case stars == 1 && strings.HasPrefix(last, "*.") && strings.HasSuffix(s.Path.For("other"), last):
 		s.inFolder, s.extension = true, last[1:]
 	case stars > 0:
-		return fault.New(fault.FieldInvalid, "a * may only stand for the objects' names, before a fixed extension").Suggest("Write the path as folder/*%s.", s.format.Extensions[0])
+		return fault.New(fault.FieldInvalid, "a * may only stand for the objects' names, before a fixed extension").Suggest("Write the path as folder/*%s.", s.format.Extension())
 	}
 	s.Compression = s.Compression.For(last)
 	return nil

@@ -84,7 +84,7 @@ func (s *sink) checkSingle() (findings fault.List) {
 
 func (s *sink) needsFolder(what string) *fault.Error {
 	return fault.New(fault.FieldInvalid, "%s needs a folder, and the path is of one object, which cannot grow", what).
-		Suggest("Give a path such as %s/*%s.", formats.Stem(path.Base(s.Path.For("${stream}"))), s.format.Extensions[0])
+		Suggest("Give a path such as %s/*%s.", formats.Stem(path.Base(s.Path.For("${stream}"))), s.format.Extension())
 }
 
 // checkRead refuses a run that would have to add to one object.

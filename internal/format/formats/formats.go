@@ -10,12 +10,13 @@ import (
 	"github.com/penstock-io/penstock/internal/format/csv"
 	"github.com/penstock-io/penstock/internal/format/json"
 	"github.com/penstock-io/penstock/internal/format/parquet"
+	"github.com/penstock-io/penstock/internal/format/plain"
 	"github.com/penstock-io/penstock/internal/format/xlsx"
 )
 
 // All lists the formats.
 func All() []format.Format {
-	return []format.Format{csv.Format(), csv.TSV(), json.Lines(), json.Array(), parquet.Format(), xlsx.Format()}
+	return []format.Format{csv.Format(), csv.TSV(), json.Lines(), json.Array(), parquet.Format(), xlsx.Format(), plain.Lines(), plain.Whole()}
 }
 
 // Readable is the name of any format, as a setting.
