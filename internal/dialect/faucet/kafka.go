@@ -66,11 +66,7 @@ func (c sourceConfig) kafka() source {
 		c.differs(v, "a run reads all the messages that are there when it starts").Suggest("Remove it.")
 	})
 	c.differs(c.entry, "a message without a value also gets the column _tombstone or, if the sink upserts, deletes its key's row").Suggest("Nothing, unless the topics have such messages.")
-	start := "group"
-	if c.choice("auto_offset_reset", "latest", "earliest") == "latest" {
-		start = "latest"
-		c.differs(c.where("group_id"), "the first run starts at the latest message, not at the group's offsets").Suggest("To take over from faucet, set auto_offset_reset: earliest.")
-	}
+	start := map[string]string{"latest": "group_or_latest", "earliest": "group"}[c.choice("auto_offset_reset", "latest", "earliest")]
 	native := c.cluster(c.entry).Set("topics", listOf(c.where("topics"), c.texts("topics"))).Set("group", c.text("group_id")).SetText("start", start)
 
 	value, key := cmp.Or(c.messageFormat("value_format", "json", "raw_string", "bytes"), "json"), c.messageFormat("key_format", "json", "raw_string", "bytes")
