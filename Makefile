@@ -5,13 +5,17 @@ TESTFLAGS ?=
 ROWS ?= 1000000
 FUZZTIME ?= 20s
 
-.PHONY: build test race lint docs bench fuzz
+.PHONY: build dist test race lint docs bench fuzz
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o penstock ./cmd/penstock
+	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w' -o penstock ./cmd/penstock
+
+dist:
+	@sh scripts/install dist
+	sh scripts/dist
 
 test:
-	@sh scripts/install postgres mariadb mysql duckdb s3 kcat vault clients
+	@sh scripts/install postgres mariadb mysql duckdb s3 kcat vault clients chromium dist
 	go test $(TESTFLAGS) ./...
 
 # The detector is slow, so it gets the code and the tests in which much happens at once.

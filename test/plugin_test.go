@@ -93,6 +93,8 @@ func TestScaffoldedPluginsAreBuiltInstalledAndRunByTheirNextSteps(t *testing.T) 
 {"id":2,"message":"hello 2","upper":"HELLO 2"}
 {"id":3,"message":"hello 3","upper":"HELLO 3"}
 `)
+	w.refused(a.call("run_pipeline", arguments{"config": config, "resync": true}), fault.SinkNotEmpty)
+	w.equal(w.good(a.call("run_pipeline", arguments{"config": strings.Replace(config, "out.jsonl", "other.jsonl", 1)})).Summary.Written, 2)
 	compiled, err := filepath.Glob(filepath.Join(cache, "penstock/wasm/*/*"))
 	w.equal([]any{len(compiled), err}, []any{1, nil})
 }
@@ -202,13 +204,14 @@ func TestAProcessorIsHeldToItsLimitsAndAccountsForEachRow(t *testing.T) {
 	w.contains(w.refused(run("pry, at: '"+listener.Addr().String()+"'", ""), fault.TransformFailed).Message, "read: false, wrote: false, dialed: false, variables: 1")
 	w.contains(w.refused(run("lose", ""), fault.PluginProtocol).Message, "no Drops")
 	w.equal([]any{w.refused(run("reject", ""), fault.CheckFailed).Line, w.has("out.jsonl")}, []any{3, false})
+	w.contains(w.refused(run("empty", ""), fault.PluginProtocol).Message, "no Drops")
 	w.contains(w.good(run("reject", "dlq: {}")).text, `"dead_lettered":1`)
 	w.equal(w.get("out.jsonl"), "{\"id\":1}\n{\"id\":3}\n")
 }
 
 func TestWhatIsNoPluginIsNamedAndStartedOnlyWhenAskedFor(t *testing.T) {
 	w := newWorkspace(t)
-	for name, script := range map[string]string{"talker": "touch started; echo hello; echo oops >&2", "future.sh": "printf PSK2............", "postgres": ""} {
+	for name, script := range map[string]string{"talker": "touch started; echo hello; echo oops >&2", "future.sh": "printf PSK2............", "postgres": "", "twice.py": "", "twice.bak": ""} {
 		w.put("plugins/"+name, "#!/bin/sh\n"+script+"\n")
 		w.must(os.Chmod(filepath.Join(w.dir, "plugins", name), 0o755))
 	}
@@ -221,8 +224,8 @@ func TestWhatIsNoPluginIsNamedAndStartedOnlyWhenAskedFor(t *testing.T) {
 	w.equal(w.has("started"), false)
 
 	listed := w.good(a.call("list_connectors", nil))
-	w.equal(len(listed.Result.Findings), 5)
-	w.contains(listed.text, `talker sent \"hello\"`, "version 2", "chmod +x", "The name postgres is taken", "empty cannot be started")
+	w.equal(len(listed.Result.Findings), 6)
+	w.contains(listed.text, `talker sent \"hello\"`, "version 2", "chmod +x", "The name postgres is taken", "empty cannot be started", "two files have that name")
 	w.refused(a.call("validate", arguments{"config": pipeline("type: talker, any: thing", "type: log")}), fault.PluginProtocol)
 	w.refused(a.call("get_connector_schema", arguments{"kind": "sink", "name": "future"}), fault.PluginUnusable)
 	reader := w.agent("--allow-path", ".", "--connectors.path", "plugins")

@@ -59,6 +59,7 @@ func TestEveryOperationForEveryRoleAndATenantThroughEveryDoor(t *testing.T) {
 		"verify":               {access.Viewer, refused, true, config},
 		"deploy":               {access.Viewer, refused, true, config},
 		"inspect":              {access.Viewer, hidden, true, byName},
+		"get_flow":             {access.Viewer, hidden, false, byName},
 		"get_run":              {access.Viewer, hidden, true, fixed(arguments{"run_id": done})},
 		"list_runs":            {access.Viewer, allowed, true, fixed(nil)},
 		"list_dead_letters":    {access.Viewer, hidden, true, byName},

@@ -25,7 +25,13 @@ func main() {
 	os.Exit(app.Run(ctx, os.Args[1:]))
 }
 
+// release is set by the linker, for an archive or a package.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" && build.Main.Version != "(devel)" {
 		return build.Main.Version
 	}

@@ -96,8 +96,11 @@ func (h *host) needs(object *record.Object, schema *record.Schema) (connector.Ne
 	return connector.Needs(needed), err
 }
 
-// discover gives a source that cannot look around the streams that its settings name.
 func (g *guest) discover(ctx context.Context, discovery wire.Discovery) error {
+	discoverer, able := g.source.(connector.Discoverer)
+	if !able {
+		return nil
+	}
 	request := connector.DiscoverRequest{Selected: discovery.Selected, Skip: discovery.Skip}
 	if discovery.Wanted {
 		request.Wanted = func(object record.Object) (wanted bool) {
@@ -108,15 +111,7 @@ func (g *guest) discover(ctx context.Context, discovery wire.Discovery) error {
 		return g.host.tell(wire.New(wire.Found, wire.Stream{Object: wire.Object(s.Object), Schema: wire.SchemaOf(&record.Schema{Fields: s.Fields, Key: s.Key}),
 			Kind: s.Kind, Pick: [2]string{s.Pick.Key, s.Pick.Value}, Rows: s.Rows, Reads: s.Reads, Cursors: s.Cursors, Problem: s.Problem})) == nil
 	}
-	if discoverer, able := g.source.(connector.Discoverer); able {
-		return discoverer.Discover(ctx, request, visit)
-	}
-	for _, name := range g.source.Streams() {
-		if object := (record.Object{Name: name}); request.Wanted == nil || request.Wanted(object) {
-			visit(connector.Stream{Object: object, Rows: connector.UnknownRows})
-		}
-	}
-	return nil
+	return discoverer.Discover(ctx, request, visit)
 }
 
 func check(ctx context.Context, end any, request wire.Frame) (wire.Frame, error) {

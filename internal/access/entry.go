@@ -48,9 +48,13 @@ const (
 	MCP      Door = "mcp"
 	REST     Door = "rest"
 	GRPC     Door = "grpc"
+	Console  Door = "console"
 	Folder   Door = "folder"
 	Approval Door = "approval"
 )
+
+// Request is the action of one that has reached no operation.
+const Request = "request"
 
 // Outcome is how a call went.
 type Outcome string

@@ -10,6 +10,7 @@ import (
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/governance"
+	"github.com/penstock-io/penstock/internal/metrics"
 	"github.com/penstock-io/penstock/internal/op"
 	"github.com/penstock-io/penstock/internal/plugin"
 	"github.com/penstock-io/penstock/internal/reload"
@@ -32,6 +33,8 @@ type Service struct {
 	approvals  approvals
 	// serving is set before any call. unready is set until the folder of pipelines has had its first look.
 	serving bool
+	// metrics is nil unless it serves.
+	metrics *metrics.Set
 	unready atomic.Bool
 	// unapplied holds, by pipeline, why its file in that folder was refused.
 	unapplied sync.Map
@@ -72,7 +75,7 @@ func (s *Service) Registry() *op.Registry {
 			s.runPipeline(), s.copyOnce(), s.getRun(), s.listRuns(), s.cancelRun(),
 			s.listDeadLetters(), s.replayDeadLetters(), s.discardDeadLetters(),
 			s.listTemplates(), s.getTemplate(), s.listTemplateRows(), s.registerTemplate(), s.releaseTemplate(), s.runTemplate(),
-			s.deploy(), s.apply(), s.inspect(), s.start(), s.stop(),
+			s.deploy(), s.apply(), s.inspect(), s.getFlow(), s.start(), s.stop(),
 			s.listChanges(), s.getChange(), s.approveChange(), s.rejectChange(),
 			s.scaffoldConnector(), s.scaffoldProcessor(),
 			s.listAudit(), s.verifyAudit(), s.pruneAudit(), s.createToken(), s.listTokens(), s.revokeToken(),

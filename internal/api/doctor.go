@@ -80,10 +80,15 @@ func (s *Service) checkStore(ctx context.Context, call *op.Call) connector.Check
 func (s *Service) checkPlugins(operator *spec.Operator) connector.Check {
 	types := s.types()
 	check := connector.Check{Name: "plugins", Passed: "none is needed; built in: " + strings.Join(types, ", ")}
-	if _, warnings := s.plugins.Described(s.builtIn); len(warnings) > 0 {
-		check.Problem = warnings[0]
-	} else if s.plugins.Folders != nil {
-		check.Passed = "each one starts; the connectors are " + strings.Join(types, ", ")
+	catalog, warnings := s.plugins.Described(s.builtIn)
+	var found []string
+	for _, info := range slices.Concat(infos(catalog.Sources), infos(catalog.Sinks), infos(catalog.Transforms)) {
+		if info.Plugin && !slices.Contains(found, info.Name) {
+			found = append(found, info.Name)
+		}
+	}
+	if check.Problem = cmp.Or(warnings...); found != nil {
+		check.Passed = "these start: " + strings.Join(found, ", ")
 	}
 	for _, c := range operator.Connections {
 		if c.Type != "" && !slices.Contains(types, c.Type) {

@@ -45,7 +45,7 @@ func (s *Service) runPipeline() *op.Operation {
 		Positional:  []string{"config"}, Example: "penstock run orders.yaml --param floor=100",
 	}, func(ctx context.Context, call *op.Call, in runArguments) (*runOrRehearsal, error) {
 		if members := spec.Split(in.Config); len(members) > 1 {
-			return runSeveral(ctx, call, in, members)
+			return s.runSeveral(ctx, call, in, members)
 		}
 		if in.selection = in.Selection; in.DryRun {
 			return orRehearsal(s.rehearse(ctx, call, dryRunArguments{resolvedArguments: in.resolvedArguments, resync: in.Resync}))

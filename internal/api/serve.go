@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/metrics"
 	"github.com/penstock-io/penstock/internal/op"
 	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/store"
@@ -34,6 +35,8 @@ func (s *Service) Serve(ctx context.Context, serving op.Serving) error {
 	}
 	runs, _, err := s.runs(call)
 	if err == nil {
+		s.metrics = metrics.New(s.survey)
+		runs.Metrics = s.metrics
 		err = runs.Serve(ctx, limits, s.loadStored)
 	}
 	if s.serving = err == nil; s.serving {

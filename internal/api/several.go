@@ -35,11 +35,15 @@ func (in *configArgument) narrow(takesSeveral bool) error {
 	case i < 0:
 		return fault.New(fault.NotFound, "the file has no pipeline %s", fault.Quote(in.Pipeline)).Suggest("%s", fault.Choose(in.Pipeline, names))
 	case slices.Contains(names[i+1:], in.Pipeline):
-		return fault.New(fault.FieldInvalid, "two pipelines are named %s", fault.Quote(in.Pipeline)).Suggest("Give each its own name.")
+		return twice(in.Pipeline)
 	default:
 		in.Config, in.Pipeline = members[i].Text, ""
 	}
 	return nil
+}
+
+func twice(name string) *fault.Error {
+	return fault.New(fault.FieldInvalid, "two pipelines are named %s", fault.Quote(name)).Suggest("Give each its own name.")
 }
 
 // severalRuns has, for each of a file's pipelines, the answer that a call for it alone would have got.
@@ -57,7 +61,15 @@ type memberRun struct {
 }
 
 // runSeveral runs them side by side, since one may never end. One that has a fault stops no other.
-func runSeveral(ctx context.Context, call *op.Call, in runArguments, members []spec.Member) (*runOrRehearsal, error) {
+func (s *Service) runSeveral(ctx context.Context, call *op.Call, in runArguments, members []spec.Member) (*runOrRehearsal, error) {
+	_, _ = s.checkText(ctx, call, in.Config) // for its secrets alone
+	for i, member := range members {
+		if member.Name != "" && slices.ContainsFunc(members[:i], func(earlier spec.Member) bool { return earlier.Name == member.Name }) {
+			return nil, twice(member.Name)
+		} else if len(spec.Split(member.Text)) > 1 {
+			return nil, fault.New(fault.Internal, "the file's pipelines cannot be told apart")
+		}
+	}
 	result, caller := &severalRuns{Runs: []memberRun{}}, call.Caller
 	caller.Progress = nil
 	var calls sync.WaitGroup
@@ -68,13 +80,10 @@ func runSeveral(ctx context.Context, call *op.Call, in runArguments, members []s
 			continue
 		}
 		_, arguments := call.Arguments.Clone().Split("idempotency_key", "pipeline")
-		arguments.Entries = append(arguments.Entries, setting.Entry{Key: "pipeline", Value: &setting.Value{Shape: setting.Text, Text: member.Name}})
 		if in.IdempotencyKey != "" {
 			arguments.Entries = append(arguments.Entries, setting.Entry{Key: "idempotency_key", Value: &setting.Value{Shape: setting.Text, Text: in.IdempotencyKey + "/" + member.Name}})
 		}
-		if member.Name == "" {
-			arguments.Get("config").Text = member.Text // for its findings
-		}
+		arguments.Get("config").Text = member.Text
 		run := &memberRun{Pipeline: member.Name}
 		runs = append(runs, run)
 		calls.Go(func() { run.Envelope = op.Invoke(ctx, call.Operation, caller, arguments) })

@@ -56,8 +56,11 @@ func (s *Service) Open(workspace op.Workspace) error {
 	return s.watchPolicy()
 }
 
-// Close drains a server's runs, cancels any others that are still going, and waits for them.
+// Close drains a server's runs, cancels any others that are still going, and waits for them. A second call does nothing.
 func (s *Service) Close() error {
+	if s.open.Err() != nil {
+		return nil
+	}
 	s.close()
 	s.background.Wait()
 	s.mu.Lock()

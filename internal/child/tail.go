@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-const tailBytes = 1500
+const shownBytes, keptBytes = 1500, 8 << 10
 
 // Tail keeps the end of what is written to it.
 type Tail struct {
@@ -18,8 +18,8 @@ type Tail struct {
 func (t *Tail) Write(more []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.text = append(t.text, more...); len(t.text) > tailBytes {
-		t.text, t.cut = t.text[len(t.text)-tailBytes:], true
+	if t.text = append(t.text, more...); len(t.text) > keptBytes {
+		t.text, t.cut = t.text[len(t.text)-keptBytes:], true
 	}
 	return len(more), nil
 }
@@ -28,11 +28,17 @@ func (t *Tail) Write(more []byte) (int, error) {
 func (t *Tail) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	text := bytes.TrimSpace(t.text)
-	if _, rest, found := bytes.Cut(text, []byte("\n")); t.cut && found {
-		text = rest
-	} else if t.cut {
-		_, text, _ = bytes.Cut(text, []byte(" "))
+	text, partial := bytes.TrimSpace(t.text), t.cut
+	for partial || len(text) > shownBytes {
+		_, rest, found := bytes.Cut(text, []byte("\n"))
+		if !found {
+			break
+		}
+		text, partial = rest, false
+	}
+	if partial {
+		_, rest, _ := bytes.Cut(text[max(len(text)-shownBytes, 0):], []byte(" "))
+		text = append([]byte("…"), rest...)
 	}
 	return strings.ToValidUTF8(string(text), "?")
 }

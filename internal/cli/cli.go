@@ -103,7 +103,7 @@ func (a *App) Command() *cobra.Command {
 			parent.AddCommand(a.operationCommand(word, []*op.Operation{&form}))
 		}
 	}
-	root.AddCommand(a.mcpCommand(), a.serveCommand())
+	root.AddCommand(a.mcpCommand(), a.serveCommand(), a.demoCommand(), a.versionCommand())
 	return root
 }
 

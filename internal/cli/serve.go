@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"log/slog"
 	"time"
 
@@ -23,7 +24,7 @@ type serveFlags struct {
 func (a *App) serveCommand() *cobra.Command {
 	var f serveFlags
 	command := &cobra.Command{
-		Use: "serve", Short: "Keep deployed pipelines running, and offer the operations over REST, gRPC and MCP", Args: cobra.NoArgs,
+		Use: "serve", Short: "Keep deployed pipelines running, and offer the console, REST, gRPC and MCP", Args: cobra.NoArgs,
 		Example: "  penstock serve --pipelines.path pipelines", ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error { return a.serve(command, &f) },
 	}
@@ -75,18 +76,23 @@ func (a *App) serve(command *cobra.Command, f *serveFlags) error {
 	if err != nil {
 		return err
 	}
+	return a.serveOn(command.Context(), listener, f, func(server.Site) error { return nil })
+}
+
+// serveOn calls ready just before it answers.
+func (a *App) serveOn(ctx context.Context, listener *server.Listener, f *serveFlags, ready func(server.Site) error) (err error) {
 	defer func() { _ = listener.Close() }() // serving has closed it, if it came to that
 	if f.tokens.Role = access.Admin; f.tokens.Token+f.tokens.TokenFile+f.tokens.ConfigFile == "" {
 		if f.tokens.TokenFile, err = auth.OwnTokenFile(a.workspace.Dir); err != nil {
 			return err
 		}
 	}
-	directory, err := auth.Open(command.Context(), f.tokens)
+	directory, err := auth.Open(ctx, f.tokens)
 	if err != nil {
 		return err
 	}
 	f.Grant = directory.Grant
-	if err := a.Service.Serve(command.Context(), f.Serving); err != nil {
+	if err := a.Service.Serve(ctx, f.Serving); err != nil {
 		return err
 	}
 	site := server.Site{Service: a.Service, Invoke: op.Audited(a.Service, op.Invoke), Version: a.Version, Identify: directory.Identify, API: true}
@@ -95,5 +101,8 @@ func (a *App) serve(command *cobra.Command, f *serveFlags) error {
 		a.offerMCP(&site, &mcp.HTTP{Registry: a.registry.Tools(func(*op.Operation) bool { return true }), AllowMutations: f.mcpMutations})
 		slog.Info("serving MCP over streamable HTTP", f.about(listener)...)
 	}
-	return listener.Serve(command.Context(), listener.Handler(site))
+	if err := ready(site); err != nil {
+		return err
+	}
+	return listener.Serve(ctx, listener.Handler(site))
 }

@@ -130,7 +130,8 @@ func (r *run) settleCounts(held connector.Positions) {
 		took = took && held[stream] == position
 	}
 	if r.doubtful = nil; took {
-		r.meter.commit()
+		added := r.meter.commit()
+		r.meter.tell(func(t Tally) { t.Committed(added, 0) })
 	}
 	r.meter.rollBack()
 	r.tab.Settle(took)
@@ -438,6 +439,7 @@ func (a *attempt) commit(ctx context.Context) error {
 		refused()
 		return err
 	}
+	began := time.Now()
 	if err := a.meter.await(func() error { return a.keeper.commit(ctx, a.reached, a.Resync) }); err != nil {
 		a.doubtful = a.reached
 		if code := fault.From(err, fault.Internal).Code; ctx.Err() != nil || code.Transient() || code == fault.SinkUnsettled {
@@ -450,7 +452,8 @@ func (a *attempt) commit(ctx context.Context) error {
 		return err
 	}
 	a.committed.Store(true)
-	a.meter.commit()
+	added := a.meter.commit()
+	a.meter.tell(func(t Tally) { t.Committed(added, time.Since(began)) })
 	a.tab.Settle(true)
 	a.Resync = slices.DeleteFunc(slices.Clone(a.Resync), func(stream string) bool { return a.reached[stream] != "" })
 	a.tries, a.resent, a.exposed, a.replaying, a.reached = 0, 0, false, false, connector.Positions{}

@@ -146,6 +146,7 @@ func (in *intake) submit(feed *Feed, stream string, batch *record.Batch) error {
 	}
 	in.taken += int64(batch.Rows)
 	in.meter.read(stream, batch.Rows)
+	in.meter.tellRead(feed, batch.Rows, batch.Size())
 	if err := in.pipe.Submit(batch.Size(), func() (event, error) { return in.transform(feed, stream, batch), nil }); err != nil {
 		return err
 	} else if in.cut {

@@ -25,7 +25,11 @@ type keeper struct {
 }
 
 func (k *keeper) noteKey() string {
-	return strings.TrimSuffix("positions/v1/"+k.plan.SinkType+"/"+k.plan.Part, "/")
+	kind := k.plan.SinkType
+	if sink, placed := k.plan.Sink.(interface{ Destination() string }); placed {
+		kind += "@" + sink.Destination()
+	}
+	return strings.TrimSuffix("positions/v1/"+kind+"/"+k.plan.Part, "/")
 }
 
 func (p *Plan) newKeeper(ctx context.Context, writer connector.Writer, notes connector.Notes) (*keeper, error) {

@@ -52,12 +52,35 @@ type Reading struct {
 	phase phase
 }
 
+// Tally hears of a run's work as it is done, from any goroutine. Nothing that it has heard is taken back.
+type Tally interface {
+	Read(rows, bytes int)
+	Committed(rows Counts, took time.Duration)
+	Retried()
+}
+
 // Meter lets others watch a run. Its zero value is ready.
 type Meter struct {
 	mu    sync.Mutex
 	now   Reading
 	pulse pulse
 	index map[string]int
+	// tally is nil unless it was set before the run.
+	tally Tally
+	// counts has the feeds whose reading it tells of: a source with several sinks is read once.
+	counts map[*Feed]bool
+}
+
+func (m *Meter) tellRead(feed *Feed, rows, bytes int) {
+	if m.counts[feed] {
+		m.tally.Read(rows, bytes)
+	}
+}
+
+func (m *Meter) tell(what func(Tally)) {
+	if m.tally != nil {
+		what(m.tally)
+	}
 }
 
 // Reading returns a copy of the figures so far.
@@ -106,11 +129,14 @@ func (m *Meter) eachLive(change func(*StreamCounts)) {
 	}
 }
 
-func (m *Meter) commit() {
+// commit returns the counts that were staged.
+func (m *Meter) commit() (added Counts) {
 	m.eachLive(func(s *StreamCounts) {
+		added.Add(s.staged)
 		s.committed.Add(s.staged)
 		s.Written, s.DeadLettered, s.staged = s.committed.Written, s.committed.DeadLettered, Counts{}
 	})
+	return added
 }
 
 // rollBack forgets the rows that will be read again.

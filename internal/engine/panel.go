@@ -22,6 +22,20 @@ func NewPanel(g *Graph) *Panel {
 	return p
 }
 
+// Report has every lane tell the tally. It comes before the run.
+func (p *Panel) Report(tally Tally) {
+	counted := map[*Reader]bool{}
+	for _, lane := range p.lanes {
+		meter := p.meters[lane]
+		meter.tally, meter.counts = tally, map[*Feed]bool{}
+		for _, feed := range lane.Feeds {
+			if !feed.Idle && !counted[feed.Reader] {
+				counted[feed.Reader], meter.counts[feed] = true, true
+			}
+		}
+	}
+}
+
 // Of returns a lane's meter.
 func (p *Panel) Of(lane *Plan) *Meter { return p.meters[lane] }
 

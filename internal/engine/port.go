@@ -117,6 +117,7 @@ func (o *port) reject(row connector.Unreadable) error {
 		row.Text, row.Context, row.Key = nil, nil, nil // nobody knows which part of it is masked
 	}
 	o.meter.read(stream, 1)
+	o.meter.tellRead(feed, 1, len(row.Text))
 	return o.send(len(row.Text), event{unreadable: &row})
 }
 

@@ -180,6 +180,7 @@ func (r *run) backOff(ctx context.Context, cause *fault.Error) bool {
 	r.meter.stumble(cause, time.Now().Add(pause))
 	warning := fault.New(fault.RunRetried, "tried again after: %s [%s]", cause.Message, cause.Code)
 	r.tries++
+	r.meter.tell(Tally.Retried)
 	r.log(warning)
 	if r.moving {
 		r.meter.warn(warning)

@@ -64,7 +64,7 @@ func (p *Plan) refuseToVerify() error {
 		return p.SinkSite.Place(fault.New(fault.TrustAccess, "the sink cannot be read back: its connection has masks, or may only be written").At("connection")).
 			Suggest("Ask the operator to run penstock verify without the connection, or for one with access read-write and no mask.")
 	case !able:
-		return p.SinkSite.Place(fault.New(fault.VerifyUnsupported, "a %s sink cannot be read back", p.SinkType))
+		return p.SinkSite.Place(fault.New(fault.VerifyUnsupported, "the %s sink cannot be read back", p.SinkType))
 	case p.Spread != "":
 		return p.SinkSite.Place(fault.New(fault.VerifyUnsupported, "%s has a target for each parent row, and those cannot be compared", p.Feeds[0].Name))
 	case p.Read() == connector.CDC && p.Write() != connector.Upsert:

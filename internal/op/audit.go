@@ -19,6 +19,8 @@ type Auditor interface {
 	SubjectOf(ctx context.Context, arguments *setting.Value) access.Subject
 	// Audit returns once the entry is durable.
 	Audit(entry access.Entry) error
+	// Count hears how each call has ended, and of each refused request, whether or not that is audited.
+	Count(entry access.Entry)
 }
 
 // Entry starts one for something that the caller does.
@@ -55,11 +57,13 @@ func Audited(auditor Auditor, invoke Invoker) Invoker {
 		if writes {
 			entry.Subject = subject()
 			if err := Announce(auditor, entry); err != nil {
+				auditor.Count(caller.Entry(o.Name, access.Failed))
 				return Failure(err)
 			}
 		}
 		envelope := invoke(ctx, o, caller, arguments)
-		if entry.Outcome = o.outcomeOf(envelope); writes || caller.Door == access.MCP || (caller.Remote && entry.Outcome == access.Denied) {
+		entry.Outcome = o.outcomeOf(envelope)
+		if auditor.Count(entry); writes || caller.Door == access.MCP || (caller.Remote && entry.Outcome == access.Denied) {
 			entry.Subject = access.Subject{Target: cmp.Or(subject().Target, envelope.subject.Target), ConfigHash: cmp.Or(subject().ConfigHash, envelope.subject.ConfigHash)}
 			Record(auditor, concluded(entry, envelope))
 		}

@@ -3,6 +3,7 @@ package op
 import (
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
 	"github.com/penstock-io/penstock/internal/access"
@@ -53,6 +54,8 @@ type Service interface {
 	Serve(ctx context.Context, serving Serving) error
 	// Ready says why a process that serves cannot take calls now, if it cannot.
 	Ready(ctx context.Context) error
+	// Metrics answers Prometheus, in a process that serves.
+	Metrics() http.Handler
 	// Tokens lists those in the store.
 	Tokens(ctx context.Context) ([]*access.Token, error)
 	Auditor

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/penstock-io/penstock/connector"
@@ -26,7 +27,7 @@ type end struct {
 func (p *plugin) newEnd(kind wire.Kind, settings *setting.Value, env *connector.Env, guess wire.Traits) (*end, error) {
 	var limits connectorLimits
 	var findings fault.List
-	e := &end{plugin: p, env: env, setup: part(kind, settings, &limits), traits: guess}
+	e := &end{plugin: p, env: env, setup: p.part(kind, settings, &limits), traits: guess}
 	e.setup.Workspace, e.setup.Offered, e.setup.Masks, e.setup.Credentials = env.Workspace, env.Offered, env.Masks(), env.Credentials != nil
 	if e.patience = timeout(limits.Timeout, math.MaxInt64, &findings); env.Screen == nil {
 		return e, findings.Err()
@@ -69,7 +70,7 @@ func (e *end) lend(ctx context.Context, frame wire.Frame) (none wire.Frame, _ er
 	switch frame.Type {
 	case wire.Log:
 		return on(frame, func(text string) (wire.Frame, error) {
-			_, _ = io.WriteString(e.env.Log, text) // a log that fails stops no run
+			_, _ = io.WriteString(e.env.Log, strings.TrimSuffix(text, "\n")+"\n") // a log that fails stops no run
 			return none, nil
 		})
 	case wire.Conceal:

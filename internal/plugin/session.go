@@ -140,11 +140,11 @@ func (s *session) explain(ctx context.Context, err error, during wire.Type, pati
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case s.hung.Load():
-		return s.failure(fault.PluginHung, "was silent for %s during %s", patience, during)
+		return s.failure(fault.PluginHung, "gave no answer for %s during %s", patience, during)
 	}
 	outcome := s.end()
 	if errors.Is(outcome, errOutOfMemory) {
-		return s.failure(fault.PluginLimit, "reached its limit on memory")
+		return fault.New(fault.PluginLimit, "the plugin %s has reached its limit on memory", s.name)
 	} else if outcome == nil {
 		outcome = errors.New("exit status 0")
 	}

@@ -67,11 +67,12 @@ func (p *plugin) settings(kind wire.Kind) (*setting.Field, *fault.Error) {
 }
 
 // part decodes the limits, whose faults have been reported with those of the other settings, and returns the plugin's own.
-func part(kind wire.Kind, settings *setting.Value, limits any) wire.Setup {
+func (p *plugin) part(kind wire.Kind, settings *setting.Value, limits any) wire.Setup {
 	fields := ownSettings(kind)
 	ours, theirs := settings.Split(fields.Names()...)
 	_ = setting.Decoder{}.Decode(fields, ours, limits)
-	return wire.NewSetup(kind, theirs)
+	all, _ := p.settings(kind) // it has been described
+	return wire.NewSetup(kind, all, theirs)
 }
 
 func timeout(text string, longest time.Duration, findings *fault.List) time.Duration {

@@ -135,6 +135,7 @@ func (s *Shelf) look(builtIn *connector.Catalog) (plugins []*plugin, warnings fa
 				continue // a README, or a checksum
 			}
 			name = strings.TrimSuffix(name, filepath.Ext(name))
+			rival := slices.IndexFunc(plugins, func(p *plugin) bool { return p.name == name && p.processor == processor })
 			switch refusal := fault.New(fault.PluginUnusable, "the file %s is left out", fault.Quote(entry.Name())); {
 			case !runs && !processor:
 				warnings = append(warnings, refusal.Suggest("It is not executable: use chmod +x."))
@@ -142,9 +143,12 @@ func (s *Shelf) look(builtIn *connector.Catalog) (plugins []*plugin, warnings fa
 				warnings = append(warnings, refusal.Suggest("Name it with letters, digits, _ and -, starting with a letter."))
 			case slices.Contains(taken[processor], name):
 				warnings = append(warnings, refusal.Suggest("The name %s is taken: rename the file.", name))
+			case rival >= 0:
+				// One may be an old copy, and nothing says which.
+				plugins[rival] = &plugin{name: name, processor: processor, start: func(int) (running, error) { return running{}, errors.New("two files have that name") }}
 			default:
 				found[path] = s.plugin(path, name, file, processor)
-				plugins, taken[processor] = append(plugins, found[path]), append(taken[processor], name)
+				plugins = append(plugins, found[path])
 			}
 		}
 	}

@@ -3,7 +3,11 @@ package plugin
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +18,10 @@ import (
 	"github.com/penstock-io/penstock/record"
 )
 
-type sink struct{ *end }
+type sink struct {
+	*end
+	destination string
+}
 
 // The engine tells by a sink's type whether it has these sides.
 type (
@@ -25,7 +32,8 @@ type (
 func (p *plugin) newSink(settings *setting.Value, env *connector.Env) (connector.Sink, error) {
 	mode := connector.WriteMode(p.written(wire.Sink, settings, "write"))
 	e, err := p.newEnd(wire.Sink, settings, env, wire.Traits{Modes: map[connector.ReadMode]connector.WriteMode{connector.Full: mode, connector.Incremental: mode, connector.CDC: mode}})
-	switch s := (sink{e}); {
+	fields, _ := p.settings(wire.Sink) // it has been described
+	switch s := (sink{e, destinationOf(fields, settings)}); {
 	case e.traits.Rehearses && e.traits.ReadsBack:
 		return struct {
 			sink
@@ -49,6 +57,31 @@ func (p *plugin) newSink(settings *setting.Value, env *connector.Env) (connector
 
 func (s sink) Mode(read connector.ReadMode) connector.WriteMode {
 	return cmp.Or(s.traits.Modes[cmp.Or(read, connector.Full)], connector.Append)
+}
+
+// Destination keeps the position of one that does not resume apart from those of its other targets.
+func (s sink) Destination() string { return s.destination }
+
+// destinationOf digests the settings that say where a sink writes, but for their logins and today's date.
+func destinationOf(fields *setting.Field, settings *setting.Value) string {
+	sum := sha256.New()
+	for _, key := range slices.Sorted(slices.Values(fields.Names())) {
+		field, value := fields.Member(key), settings.Get(key)
+		places := field.Locates() || field.Role == setting.RolePath || slices.Contains([]string{"table", "topic", "database", "bucket", "prefix"}, key)
+		if value == nil || !places || (field.Secret && field.Role != setting.RoleURL) || field.Kind == setting.KindObject {
+			continue
+		}
+		undated := *value
+		undated.Parts = slices.DeleteFunc(slices.Clone(value.Parts), func(part setting.Part) bool { return part.Today })
+		text := cmp.Or(undated.Resolved(wire.AnyStream).Text, string(undated.Resolved(wire.AnyStream).JSON()))
+		if address, err := url.Parse(text); err == nil && field.Role == setting.RoleURL {
+			text = address.Host + address.Path
+		}
+		if text != field.Default {
+			fmt.Fprintf(sum, "%q%q", key, text)
+		}
+	}
+	return fmt.Sprintf("%.8x", sum.Sum(nil))
 }
 
 func (s sink) Resumes() bool { return s.traits.Resumes }
@@ -146,6 +179,7 @@ func (w *writer) Patience() time.Duration {
 }
 
 func (w *writer) Write(ctx context.Context, batch *record.Batch, reject connector.Reject) error {
+	var rejected record.Bitmap
 	_, err := w.session.ask(ctx, w.sink.patience, wire.New(wire.Write, nil).With(batch), nil, func(frame wire.Frame) (wire.Frame, error) {
 		if frame.Type != wire.Reject {
 			return wire.Frame{}, errElsewhere
@@ -155,9 +189,10 @@ func (w *writer) Write(ctx context.Context, batch *record.Batch, reject connecto
 			if row < 0 || row >= batch.Rows {
 				err = wire.Violate("a rejection of row %d of %d", row+1, batch.Rows)
 			}
-			if err != nil {
-				return wire.Frame{}, err
+			if err != nil || rejected.Has(row) {
+				return reply(nil), err
 			}
+			rejected.Set(row)
 			return reply(nil), reject(row, cause)
 		})
 	})

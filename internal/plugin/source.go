@@ -148,17 +148,25 @@ var errEnough = errors.New("enough")
 
 func (s source) Discover(ctx context.Context, request connector.DiscoverRequest, visit func(connector.Stream) bool) error {
 	discovery := wire.Discovery{Selected: request.Selected, Skip: request.Skip, Wanted: request.Wanted != nil}
+	// Every object is asked about once, whether or not the plugin asks, since some callers list them by that alone.
+	asked := map[string]bool{}
+	wanted := func(object record.Object) bool {
+		if _, before := asked[object.Name]; !before {
+			asked[object.Name] = !slices.Contains(request.Skip, object.Name) && s.env.Admit(object) == nil && (request.Wanted == nil || request.Wanted(object))
+		}
+		return asked[object.Name]
+	}
 	_, err := s.once(ctx, wire.New(wire.Discover, discovery), nil, func(frame wire.Frame) (none wire.Frame, _ error) {
 		if frame.Type == wire.Wanted && request.Wanted != nil {
 			return on(frame, func(object wire.Object) (wire.Frame, error) {
-				return reply(s.env.Admit(record.Object(object)) == nil && request.Wanted(record.Object(object))), nil
+				return reply(wanted(record.Object(object))), nil
 			})
 		} else if frame.Type != wire.Found {
 			return none, errElsewhere
 		}
 		return on(frame, func(found wire.Stream) (wire.Frame, error) {
 			schema, err := found.Schema.Record()
-			if err != nil || s.env.Admit(record.Object(found.Object)) != nil {
+			if err != nil || !wanted(record.Object(found.Object)) {
 				return none, err
 			}
 			if !visit(connector.Stream{Object: record.Object(found.Object), Kind: found.Kind, Pick: setting.Pair[string]{Key: found.Pick[0], Value: found.Pick[1]},
@@ -170,6 +178,14 @@ func (s source) Discover(ctx context.Context, request connector.DiscoverRequest,
 	})
 	if errors.Is(err, errEnough) {
 		return nil
+	} else if err != nil || len(asked) > 0 {
+		return err
 	}
-	return err
+	// One that cannot look around has the streams that its settings name.
+	for _, name := range s.Streams() {
+		if object := (record.Object{Name: name}); wanted(object) && !visit(connector.Stream{Object: object, Rows: connector.UnknownRows}) {
+			break
+		}
+	}
+	return nil
 }

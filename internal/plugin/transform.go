@@ -36,7 +36,7 @@ type idleInstance struct {
 func (p *plugin) newTransform(settings *setting.Value, _ *connector.Env) (connector.Transform, error) {
 	var limits processorLimits
 	var findings fault.List
-	t := &transform{plugin: p, setup: part(wire.Transform, settings, &limits)}
+	t := &transform{plugin: p, setup: p.part(wire.Transform, settings, &limits)}
 	t.patience, t.memoryMiB = timeout(limits.Timeout, 5*time.Minute, &findings), cmp.Or(limits.MemoryMiB, usualMemoryMiB)
 	// The constructor can reach nothing, so it may judge any text.
 	s, err := t.take()
@@ -155,6 +155,9 @@ func (b *binding) apply(batch *record.Batch, reject connector.Reject) (connector
 			if b.keeps(field.Name) && field.Type != b.input.Fields[b.input.Index(field.Name)].Type {
 				return wire.Violate("a column %q of another type, though its binding Keeps it", field.Name)
 			}
+		}
+		if made.Rows == 0 && batch.Rows > 0 && applied.From == nil {
+			applied.From = []int{}
 		}
 		return b.account(batch.Rows, made.Rows, applied)
 	})

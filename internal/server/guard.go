@@ -24,6 +24,7 @@ type guard struct {
 	lockouts lockouts
 	rates    rates
 	repeats  repeats
+	sessions sessions
 }
 
 func newGuard(l *Listener, site Site, next *http.ServeMux) *guard {
@@ -47,9 +48,9 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// The route stands for the path, in which a client may have put its token.
 	_, pattern := g.next.Handler(r)
 	slog.Warn("refused a request", "method", fault.Cut(r.Method, 20), "path", pattern[strings.IndexByte(pattern, ' ')+1:], "remote_addr", r.RemoteAddr, "client", caller.Address, "outcome", outcome)
-	if refusal.Code == fault.TrustToken || g.repeats.first(cmp.Or(caller.Name, networkOf(address).String()), refusal.Code, now) {
-		entry := caller.Entry("request", access.Denied)
-		entry.Code = refusal.Code
+	entry := caller.Entry(access.Request, access.Denied)
+	entry.Code = refusal.Code
+	if g.Service.Count(entry); (refusal.Code == fault.TrustToken && !inSession(r)) || g.repeats.first(cmp.Or(caller.Name, networkOf(address).String()), refusal.Code, now) {
 		op.Record(g.Service, entry)
 	}
 	if refusal.Code == fault.TrustToken {
@@ -69,12 +70,15 @@ func (g *guard) admit(r *http.Request, address netip.Addr, now time.Time, caller
 		return refusal, 0
 	}
 	var known bool
-	wait = g.lockouts.attempt(address, now, func() bool {
-		if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-			caller.Principal, known = g.Identify(strings.TrimSpace(token))
-		}
-		return known
-	})
+	// A session cannot be guessed, and a page whose own has ended must not lock its reader out.
+	if inSession(r) {
+		caller.Principal, known = g.Identify(g.sessions.tokenOf(r, now))
+	} else {
+		wait = g.lockouts.attempt(address, now, func() bool {
+			caller.Principal, known = g.Identify(bearerOf(r))
+			return known
+		})
+	}
 	if wait > 0 {
 		return fault.New(fault.TrustLockedOut, "this address is locked out after %d requests without a valid token", mostFailures), wait
 	} else if !known {
@@ -86,12 +90,25 @@ func (g *guard) admit(r *http.Request, address netip.Addr, now time.Time, caller
 	return nil, 0
 }
 
+func bearerOf(r *http.Request) string {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(token)
+	}
+	return ""
+}
+
+func inSession(r *http.Request) bool {
+	return doorOf(r) == access.Console && bearerOf(r) == "" && r.Header.Get(proofHeader) != ""
+}
+
 func doorOf(r *http.Request) access.Door {
 	switch {
 	case r.URL.Path == mcpPath:
 		return access.MCP
 	case strings.HasPrefix(r.URL.Path, grpcService):
 		return access.GRPC
+	case r.URL.Path == sessionPath || r.Header.Get(proofHeader) != "":
+		return access.Console
 	}
 	return access.REST
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/access"
+	"github.com/penstock-io/penstock/internal/console"
 	"github.com/penstock-io/penstock/internal/op"
 )
 
@@ -22,7 +23,7 @@ type Site struct {
 	Version string
 	// Identify returns whose token this is.
 	Identify func(token string) (access.Principal, bool)
-	// API says that it has the routes, gRPC and its health. MCP, if set, answers at /mcp.
+	// API says that it has the routes, gRPC, the console, metrics and its health. MCP, if set, answers at /mcp.
 	API bool
 	MCP MCPHandler
 }
@@ -32,7 +33,7 @@ type MCPHandler func(w http.ResponseWriter, r *http.Request, body []byte, caller
 
 const mcpPath = "/mcp"
 
-// Handler answers all of a site's routes. Only those for its health need no token.
+// Handler answers all of a site's routes. Only those for its health and the console's files need no token.
 func (l *Listener) Handler(site Site) http.Handler {
 	guarded, open := http.NewServeMux(), http.NewServeMux()
 	g := newGuard(l, site, guarded)
@@ -56,6 +57,9 @@ func (l *Listener) Handler(site Site) http.Handler {
 	}
 	description := op.Marshal(describe(registry, site.Version))
 	guarded.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, description) })
+	guarded.Handle("GET /metrics", forWholeServer(site.Service.Metrics()))
+	g.addSessions(registry)
+	console.Mount(open)
 	open.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, []byte(`{"ok":true}`)) })
 	open.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		// Anyone may ask, so the cause is not told.
@@ -68,11 +72,22 @@ func (l *Listener) Handler(site Site) http.Handler {
 	return open
 }
 
+// forWholeServer keeps every pipeline's name from a caller who sees only some.
+func forWholeServer(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if caller := callerOf(r.Context()); caller.Tenant != "" || caller.Limited() || !caller.Holds(access.RunRead) {
+			answer(w, op.Failure(fault.New(fault.TrustScope, "the metrics are of every pipeline, and this caller sees only some").Suggest("Use a viewer's token without a tenant or connections.")))
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
 func (g *guard) serveMCP(w http.ResponseWriter, r *http.Request) {
 	caller := callerOf(r.Context())
 	body, err := readBody(w, r)
 	if err != nil {
-		entry := caller.Entry("request", access.Failed)
+		entry := caller.Entry(access.Request, access.Failed)
 		entry.Code = err.Code
 		op.Record(g.Service, entry)
 		answer(w, op.Failure(err))

@@ -32,6 +32,8 @@ type unit struct {
 	findings fault.List
 }
 
+const mostPipelines = 100
+
 // read returns at least one unit.
 func read(text string, secrets *trust.Secrets) (units []unit) {
 	documents, err := parseAllHiding(text, secrets)
@@ -48,7 +50,9 @@ func read(text string, secrets *trust.Secrets) (units []unit) {
 			return []unit{{Pipeline: dialect.Pipeline{Native: root}, document: root}}
 		}
 		hideNamed(document, secrets)
-		units = append(units, translate(d, document)...)
+		if units = append(units, translate(d, document)...); len(units) > mostPipelines {
+			return []unit{{findings: fault.List{fault.New(fault.ConfigTooLarge, "the file has more than %d pipelines", mostPipelines).Suggest("Spread them over several files.")}}}
+		}
 	}
 	for i, u := range units {
 		if u.Name != "" && slices.ContainsFunc(units[:i], func(earlier unit) bool { return earlier.Name == u.Name }) {

@@ -46,8 +46,9 @@ func (u unit) member(text string) Member {
 func (u unit) alone(lines []string, later, earlier []unit) string {
 	wanted := u.document.Clone()
 	entry, _ := wanted.Find(u.Path)
-	if list, _ := wanted.Find(parentOf(u.Path)); u.Path != "" {
-		list.Items = []*setting.Value{entry}
+	if all, _ := wanted.Find(parentOf(u.Path)); u.Path != "" {
+		all.Items = slices.DeleteFunc(all.Items, func(item *setting.Value) bool { return item != entry })
+		all.Entries = slices.DeleteFunc(all.Entries, func(e setting.Entry) bool { return e.Value != entry })
 	}
 	var blank [][2]int
 	others := func(units []unit, end int) {
@@ -64,7 +65,7 @@ func (u unit) alone(lines []string, later, earlier []unit) string {
 		end = u.document.Entries[i].Line
 	}
 	blank = append(blank, [2]int{1, u.document.Line})
-	others(earlier, entry.Line)
+	others(earlier, u.line())
 	others(later, end)
 	var kept strings.Builder
 	for i, line := range lines {
@@ -82,7 +83,12 @@ func (u unit) alone(lines []string, later, earlier []unit) string {
 	return indented.String()
 }
 
+// line is where its entry starts, with its key if it has one.
 func (u unit) line() int {
 	entry, _ := u.document.Find(u.Path)
+	all, _ := u.document.Find(parentOf(u.Path))
+	if i := slices.IndexFunc(all.Entries, func(e setting.Entry) bool { return e.Value == entry }); i >= 0 {
+		return all.Entries[i].Line
+	}
 	return entry.Line
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/deadletter"
 	"github.com/penstock-io/penstock/internal/engine"
+	"github.com/penstock-io/penstock/internal/metrics"
 	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/store"
 )
@@ -20,6 +21,8 @@ type liveRun struct {
 	cancel context.CancelCauseFunc
 	// logger, if set, hears what the run's own log does.
 	logger *slog.Logger
+	// series is nil unless a server carries it out.
+	series *metrics.Pipeline
 	// ended is closed once final is set.
 	ended chan struct{}
 	final *store.Run
@@ -56,6 +59,9 @@ func (r *liveRun) mount(pipeline *spec.Pipeline, done map[*engine.Plan]bool) (de
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.pipeline, r.panel = pipeline, engine.NewPanel(&pipeline.Graph)
+	if r.series != nil {
+		r.panel.Report(r.series)
+	}
 	pipeline.Graph.Purses.Restore(r.record.Spent)
 	for _, lane := range pipeline.Graph.Lanes {
 		for _, stream := range r.record.Streams {
@@ -139,6 +145,9 @@ func (r *liveRun) snapshot() *store.Run {
 	if run.Streams, run.Findings, run.Share, run.Health = nil, findings, reading.Share, reading.Health; run.Trouble != nil {
 		run.Trouble = r.pipeline.Explain(run.Trouble)
 	}
+	if r.series != nil && !run.CurrentAt.IsZero() {
+		r.series.Behind(time.Since(run.CurrentAt))
+	}
 	before := r.sampleBefore(reading.Streams)
 	for _, stream := range reading.Streams {
 		shown := r.shown(stream)
@@ -192,6 +201,8 @@ func (r *liveRun) conclude(cause error) *store.Run {
 	} else if cause != nil {
 		failure = fault.From(cause, fault.Internal)
 	}
-	final.End(failure)
+	if final.End(failure); r.series != nil {
+		r.series.Ended(string(final.State))
+	}
 	return final
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/riverqueue/river"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/metrics"
 	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/store"
 )
@@ -33,8 +34,10 @@ type Loader func(context.Context, *store.Definition) (*spec.Pipeline, error)
 type node struct {
 	Limits
 	store *store.Store
-	load  Loader
-	queue *river.Client[*sql.Tx]
+	// metrics may be nil.
+	metrics *metrics.Set
+	load    Loader
+	queue   *river.Client[*sql.Tx]
 
 	// leaving ends when the process is to stop, and working when its last run has.
 	leaving, working     context.Context
@@ -48,7 +51,7 @@ type node struct {
 
 // Serve makes this process one of the store's servers, until Close. It must come before any other call.
 func (s *Supervisor) Serve(ctx context.Context, limits Limits, load Loader) (err error) {
-	n := &node{Limits: limits, store: s.store, load: load, held: map[string]*heldRun{}}
+	n := &node{metrics: s.Metrics, Limits: limits, store: s.store, load: load, held: map[string]*heldRun{}}
 	if n.queue, err = n.newQueue(ctx); err != nil {
 		return err
 	}

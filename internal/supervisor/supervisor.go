@@ -12,6 +12,7 @@ import (
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/deadletter"
 	"github.com/penstock-io/penstock/internal/engine"
+	"github.com/penstock-io/penstock/internal/metrics"
 	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/store"
 )
@@ -21,6 +22,9 @@ const heartbeat = time.Second
 
 // Supervisor owns the runs of this process.
 type Supervisor struct {
+	// Metrics may be set before Serve.
+	Metrics *metrics.Set
+
 	store *store.Store
 	// node is nil unless the process serves.
 	node *node

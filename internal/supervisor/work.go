@@ -54,6 +54,9 @@ func (n *node) work(ctx context.Context, runID string) error {
 	running, live := newLiveRun(ctx, record)
 	defer live.cancel(nil)
 	live.logger = slog.With("pipeline", record.Pipeline, "run", runID)
+	if n.metrics != nil {
+		live.series = n.metrics.Pipeline(record.Pipeline, record.Revision > 0)
+	}
 	draining, drain := context.WithCancel(n.leaving)
 	defer drain()
 	h := &heldRun{liveRun: live, task: *task, drain: drain}

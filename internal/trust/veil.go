@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -48,7 +49,7 @@ func (v *Veil) Hide(err *fault.Error) *fault.Error {
 	shown := *err
 	if reason := v.reasonToWithhold(err.Code); reason != "" {
 		// A row that cannot be parsed has no columns yet, so nobody knows which part of it is masked.
-		shown = fault.Error{Code: err.Code, Severity: err.Severity, ConfigPath: err.ConfigPath, Stream: err.Stream, Message: err.Code.Describe().Meaning +
+		shown = fault.Error{Code: err.Code, Severity: err.Severity, ConfigPath: err.ConfigPath, Stream: err.Stream, Message: cmp.Or(err.Code.Describe().Meaning, "The plugin has reported a problem.") +
 			" The details are withheld, because the connection " + v.connection.Name + " " + reason}
 		if shown.Suggestion = err.Code.Describe().Remedy + " The operator can see them by reading it without the connection."; err.File != "" {
 			shown.InFile(err.File, err.Line, err.Column)

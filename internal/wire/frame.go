@@ -182,8 +182,8 @@ func (c *Conn) Receive() (frame Frame, _ error) {
 	}
 	var head header
 	err := json.Unmarshal(bytes[:headerBytes], &head)
-	if err == nil && slices.ContainsFunc(head.Errors, func(e *fault.Error) bool { return e == nil || e.Code == "" }) {
-		err = errors.New("an error has no code")
+	if err == nil && slices.ContainsFunc(head.Errors, func(e *fault.Error) bool { return e == nil || e.Code == "" || e.Message == "" }) {
+		err = errors.New("an error lacks its code or its message")
 	}
 	if err != nil {
 		return frame, Violate("a message that cannot be read: %v", err)

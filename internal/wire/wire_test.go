@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/penstock-io/penstock/connector/connectortest"
+	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -94,4 +95,17 @@ func FuzzReceive(f *testing.F) {
 			t.Errorf("what was taken cannot be sent on: %v", err)
 		}
 	})
+}
+
+func TestSettingsTravelInTheirFieldsTypes(t *testing.T) {
+	fields := setting.Describe[struct {
+		Note  string   `json:"note"`
+		Rows  int      `json:"rows"`
+		Exact bool     `json:"exact"`
+		Tags  []string `json:"tags"`
+	}]()
+	given, _ := setting.ParseJSON([]byte(`{"note": 1.10, "rows": "7", "exact": "True", "tags": true}`))
+	if got, want := string(NewSetup(Source, &fields, given).Settings), `{"note":"1.10","rows":7,"exact":true,"tags":["true"]}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
 }

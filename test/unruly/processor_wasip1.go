@@ -47,6 +47,8 @@ func (s settings) apply(batch *record.Batch, reject connector.Reject) (connector
 		_, reading := os.ReadFile("in.csv")
 		_, dialing := net.Dial("tcp", s.At)
 		return connector.Applied{}, fmt.Errorf("read: %t, wrote: %t, dialed: %t, variables: %d", reading == nil, os.WriteFile("made", nil, 0o666) == nil, dialing == nil, len(os.Environ()))
+	case "empty":
+		return connector.Applied{Batch: batch.Take(nil)}, nil
 	case "reject":
 		if err := reject(1, fault.New(fault.CheckFailed, "not this one")); err != nil {
 			return connector.Applied{}, err

@@ -39,11 +39,6 @@ func translate(document *setting.Value) (pipelines []dialect.Pipeline, _ fault.L
 		return nil, root.findings
 	}
 	entries := root.at("pipelines").entries()
-	// A file is split by the items of a list, so a map's pipelines could not be run one by one.
-	if root.keyed && len(entries) > 1 {
-		root.at("pipelines").unsupported("a document of version 1 can have only one pipeline here").Suggest("Put --- and the version before each of the others, or use version 2.2.")
-		return nil, root.findings
-	}
 	var names []string
 	for _, entry := range entries {
 		p := readPipeline(entry)

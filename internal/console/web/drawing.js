@@ -1,0 +1,86 @@
+// A pipeline's boxes, from left to right or, where that does not fit, from top to bottom.
+
+import { h } from "./dom.js";
+import { number } from "./format.js";
+
+const width = 232, padding = 14, lineHeight = 21, between = 56, beside = 16, longest = 28;
+
+const cut = (text, room) => ([...text].length > room ? [...text].slice(0, Math.max(room - 1, 0)).join("") + "…" : text);
+
+const sum = (streams, key) => streams.reduce((total, stream) => total + (stream[key] ?? 0), 0);
+
+// readOnce counts a stream that goes to several sinks as the furthest of them has it.
+export function readOnce(streams, key) {
+  return [...Map.groupBy(streams, (stream) => `${stream.source}/${stream.name}`).values()].reduce((total, same) => total + Math.max(...same.map((stream) => stream[key] ?? 0)), 0);
+}
+
+const streamsOf = (box, streams) => (box.kind === "transforms" ? [] : streams.filter((stream) => (stream[box.kind] ?? "") === (box.id ?? "")));
+
+// Rows are counted where they end, so those that were left out are told at their sink.
+function figuresOf(box, own) {
+  if (box.kind === "source") return [[readOnce(own, "read"), "read"], [readOnce(own, "rate"), "a second"]];
+  if (box.kind === "sink") return [[sum(own, "written"), "written"], [sum(own, "filtered"), "filtered out"], [sum(own, "dead_lettered"), "dead-lettered"]].filter(([count], i) => count || !i);
+  return [];
+}
+
+function ranksOf(boxes) {
+  const ranks = boxes.map(() => 0);
+  for (let round = 0; round < 5; round++) {
+    boxes.forEach((box, i) => box.to.forEach((next) => (ranks[next] = Math.max(ranks[next], ranks[i] + 1))));
+  }
+  const last = Math.max(...ranks);
+  return ranks.map((rank, i) => (boxes[i].kind === "sink" ? last : rank));
+}
+
+// place gives each node its x and y, and returns the size of the whole.
+function place(nodes, ranks, across) {
+  const groups = [...Map.groupBy(nodes, (_, i) => ranks[i])].sort(([a], [b]) => a - b).map(([, group]) => group);
+  const breadth = (node) => (across ? node.height : width);
+  const spanOf = (group) => group.reduce((total, node) => total + breadth(node) + beside, -beside);
+  const span = Math.max(...groups.map(spanOf));
+  let along = 1;
+  for (const group of groups) {
+    let offset = 1 + (span - spanOf(group)) / 2;
+    for (const node of group) {
+      [node.x, node.y] = across ? [along, offset] : [offset, along];
+      offset += breadth(node) + beside;
+    }
+    along += (across ? width : Math.max(...group.map((node) => node.height))) + between;
+  }
+  return across ? [along - between + 1, span + 2] : [span + 2, along - between + 1];
+}
+
+function edge(from, to, across) {
+  const [x1, y1, x2, y2] = across
+    ? [from.x + width, from.y + from.height / 2, to.x, to.y + to.height / 2]
+    : [from.x + width / 2, from.y + from.height, to.x + width / 2, to.y];
+  const bend = across ? `${(x1 + x2) / 2} ${y1} ${(x1 + x2) / 2} ${y2}` : `${x1} ${(y1 + y2) / 2} ${x2} ${(y1 + y2) / 2}`;
+  return h("path", { d: `M${x1} ${y1}C${bend} ${x2} ${y2}` });
+}
+
+function boxView({ box, own, figures, x, y, height }) {
+  let top = padding + 10;
+  const line = (kind, ...parts) => h(`text.${kind}`, { x: padding, y: (top += lineHeight) - lineHeight }, parts);
+  const tone = own.some((stream) => stream.error) ? "bad" : box.kind === "transforms" ? "" : "end";
+  return h(`g.${tone}`, { transform: `translate(${x} ${y})` },
+    h("rect", { width, height, rx: 10 }),
+    line("kind", cut([box.kind.toUpperCase(), box.id].filter(Boolean).join(" · "), longest)),
+    box.lines.map(({ type, detail }) => line("", h("title", `${type} ${detail ?? ""}`), h("tspan.type", cut(type, longest)), detail && h("tspan.detail", { dx: 7 }, cut(detail, longest - 2 - type.length)))),
+    figures.map(([count, what]) => line("", h("tspan.figure", number(count)), " ", what)));
+}
+
+export function drawing(given, streams, flowing, room) {
+  const boxes = given.map((box) => ({ ...box, to: box.to.filter((next) => next < given.length) }));
+  const nodes = boxes.map((box) => {
+    const own = streamsOf(box, streams), figures = figuresOf(box, own);
+    return { box, own, figures, height: 2 * padding - 6 + lineHeight * (1 + box.lines.length + figures.length) };
+  });
+  const ranks = ranksOf(boxes);
+  const across = place(nodes, ranks, true)[0] * 0.8 <= room;
+  const size = place(nodes, ranks, across);
+  const scale = Math.min(Math.max(room / size[0], 0.65), 1);
+  return h("div.scroll", { tabindex: 0, role: "region", "aria-label": "Sources, transforms and sinks" },
+    h("svg.drawing", { viewBox: `0 0 ${size.join(" ")}`, width: size[0] * scale, height: size[1] * scale },
+      h(`g.${flowing ? "flowing" : ""}`, nodes.map((node) => node.box.to.map((next) => edge(node, nodes[next], across)))),
+      nodes.map(boxView)));
+}
