@@ -58,8 +58,10 @@ func (s *Service) Open(workspace op.Workspace) error {
 
 // Close drains a server's runs, cancels any others that are still going, and waits for them. A second call does nothing.
 func (s *Service) Close() error {
-	if s.open.Err() != nil {
+	select {
+	case <-s.open.Done():
 		return nil
+	default:
 	}
 	s.close()
 	s.background.Wait()
