@@ -267,7 +267,7 @@ var catalog = []Description{
 	{TemplateDraft, ExitInvalid, "The template or version is a draft, which runs only when it is asked for by its number or a channel.", "Launch it with release_template, or give its version."},
 	{TemplateDeprecated, ExitInvalid, "A warning: the template's version is deprecated, though it still runs.", "Use another version or template; get_template shows them."},
 
-	{DLQFull, ExitFailed, "More rows were refused than dlq.max lets wait. The stream stopped at its last commit, and nothing is lost.", "Mend the cause, replay or discard the dead letters, or raise dlq.max; then run again."},
+	{DLQFull, ExitFailed, "More rows were refused than dlq.max lets wait, or than dlq.window allows. The stream stopped at its last commit, and nothing is lost.", "Mend the cause, replay or discard the dead letters, or raise the limit; then run again."},
 	{DLQHeld, ExitFailed, "A warning: a dead letter was not replayed, because that could do damage.", "list_dead_letters gives the reason for each."},
 
 	{StoreKey, ExitUnavailable, "The store key is missing, or is not the one that sealed the revisions and dead letters.", "Restore PENSTOCK_STORE_KEY or the .key file beside the store, or drop the letters with penstock dlq discard --all."},

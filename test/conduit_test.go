@@ -261,6 +261,44 @@ func TestConduitsDeadLetterQueue(t *testing.T) {
 	}
 }
 
+func TestConduitsWindowSlides(t *testing.T) {
+	config := conduitFile([]string{fromLines, toPayloads, conduitDestination("log", "")}, decodeAfter, `plugin: filter, condition: '{{ hasKey .Payload.After "skip" }}'`) +
+		"    dead-letter-queue:\n      window-size: 4\n      window-nack-threshold: 2\n"
+	lines := strings.NewReplacer(".", "{}\n", "-", `{"skip":1}`+"\n", "x", "bad\n")
+	for outcomes, stops := range map[string]bool{"xx..xx..xx.": false, "x.x.x.x.x": false, "xx--xx--x.": false, "xxx": true, "....x.xx": true, "xx..xx.x": true} {
+		t.Run(outcomes, func(t *testing.T) {
+			w := newWorkspace(t)
+			if stops {
+				w.put("in.txt", lines.Replace(outcomes))
+				refusal := w.refused(w.ask(config, "run", "-"), fault.DLQFull)
+				w.equal(refusal.ConfigPath, "/pipelines/0/dead-letter-queue/window-nack-threshold")
+				w.contains(refusal.Message, "more than 2 of the last 4", fmt.Sprint("line ", len(outcomes)))
+				return
+			}
+			w.equal(w.runBothForms(config, lines.Replace(outcomes)), strings.Repeat("{}\n", strings.Count(outcomes, ".")))
+		})
+	}
+}
+
+func TestTheDeadLetterWindowSpansCommits(t *testing.T) {
+	w := newWorkspace(t)
+	const config = "name: p\nsource: {type: file, path: in, format: jsonl, read: incremental, poll: 20ms}\ntransforms: [{type: check, that: n > 0}]\n" +
+		"sink: {type: file, path: out.jsonl}\ndlq: {window: {rows: 3, max: 1}}\n"
+	const bad, good = `{"n":0}` + "\n", `{"n":1}` + "\n"
+	w.equal(w.refused(w.ask(strings.Replace(config, "max: 1", "max: 3", 1), "run", "-"), fault.FieldInvalid).ConfigPath, "/dlq/window/max")
+	w.put("in/1", good)
+	w.good(w.ask(config, "run", "-"))
+	following := w.start(config, "run", "-", "--follow")
+	for i, rows := range []string{bad + good, good, bad + good} {
+		w.put(fmt.Sprint("in/", i+2), rows)
+		w.until("the rows are committed", func() bool { return w.get("out.jsonl") == strings.Repeat(good, i+2) })
+	}
+	w.put("in/5", bad+good)
+	following.exit()
+	w.equal(following.ProcessState.ExitCode(), 1)
+	w.equal(w.get("out.jsonl"), strings.Repeat(good, 4))
+}
+
 func TestConduitFindingsPointIntoTheFile(t *testing.T) {
 	w := newWorkspace(t)
 	a, plain := w.agent(), conduitFile([]string{fromLines, toRecords})

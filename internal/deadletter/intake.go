@@ -20,6 +20,7 @@ func (k *Keeper) Written(_ context.Context, trail *engine.Trail) error {
 	source := trail.At(0)
 	target := k.targetOf(source.Stream, source.Origin.Object)
 	k.startOver(source.Stream, target)
+	first := k.recent.enter(source.Rows)
 	truncates := slices.ContainsFunc(source.Changes, func(c record.Change) bool { return c.Op == record.Truncate })
 	watched := slices.ContainsFunc(k.probes, func(p *probe) bool { return p.watches(source.Stream, target) })
 	if len(trail.Rejected) == 0 && !watched && (!truncates || len(k.letters) == 0) {
@@ -30,8 +31,14 @@ func (k *Keeper) Written(_ context.Context, trail *engine.Trail) error {
 			return k.truncate(p)
 		}
 		k.supersedeAll(k.hits(p), p)
-		for _, r := range p.rejected {
-			if l := k.compose(p, r, nil); !p.merged && !k.overtaken(l, p, r) {
+		for i, r := range p.rejected {
+			l := k.compose(p, r, nil)
+			if i == 0 {
+				if err := k.recent.refuse(first+int64(p.span(0).start), l); err != nil {
+					return err
+				}
+			}
+			if !p.merged && !k.overtaken(l, p, r) {
 				if err := k.add(l); err != nil {
 					return err
 				}

@@ -29,6 +29,7 @@ type Keeper struct {
 	made    int
 	// started holds the streams that this attempt has had rows of.
 	started map[string]bool
+	recent  window
 
 	// What the next commit does. answered is not empty for a replay.
 	touched  []*Letter
@@ -75,6 +76,7 @@ func (k *Keeper) Begin(ctx context.Context, held connector.Positions, resync []s
 		return err
 	}
 	k.held, k.resync, k.started = connector.Positions{}, resync, map[string]bool{}
+	k.recent = window{limit: k.pipeline.DLQ.Window}
 	maps.Copy(k.held, held)
 	return k.load(ctx)
 }

@@ -14,8 +14,15 @@ import (
 )
 
 type dlqKeys struct {
-	Max  int            `json:"max" default:"100" min:"1" max:"100000" doc:"The most dead letters that may wait. One more fails its stream."`
-	Sink *setting.Value `json:"sink" example:"{type: file, path: dead.jsonl}" doc:"A sink that gets a copy of each."`
+	Max    int            `json:"max" default:"100" min:"1" max:"100000" doc:"The most dead letters that may wait. One more fails its stream."`
+	Window *Window        `json:"window" example:"{rows: 100, max: 5}" doc:"Fails a stream whose rows are refused too often."`
+	Sink   *setting.Value `json:"sink" example:"{type: file, path: dead.jsonl}" doc:"A sink that gets a copy of each."`
+}
+
+// Window bounds the refusals among the latest rows.
+type Window struct {
+	Rows int64 `json:"rows" required:"true" min:"2" example:"100" doc:"How many of the latest rows are looked at."`
+	Max  int64 `json:"max" required:"true" min:"1" example:"5" doc:"The most of those that may be refused."`
 }
 
 // CopyStream names the table or file of a dlq sink that does not name its own.
@@ -24,7 +31,8 @@ const CopyStream = "dead_letters"
 // DLQ says how a pipeline keeps the rows that it cannot deliver.
 type DLQ struct {
 	// Max is 0 for a pipeline without dlq.
-	Max int
+	Max    int
+	Window *Window
 	// End, Sink and Veil are where copies go, if anywhere.
 	End  *End
 	Sink connector.Sink
@@ -60,7 +68,10 @@ func (l *loader) loadDLQ(p *Pipeline, keys *dlqKeys) {
 		return
 	}
 	defer l.as("dlq")()
-	if p.DLQ.Max = keys.Max; keys.Sink == nil {
+	if w := keys.Window; w != nil && w.Rows > 1 && w.Max >= w.Rows {
+		l.report(fault.New(fault.FieldInvalid, "max must be below rows, which is %d", w.Rows).At("window", "max").Under(l.pathOf("dlq")).Suggest("Lower it, or leave window out."))
+	}
+	if p.DLQ.Max, p.DLQ.Window = keys.Max, keys.Window; keys.Sink == nil {
 		return
 	}
 	p.DLQ.End, p.DLQ.Sink, p.DLQ.Veil = buildAt(l, "sink", l.Catalog.Sinks, keys.Sink, engine.Site{Path: l.pathOf("dlq") + "/sink"}, trust.Write)

@@ -133,7 +133,7 @@ func (p *pipeline) native() *setting.Value {
 	p.setEnds(root, "source", sources)
 	root.Set("transforms", p.transforms(shared))
 	p.setEnds(root, "sink", sinks)
-	return root.Set("dlq", p.deadLetters(len(sinks))).Value
+	return root.Set("dlq", p.deadLetters()).Value
 }
 
 // description also holds the name, which is only a label.
