@@ -85,7 +85,7 @@ func (w *workspace) runBothForms(config, input string) string {
 
 func TestConduitWritesLinesAsOpenCDCRecords(t *testing.T) {
 	w := newWorkspace(t)
-	const around = `{"position":"%s","operation":"create","metadata":{"conduit.source.connector.id":"p:in","file.path":"in.txt","opencdc.readAt":"T","opencdc.version":"v1"},` +
+	const around = `{"position":"%s","operation":"create","metadata":{"conduit.source.connector.id":"p:in","file.path":"in.txt","opencdc.readAt":"T"},` +
 		`"key":"%[1]s","payload":{"before":null,"after":"%s"}}` + "\n"
 	w.equal(w.runBothForms(conduitFile([]string{fromLines, toRecords}), "hi\r\n\nlast"), fmt.Sprintf(around, "MQ==", "aGkN")+fmt.Sprintf(around, "Mg==", "")+fmt.Sprintf(around, "Mw==", "bGFzdA=="))
 }

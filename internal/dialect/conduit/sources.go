@@ -46,7 +46,7 @@ func (c *connector) refusePlugin(kind string, known ...string) {
 
 // wrapper starts the step that makes records. Metadata has names and expressions in turn.
 func (c *connector) wrapper(metadata ...string) dialect.Block {
-	entries := c.block().SetText("conduit.source.connector.id", quoted(c.id)).SetText("opencdc.version", `"v1"`)
+	entries := c.block().SetText("conduit.source.connector.id", quoted(c.id))
 	for i := 0; i < len(metadata); i += 2 {
 		entries.SetText(metadata[i], metadata[i+1])
 	}
