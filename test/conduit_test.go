@@ -170,6 +170,14 @@ func TestConduitTemplatesPrintWhatGoWould(t *testing.T) {
 	w.equal(w.runBothForms(config, "{}\n"), `{"a":"<no value>"}`+"\n")
 }
 
+func TestAConduitFormatPrintsNullAndRefusesWhatIsMissing(t *testing.T) {
+	w := newWorkspace(t)
+	config := conduitFile([]string{fromLines, conduitDestination("file", "path: out.txt, "+templated(`{{ .Payload.After.a }},{{ .Payload.After.o.b }},{{ index .Payload.After "c" }}`))}, decodeAfter)
+	w.equal(w.runBothForms(config, `{"a":null,"o":{"b":null}}`+"\n"+`{"a":1,"o":{"b":2},"c":3}`), "<no value>,<no value>,<no value>\n1,2,3\n")
+	w.put("in.txt", `{"a":1,"o":{}}`)
+	w.equal(w.refused(w.ask(config, "run", "-"), fault.CheckFailed).ConfigPath, "/pipelines/0/connectors/1/settings/sdk.record.format.options")
+}
+
 func TestConduitUnwrapsRecords(t *testing.T) {
 	w := newWorkspace(t)
 	for _, c := range []struct{ plugin, line, want, metadata string }{

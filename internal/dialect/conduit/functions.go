@@ -198,7 +198,8 @@ func (s *scope) index(args []value) value {
 			return s.refuse("index needs a map or a list")
 		}
 	}
-	if slices.Equal(args[0].path, opencdc.Path{opencdc.Metadata}) && v.kind == member {
+	// Go's index takes a missing member for null, however strict the template is.
+	if v.exists = ""; slices.Equal(args[0].path, opencdc.Path{opencdc.Metadata}) && v.kind == member {
 		v.code, v.kind = "("+v.code+` ?? "")`, text
 	}
 	return v

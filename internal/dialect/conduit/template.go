@@ -97,6 +97,8 @@ type value struct {
 	literal *string
 	// holds is the code for whether it counts as true, and base64 that for its bytes, where there is a better one than the usual.
 	holds, base64 string
+	// exists is the code for whether a member is there, be it as null.
+	exists string
 }
 
 // scope is what templates are translated for, and what they have been found to need.
@@ -175,7 +177,9 @@ func (s *scope) printed(v value, missing string) value {
 		return v
 	case v.kind == operation:
 		return value{code: v.code, kind: text}
-	case v.kind == truth || v.kind == number || (v.kind == member && s.strict):
+	case v.kind == member && s.strict && v.exists != "":
+		return value{code: fmt.Sprintf("(%s ? (string(%s) ?? %s) : nil)", v.exists, v.code, quoted(missing)), kind: text}
+	case v.kind == truth || v.kind == number:
 		return value{code: "string(" + v.code + ")", kind: text}
 	case v.kind == member || v.kind == null:
 		return value{code: "(string(" + v.code + ") ?? " + quoted(missing) + ")", kind: text}
@@ -287,7 +291,7 @@ func (s *scope) descend(v value, names []string) value {
 
 func (s *scope) member(v value, name string) value {
 	if v.path == nil && v.kind == member {
-		return value{code: v.code + "[" + quoted(name) + "]", kind: member}
+		return memberOf(v, name)
 	}
 	path, known := step(v.path, name)
 	if v.path == nil || !known {
@@ -320,9 +324,14 @@ func (s *scope) field(path opencdc.Path) value {
 		if holder.kind == data {
 			holder.code = "required(" + holder.code + ")"
 		}
-		v.kind, v.code = member, holder.code+"["+quoted(path[len(path)-1])+"]"
+		v = memberOf(holder, path[len(path)-1])
+		v.path = path
 	}
 	return v
+}
+
+func memberOf(holder value, name string) value {
+	return value{code: holder.code + "[" + quoted(name) + "]", kind: member, exists: "(" + quoted(name) + " in " + holder.code + ")"}
 }
 
 // isRaw is the code for whether data is base64.
