@@ -98,8 +98,8 @@ func adviceOnFunction(name string) string {
 		return `Did you mean "lower"?`
 	case "touppercase", "toupper":
 		return `Did you mean "upper"?`
-	case "sha256", "md5", "hash":
-		return "Use the mask transform with method: hash."
+	case "md5", "hash":
+		return "Use sha256(x) or, to hide a value, the mask transform with method: hash."
 	}
 	if advice := adviceOnWord(strings.ToLower(name)); advice != "" {
 		return advice

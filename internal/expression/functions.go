@@ -50,6 +50,7 @@ var functions = sync.OnceValue(func() map[string]function {
 		"join":       define(kindText, (*state).join, 1, array, text),
 		"toBase64":   define(kindText, (*state).toBase64, 0, anything),
 		"fromBase64": define(kindText, (*state).fromBase64, 0, text),
+		"sha256":     define(kindText, (*state).sha256, 0, text),
 		"truthy":     {params: []class{anything}, result: always(kindBool), test: true, run: (*state).truthy},
 		"required":   {params: []class{anything}, result: always(kindAny), demands: true, run: func(_ *state, args []value) value { return args[0] }},
 		"len":        define(kindInt, length, 0, sized),

@@ -2,7 +2,9 @@ package expression
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"regexp"
 	"regexp/syntax"
@@ -88,6 +90,12 @@ func (s *state) fromBase64(args []value) value {
 	if s.arena, err = base64.StdEncoding.AppendDecode(s.arena, args[0].bytes()); err != nil || !utf8.Valid(s.arena[start:]) {
 		return s.fail(mismatch("the value is not the base64 of UTF-8 text").Suggest("For other bytes, use a cast transform to bytes."))
 	}
+	return textValue(s.since(start))
+}
+
+func (s *state) sha256(args []value) value {
+	start, sum := len(s.arena), sha256.Sum256(args[0].bytes())
+	s.arena = hex.AppendEncode(s.arena, sum[:])
 	return textValue(s.since(start))
 }
 

@@ -33,17 +33,19 @@ func spelt(result kind, pattern string, converters ...func(*scope, value) value)
 	}}
 }
 
-func arithmetic(operator string) function {
+// folded is a function of any count of numbers, whose code is a pattern around them all.
+func folded(pattern, between string, convert func(*scope, value) value) function {
 	return function{1, -1, func(s *scope, args []value) value {
 		for i, arg := range args {
-			args[i] = s.whole(arg)
+			args[i] = convert(s, arg)
 		}
-		return value{code: "(" + strings.Join(codes(args), operator) + ")", kind: number}
+		return value{code: fmt.Sprintf(pattern, strings.Join(codes(args), between)), kind: number}
 	}}
 }
 
 var functions = sync.OnceValue(func() map[string]function {
 	str, ordered, whole, anything := (*scope).string, (*scope).present, (*scope).whole, (*scope).usable
+	exact := (*scope).exact
 	json := function{1, 1, (*scope).json}
 	return map[string]function{
 		"eq": {2, -1, (*scope).equal},
@@ -65,8 +67,10 @@ var functions = sync.OnceValue(func() map[string]function {
 			}
 			return value{code: "[" + strings.Join(codes(args), ", ") + "]", kind: member}
 		}},
-		"has": spelt(truth, "(%s in %s)", anything, anything),
-		"len": {1, 1, (*scope).length},
+		"has":   spelt(truth, "(%s in %s)", anything, anything),
+		"first": spelt(member, "first(%s)", ordered), "last": spelt(member, "last(%s)", ordered),
+		"dict": {0, -1, (*scope).dict},
+		"len":  {1, 1, (*scope).length},
 
 		"printf":   {1, -1, (*scope).printf},
 		"print":    {1, -1, (*scope).print},
@@ -79,11 +83,18 @@ var functions = sync.OnceValue(func() map[string]function {
 		"replace":   spelt(text, "replace(%[3]s, %[1]s, %[2]s)", str, str, str),
 		"contains":  spelt(truth, "(%[2]s contains %[1]s)", str, str),
 		"hasPrefix": spelt(truth, "(%[2]s startsWith %[1]s)", str, str), "hasSuffix": spelt(truth, "(%[2]s endsWith %[1]s)", str, str),
+		"sha256sum": spelt(text, "sha256(%s)", str),
+		"splitList": spelt(member, "split(%[2]s, %[1]s)", str, str), "join": spelt(text, "join(%[2]s ?? [], %[1]s)", str, anything),
+		"quote": {1, 1, (*scope).quote}, "trunc": {2, 2, (*scope).trunc},
 		"regexMatch": spelt(truth, "(%[2]s matches %[1]s)", str, str),
 
 		"int": spelt(number, "%s", whole), "int64": spelt(number, "%s", whole), "atoi": spelt(number, "%s", whole),
 		"float64": spelt(number, "float(%s ?? 0)", anything),
-		"add":     arithmetic(" + "), "mul": arithmetic(" * "), "add1": spelt(number, "(%s + 1)", whole),
+		"max":     folded("max([%s])", ", ", whole), "min": folded("min([%s])", ", ", whole),
+		"addf": folded("float(%s)", " + ", exact), "subf": folded("float(%s)", " - ", exact), "mulf": folded("float(%s)", " * ", exact),
+		"divf":  spelt(number, "float(round(%s / %s, 16))", exact, exact),
+		"floor": spelt(number, "float(floor(%s))", exact), "ceil": spelt(number, "float(ceil(%s))", exact),
+		"add": folded("(%s)", " + ", whole), "mul": folded("(%s)", " * ", whole), "add1": spelt(number, "(%s + 1)", whole),
 		"sub": spelt(number, "(%s - %s)", whole, whole), "div": spelt(number, "int(%s / %s)", whole, whole), "mod": spelt(number, "(%s %% %s)", whole, whole),
 
 		"now":       spelt(moment, "now()"),
@@ -134,6 +145,46 @@ func (s *scope) whole(v value) value {
 		return value{code: "int(" + v.code + " ?? 0)", kind: number}
 	}
 	return value{code: "int(" + s.string(v).code + ")", kind: number}
+}
+
+// exact is a number as sprig reckons with it: a decimal.
+func (s *scope) exact(v value) value {
+	if v.kind == member {
+		return value{code: "decimal(" + v.code + " ?? 0)", kind: number}
+	}
+	return value{code: "decimal(" + s.string(v).code + ")", kind: number}
+}
+
+func (s *scope) dict(args []value) value {
+	if len(args)%2 == 1 {
+		args = append(args, literal(""))
+	}
+	var pairs []string
+	for pair := range slices.Chunk(args, 2) {
+		if pair[1].kind == bytes {
+			pair[1].code = pair[1].base64
+		}
+		pairs = append(pairs, "["+s.toString(pair[:1]).code+", "+s.usable(pair[1]).code+"]")
+	}
+	return value{code: "fromPairs([" + strings.Join(pairs, ", ") + "])", kind: member}
+}
+
+// quote gives empty text for null.
+func (s *scope) quote(args []value) value {
+	v := args[0]
+	if v.kind != member && v.kind != null {
+		v = s.toString(args)
+	}
+	return value{code: "(toJSON(string(" + v.code + `)) ?? "")`, kind: text}
+}
+
+// trunc keeps the end for a negative length.
+func (s *scope) trunc(args []value) value {
+	length, err := strconv.Atoi(args[0].code)
+	if err != nil {
+		return s.refuse("trunc needs a fixed length")
+	}
+	return spelt(text, map[bool]string{false: "(%[2]s)[:%[1]s]", true: "(%[2]s)[%[1]s:]"}[length < 0], (*scope).usable, (*scope).string).apply(s, args)
 }
 
 // equal holds if the first equals any other. An operation is also known by its number.
