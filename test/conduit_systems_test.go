@@ -127,6 +127,18 @@ func TestConduitReadsAndWritesKafka(t *testing.T) {
 	w.equal(w.get("out.txt"), "\"bGF0ZQ==\"\n")
 }
 
+func TestConduitSaysHowToAppendATopicWithoutKeys(t *testing.T) {
+	w, k := onKafka(t)
+	to, topic := pgtest.New(t), k.Topic(1)
+	w.env = []string{"BROKERS=" + strings.Join(k.Brokers, ","), "TO=" + to.URL}
+	to.Exec("create table t (id serial primary key, n int)")
+	k.Send(topic, &kgo.Record{Value: []byte(`{"n":5}`)}, &kgo.Record{Value: []byte(`{"n":5}`)})
+	ends := []string{conduitSource("kafka", "servers: $BROKERS, readFromBeginning: true, topics: "+topic), conduitDestination("postgres", "url: $TO, table: t")}
+	w.contains(w.good(w.ask(conduitFile(ends), "pipelines", "validate", "-")).text, "field.exclude")
+	w.lacks(w.good(w.ask(conduitFile(ends, "plugin: field.exclude, settings: {fields: .Key}"), "run", "-")).text, "field.exclude")
+	w.equal(to.Query("select string_agg(id || ':' || n, ' ' order by id) from t"), "1:5 2:5")
+}
+
 func TestConduitReadsAndWritesS3(t *testing.T) {
 	w := newWorkspace(t)
 	b := w.bucket()

@@ -332,6 +332,8 @@ func TestConduitFindingsPointIntoTheFile(t *testing.T) {
 		strings.Replace(plain, "path: in", "pth: in", 1):                           "error config.field_unknown 5 /pipelines/0/connectors/0/settings/pth",
 		plain + "x-shared: 1\n":                                                    "warning config.field_unknown 8 /x-shared",
 		plain + "    dead-letter-queue: {window-nack-threshold: 1}\n":              "error config.field_invalid 8 /pipelines/0/dead-letter-queue/window-nack-threshold",
+		to("'standalone:mysql'", ""):                                               "error config.unsupported 6 /pipelines/0/connectors/1/plugin",
+		to("'standalone:log'", ""):                                                 "warning config.differs 6 /pipelines/0/connectors/1/plugin",
 		to("snowflake", ""):                                                        "error config.unsupported 6 /pipelines/0/connectors/1/plugin",
 		to("log", "sdk.batch.size: 10, sdk.rate.burst: 0"):                         "warning config.differs 6 /pipelines/0/connectors/1/settings/sdk.batch.size",
 		to("log", "sdk.record.format: debezium/json"):                              "error config.unsupported 6 /pipelines/0/connectors/1/settings/sdk.record.format",

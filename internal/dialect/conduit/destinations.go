@@ -34,9 +34,16 @@ func (c *connector) outlet(arrivals []arrival) *outlet {
 	return nil
 }
 
-// warnOfRecords names what PostgreSQL's changes lose as records. Shared says that one step wraps those of all sources.
+// warnOfRecords names what differs for records on their way to or from PostgreSQL. Shared says that one step wraps those of all sources.
 func (o *outlet) warnOfRecords(feeds []*feed, shared bool) {
-	if !slices.ContainsFunc(feeds, func(f *feed) bool { return f.plugin == "postgres" }) {
+	reads := func(plugin string) bool {
+		return slices.ContainsFunc(feeds, func(f *feed) bool { return f.plugin == plugin })
+	}
+	if o.plugin == "postgres" && o.sink.Get("write").Text == "upsert" && reads("kafka") {
+		o.differs("a message without a key is upserted by the table's primary key, which it must hold, where Conduit inserts it").
+			Suggest("For a topic without keys, add a field.exclude processor for .Key, and its rows are appended.")
+	}
+	if !reads("postgres") {
 		return
 	}
 	if o.plugin == "postgres" {

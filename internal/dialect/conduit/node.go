@@ -193,8 +193,10 @@ func (n node) plugin(text string) string {
 	if kind, rest, _ := strings.Cut(name, ":"); kind == "builtin" || kind == "any" || kind == "standalone" {
 		name = rest
 	}
-	if strings.HasPrefix(text, "standalone:") || (version != "" && version != "latest") {
+	name = strings.TrimPrefix(name, "github.com/conduitio/conduit-connector-")
+	own := slices.Contains(processorNames(), name) || slices.Contains([]string{"file", "generator", "kafka", "log", "postgres", "s3"}, name)
+	if own && (strings.HasPrefix(text, "standalone:") || (version != "" && version != "latest")) {
 		n.differs("no plugin is loaded: Penstock's own %s is used", fault.Quote(name)).Suggest("Name it without standalone: and a version.")
 	}
-	return strings.TrimPrefix(name, "github.com/conduitio/conduit-connector-")
+	return name
 }
