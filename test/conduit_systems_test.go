@@ -55,6 +55,14 @@ func TestConduitProcessorsKeepAMirrorTyped(t *testing.T) {
 	w.equal(records[0], `snapshot {"id":1} null {"id":1,"image":"AP8=","note":"keep","origin":"shop-1","total":1.50}`)
 }
 
+func TestAConduitTextFunctionLeavesANullColumnNull(t *testing.T) {
+	w, from, to := conduitDatabases(t)
+	from.Exec("alter table orders replica identity full; update orders set secret = null where id = 2")
+	config := conduitFile([]string{fromOrders, toTables}, `plugin: field.set, settings: {field: .Payload.After.secret, value: '{{ upper .Payload.After.secret }}'}`)
+	w.good(w.ask(config, "run", "-"))
+	w.equal(to.Query("select string_agg(coalesce(secret, 'NULL'), ' ' order by id) from orders"), "S NULL")
+}
+
 func TestConduitWritesChangesAsRecordsAndAppliesThem(t *testing.T) {
 	w, from, to := conduitDatabases(t)
 	to.Exec(conduitOrders)

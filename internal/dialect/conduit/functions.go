@@ -24,12 +24,7 @@ func spelt(result kind, pattern string, converters ...func(*scope, value) value)
 		for i, convert := range converters {
 			parts = append(parts, convert(s, args[i]).code)
 		}
-		v := value{code: fmt.Sprintf(pattern, parts...), kind: result}
-		// A NULL column makes the result NULL.
-		if s.columns && result != truth && slices.ContainsFunc(args, func(arg value) bool { return arg.kind == member }) {
-			v.kind = member
-		}
-		return v
+		return value{code: fmt.Sprintf(pattern, parts...), kind: result}
 	}}
 }
 
