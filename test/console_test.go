@@ -33,11 +33,11 @@ func TestAPersonApprovesAndWatchesTheDemoInABrowser(t *testing.T) {
 	for lines := bufio.NewScanner(stdout); !strings.Contains(said, "Ctrl-C") && lines.Scan(); {
 		said += lines.Text() + "\n"
 	}
-	told := regexp.MustCompile(`(?s)http://(\S+)/#token=(\w+).*claude mcp add .*Bearer (\w+)".*removes (\S+)\.`).FindStringSubmatch(said)
+	told := regexp.MustCompile(`(?s)http://(\S+)/#token=(\w+).*#token=(\w+).*claude mcp add .*Bearer (\w+)".*removes (\S+)\.`).FindStringSubmatch(said)
 	if told == nil {
 		t.Fatalf("the demo said:\n%s", said)
 	}
-	s, person, agent, dir := &served{workspace: w, address: told[1]}, told[2], told[3], told[4]
+	s, person, colleague, agent, dir := &served{workspace: w, address: told[1]}, told[2], told[3], told[4], told[5]
 
 	w.env = nil
 	viewer := resultAs[struct{ Token string }](w, w.good(w.ask("", "tokens", "create", "looker", "--dir", dir))).Token
@@ -51,7 +51,7 @@ func TestAPersonApprovesAndWatchesTheDemoInABrowser(t *testing.T) {
 	w.until("the viewer's token is known", func() bool { return s.request("GET", "/healthz", "", "").status == http.StatusOK && s.accepts(viewer) })
 
 	script := exec.CommandContext(t.Context(), testtool.Need(t, "node"), "clients/console.js")
-	script.Env = append(os.Environ(), "CHROMIUM="+browser, "ORIGIN="+s.url(), "PERSON="+person, "VIEWER="+viewer, "MARKUP="+markup, "MARKED_CHANGE="+change, "SCREENSHOTS="+os.Getenv("PENSTOCK_TEST_SCREENSHOTS"))
+	script.Env = append(os.Environ(), "CHROMIUM="+browser, "ORIGIN="+s.url(), "PERSON="+person, "COLLEAGUE="+colleague, "VIEWER="+viewer, "MARKUP="+markup, "MARKED_CHANGE="+change, "SCREENSHOTS="+os.Getenv("PENSTOCK_TEST_SCREENSHOTS"))
 	if output, err := script.CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, output)
 	}

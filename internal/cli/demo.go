@@ -55,11 +55,14 @@ func (a *App) demo(command *cobra.Command, f *serveFlags) (err error) {
 Console:
   http://%[1]s/#token=%[2]s
 
+As a second admin, to approve what you ask for yourself (in a private window):
+  http://%[1]s/#token=%[5]s
+
 Connect an agent:
   claude mcp add --transport http penstock-demo http://%[1]s/mcp --header "Authorization: Bearer %[3]s"
 
 Ctrl-C stops it, and removes %[4]s.
-`, listener.Addr(), d.PersonToken, d.AgentToken, d.Dir)
+`, listener.Addr(), d.PersonToken, d.AgentToken, d.Dir, d.ColleagueToken)
 		return err
 	})
 }

@@ -25,10 +25,10 @@ func text(name string) string {
 	return string(content)
 }
 
-// Demo is a workspace, and the tokens of a person and an agent.
+// Demo is a workspace, and the tokens of an agent and two admins, since nobody approves a request of their own.
 type Demo struct {
-	Dir, AuthConfig         string
-	PersonToken, AgentToken string
+	Dir, AuthConfig                         string
+	PersonToken, ColleagueToken, AgentToken string
 
 	shop    shop
 	stop    context.CancelFunc
@@ -36,8 +36,9 @@ type Demo struct {
 }
 
 var (
-	person = access.Principal{Name: "you", Grant: access.Grant{Role: access.Admin}}
-	agent  = access.Principal{Name: "agent", Grant: access.Grant{Role: access.Operator}}
+	person    = access.Principal{Name: "you", Grant: access.Grant{Role: access.Admin}}
+	colleague = access.Principal{Name: "colleague", Grant: access.Grant{Role: access.Admin}}
+	agent     = access.Principal{Name: "agent", Grant: access.Grant{Role: access.Operator}}
 )
 
 // New makes the workspace. Close removes it.
@@ -46,9 +47,14 @@ func New() (*Demo, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Demo{Dir: dir, AuthConfig: filepath.Join(dir, "auth.yaml"), PersonToken: rand.Text(), AgentToken: rand.Text(), shop: shop{path: filepath.Join(dir, "shop", "orders.jsonl")}}
-	principals := fmt.Appendf(nil, "principals:\n  - {name: %s, role: %s, token_sha256: %q}\n  - {name: %s, role: %s, token_sha256: %q}\n",
-		person.Name, person.Role, access.Digest(d.PersonToken), agent.Name, agent.Role, access.Digest(d.AgentToken))
+	d := &Demo{Dir: dir, AuthConfig: filepath.Join(dir, "auth.yaml"), shop: shop{path: filepath.Join(dir, "shop", "orders.jsonl")}}
+	principals := []byte("principals:\n")
+	admit := func(who access.Principal) string {
+		token := rand.Text()
+		principals = fmt.Appendf(principals, "  - {name: %s, role: %s, token_sha256: %q}\n", who.Name, who.Role, access.Digest(token))
+		return token
+	}
+	d.PersonToken, d.ColleagueToken, d.AgentToken = admit(person), admit(colleague), admit(agent)
 	write := func(name string, content []byte) error { return os.WriteFile(filepath.Join(dir, name), content, 0o600) }
 	if err := errors.Join(os.Mkdir(filepath.Join(dir, "shop"), 0o700), os.Mkdir(filepath.Join(dir, "lake"), 0o700), write("auth.yaml", principals),
 		write("penstock.yaml", []byte(text("penstock.yaml"))), write("shop/customers.csv", customerList()), d.shop.sell(1000)); err != nil {

@@ -57,7 +57,7 @@ func (c check) Bind(stream string, input *record.Schema) (*connector.Binding, er
 }
 
 func (c check) failure(program *expression.Program) *fault.Error {
-	cause := fault.New(fault.CheckFailed, "%s", c.message).Suggest("Mend the row, or set dlq to keep such rows aside and go on.")
+	cause := fault.New(fault.CheckFailed, "%s", c.message).Suggest("Mend the row or the check. With dlq, such rows are kept aside and the run goes on.")
 	if len(program.Inputs) == 1 {
 		cause.InField(program.Inputs[0])
 	}

@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { chromium } from "playwright-core";
 
-const { CHROMIUM, ORIGIN, PERSON, VIEWER, MARKUP, MARKED_CHANGE, SCREENSHOTS } = process.env;
+const { CHROMIUM, ORIGIN, PERSON, COLLEAGUE, VIEWER, MARKUP, MARKED_CHANGE, SCREENSHOTS } = process.env;
 const browser = await chromium.launch({ executablePath: CHROMIUM, args: ["--disable-gpu", "--disable-quic"] });
 const troubles = [];
 
@@ -58,7 +58,8 @@ async function tabTo(name) {
   assert.fail(`Tab never reaches ${name}`);
 }
 await tabTo("Approvals");
-await see(page, "Asked by");
+await see(page, "destroys data");
+await see(page, "Deploy the pipeline marked");
 await look(page, "approvals");
 await tabTo("Change the pipeline customers");
 await see(page, "This destroys data");
@@ -166,6 +167,16 @@ const background = () => viewer.evaluate(() => getComputedStyle(document.body).b
 const dark = await background();
 await press(viewer, "Switch between light and dark");
 assert.notEqual(await background(), dark);
+
+// A second admin approves the stop, and the viewer sees it happen.
+const colleague = await open();
+await colleague.goto(`${ORIGIN}/#token=${COLLEAGUE}`);
+await section(colleague, "Approvals");
+await follow(colleague, "Stop orders");
+await press(colleague, "Approve");
+await press(colleague.getByRole("dialog"), "Approve");
+await section(viewer, "Pipelines");
+await viewer.getByRole("row", { name: /^orders stopped/ }).waitFor();
 
 await browser.close();
 assert.deepEqual(troubles, []);

@@ -128,5 +128,6 @@ async function start() {
 if (localStorage.getItem(themeKey)) root.dataset.theme = localStorage.getItem(themeKey);
 session.onEnd = (why) => showGate(why && note("info", why));
 addEventListener("hashchange", () => (location.hash.startsWith("#token=") ? start() : navigate()));
+matchMedia("(max-width: 760px)").addEventListener("change", () => dispatchEvent(new Event("changed")));
 for (const event of ["changed", "visibilitychange"]) addEventListener(event, () => page && !document.hidden && update(page));
 start();

@@ -2,7 +2,7 @@ import { action, ask, toast } from "../actions.js";
 import { all, call, may, session } from "../api.js";
 import { h } from "../dom.js";
 import { link, when, words } from "../format.js";
-import { badge, card, empty, facts, field, heading, note, pager, problem, table } from "../parts.js";
+import { badge, card, empty, facts, field, heading, note, pager, problem, table, tag } from "../parts.js";
 import { losses, lossNote, planView } from "../plan.js";
 
 const verbs = {
@@ -11,21 +11,36 @@ const verbs = {
   discard_dead_letters: "Discard dead letters of", scaffold_connector: "Write the connector", scaffold_processor: "Write the processor",
 };
 
-const titleOf = (change) => `${change.plan?.arguments?.remove ? "Remove the pipeline" : verbs[change.operation] ?? words(change.operation)} ${change.target ?? ""}`;
+function verbOf({ operation, plan }) {
+  if (plan?.arguments?.remove) return "Remove the pipeline";
+  if (plan?.changes?.some((change) => change.resource === "pipeline" && change.action === "create")) return "Deploy the pipeline";
+  return verbs[operation] ?? words(operation);
+}
+
+const titleOf = (change) => `${verbOf(change)} ${change.target ?? ""}`;
+
+// A list has no plans. They never change, so each is asked for once, and a few at a time.
+async function addPlans(changes, plans) {
+  const missing = changes.filter((change) => !plans.has(change.change_id)).slice(0, 10);
+  await Promise.all(missing.map(async ({ change_id }) => plans.set(change_id, (await call("get_change", { change_id }).catch(() => ({}))).plan)));
+  for (const change of changes) change.plan = plans.get(change.change_id);
+}
 
 export const waiting = async () => (await all("list_changes", { state: "pending_approval" }, "changes")).changes;
 
 const changeTable = (name, changes, ...more) => table(name, changes, [
-  ["Request", (change) => h("a", { href: link("approvals", change.change_id) }, titleOf(change))],
+  ["Request", (change) => [h("a", { href: link("approvals", change.change_id) }, titleOf(change)), change.plan && losses(change.plan).length > 0 && [" ", tag("destroys data", "bad")]]],
   ["Asked by", (change) => change.requester],
   ["Asked", (change) => when(change.created_at)],
   ...more,
 ], (change) => change.change_id);
 
 export function list(filters) {
+  const plans = new Map();
   return async () => {
     const [pending, page] = await Promise.all([waiting(), call("list_changes", { cursor: filters.cursor })]);
     const ended = page.changes.filter((change) => change.state !== "pending_approval");
+    await addPlans([...pending, ...ended], plans);
     return [
       heading({ title: "Approvals", about: "Writes that wait for a person. Nothing is changed until one is approved." }),
       card("Waiting", pending.length
