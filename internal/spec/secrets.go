@@ -2,6 +2,7 @@ package spec
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -39,17 +40,61 @@ func parseAllHiding(text string, secrets *trust.Secrets) ([]*setting.Value, *fau
 	return documents, err
 }
 
-// hideNamed notes the values that are named like secrets, for a dialect: its native form need not have them all.
-func hideNamed(v *setting.Value, secrets *trust.Secrets) {
-	for _, item := range v.Items {
-		hideNamed(item, secrets)
-	}
-	for _, entry := range v.Entries {
-		hideNamed(entry.Value, secrets)
-		if text := entry.Value.Text; entry.Value.Shape == setting.Text && entry.Key != "key" && setting.NamesSecret(entry.Key) && !strings.HasPrefix(text, "$") && !hasDirective(text) {
-			secrets.AddReadable(text)
+// hideNamed notes the values that their keys show to be secrets, for a dialect: its native form need not have them all.
+func hideNamed(document *setting.Value, secrets *trust.Secrets) {
+	followed := map[*setting.Value]bool{}
+	var visit func(v *setting.Value, keys []string, secret bool)
+	visit = func(v *setting.Value, keys []string, secret bool) {
+		for _, item := range v.Items {
+			visit(item, keys, false)
 		}
+		for _, entry := range v.Entries {
+			named := entry.Value.Shape == setting.Text && entry.Key != "key" && setting.NamesSecret(entry.Key)
+			visit(entry.Value, append(keys, entry.Key), named || secretBelow(keys, entry.Key))
+		}
+		if !secret || (v.Shape != setting.Text && v.Shape != setting.Number) {
+			return
+		}
+		if !strings.HasPrefix(v.Text, "$") && !hasDirective(v.Text) {
+			secrets.AddReadable(v.Text)
+		}
+		eachDirective(v, func(directive string) {
+			if given := givenIn(document, directive); given != nil && !followed[given] {
+				followed[given] = true
+				visit(given, nil, true)
+			}
+		})
 	}
+	visit(document, nil, false)
+}
+
+// secretBelow knows faucet's keys whose names say nothing, but which hold a secret in some block. A webhook's address is its password.
+func secretBelow(outer []string, key string) bool {
+	in := func(blocks ...string) bool {
+		return slices.ContainsFunc(blocks, func(block string) bool { return slices.Contains(outer, block) })
+	}
+	switch {
+	case len(outer) > 0 && outer[len(outer)-1] == "headers":
+		return in("auth", "notifications", "notify", "lineage", "observability")
+	case key == "url" || key == "webhook_url" || key == "routing_key":
+		return in("notifications", "notify")
+	case key == "value" || key == "json":
+		return in("auth")
+	case key == "key":
+		return in("masking", "encryption")
+	}
+	return (key == "salt" && in("transforms")) || (key == "client_key" && in("tls"))
+}
+
+// givenIn returns the value that a file gives a var, or as a param's default.
+func givenIn(document *setting.Value, directive string) *setting.Value {
+	if name, isParam := strings.CutPrefix(directive, "param."); isParam {
+		return document.Get("params").Get(name).Get("default")
+	}
+	if given, exact := document.Find(fault.Pointer(strings.Split(directive, ".")...)); exact && strings.HasPrefix(directive, "vars.") {
+		return given
+	}
+	return nil
 }
 
 // hideValuesInKeys is for {key:value}, which for want of a space is one key without a value.
