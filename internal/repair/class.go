@@ -24,6 +24,10 @@ func classOf(fix fault.Fix, keys []string) Class {
 	if len(keys) > 2 && keys[0] == "pipelines" {
 		return classInConduit(fix, keys[2:])
 	}
+	// faucet's pipeline block has what a native file has at its top.
+	if len(keys) > 1 && keys[0] == "pipeline" {
+		keys = keys[1:]
+	}
 	first, last, renames := keys[0], keys[len(keys)-1], fix.Op == fault.FixRename
 	inStep := len(keys) >= 3 && keys[len(keys)-3] == "transforms"
 	inEnd := (len(keys) == 2 && (first == "source" || first == "sink")) || (len(keys) == 3 && (first == "sources" || first == "sinks"))
