@@ -30,11 +30,12 @@ type Catalog struct {
 	fold      func(string) string
 	named     map[string]int
 	admitted  []bool
+	group     *Group
 }
 
 // Among asks the Env about each relation. Fold is how the database compares names.
 func (s *Selection) Among(relations []Relation, fold func(string) string) *Catalog {
-	c := &Catalog{s, relations, fold, map[string]int{}, make([]bool, len(relations))}
+	c := &Catalog{s, relations, fold, map[string]int{}, make([]bool, len(relations)), nil}
 	// Where a name could mean two relations, the later loop wins.
 	for _, namesOf := range []func(*Relation) []string{
 		func(r *Relation) []string { return r.Spellings },
@@ -92,10 +93,13 @@ func (c *Catalog) choose() (chosen []int, problems fault.List) {
 	for n, name := range c.names {
 		exact, isName := c.named[c.fold(name)]
 		matches := []int{exact}
-		if isName = isName && c.admitted[exact]; !isName {
-			if matches = c.match(name); len(matches) == 0 {
-				problems = append(problems, c.missing(name).At(c.keysOf(n)...))
-			}
+		if isName = isName && c.admitted[exact] && !c.group.takesAll(); !isName {
+			matches = c.match(name)
+		}
+		if len(matches) == 0 && !c.group.takesAll() {
+			problems = append(problems, c.missing(name).At(c.keysOf(n)...))
+		} else if matches = slices.DeleteFunc(matches, c.group.lacks); len(matches) == 0 {
+			problems = append(problems, c.group.missing(name))
 		}
 		for _, i := range matches {
 			if _, already := byName[i]; !already {
@@ -151,7 +155,7 @@ func (c *Catalog) match(pattern string) []int {
 	qualified := strings.Contains(pattern, ".")
 	return slices.DeleteFunc(c.offered(), func(i int) bool {
 		r := &c.relations[i]
-		if !c.globs || r.View || (r.Outside && !qualified) {
+		if !c.globs || r.View || (r.Outside && !qualified && !c.group.takesAll()) {
 			return true
 		}
 		return !fits(r.Name) && (!qualified || !slices.ContainsFunc(slices.Concat(r.Aliases, r.Spellings), fits))

@@ -90,6 +90,9 @@ func (s *source) capturedTables(ctx context.Context, c *conn, publication string
 		return nil, nil, err
 	}
 	chosen, err := catalog.Chosen(failed)
+	if err == nil {
+		err = s.refuseNarrowed(relationsAt(relations, chosen))
+	}
 	if err != nil {
 		return nil, nil, err
 	}

@@ -16,8 +16,9 @@ type Server struct {
 
 type sourceSettings struct {
 	Server
-	Read     connector.ReadMode `json:"read" plain:"true" enum:"full,incremental,cdc" default:"full" doc:"full reads every row on each run, incremental those that are new by cursor, and cdc a snapshot and then every change."`
-	Snapshot bool               `json:"snapshot" plain:"true" default:"true" doc:"cdc: copy the rows that a table has when it is first read. Without that, only later changes are sent."`
+	Read        connector.ReadMode `json:"read" plain:"true" enum:"full,incremental,cdc" default:"full" doc:"full reads every row on each run, incremental those that are new by cursor, and cdc a snapshot and then every change."`
+	Snapshot    bool               `json:"snapshot" plain:"true" default:"true" doc:"cdc: copy the rows that a table has when it is first read. Without that, only later changes are sent."`
+	Publication string             `json:"publication" plain:"true" example:"shop_pub" doc:"cdc: an existing publication whose tables are read, in place of tables. With table or tables, those must be in it. It may not filter rows, columns or kinds of change."`
 	sqltable.SourceSettings
 }
 
@@ -30,13 +31,20 @@ type sinkSettings struct {
 func Source() connector.Definition[connector.Source] {
 	info := connector.Info{Name: system, Tier: connector.Certified, Description: "Reads PostgreSQL tables in one snapshot, or one read-only query."}
 	return connector.Define(info, func(settings sourceSettings, env *connector.Env) (connector.Source, error) {
+		allPublished := settings.Publication != "" && settings.Table == "" && len(settings.Tables) == 0 && settings.Query.Empty()
+		if allPublished {
+			settings.Tables = []string{"*"}
+		}
 		selection, findings := settings.Select(settings.Read, sqltable.Syntax{Postgres: true}, env)
 		address, err := parseAddress(settings.URL, env)
 		findings.Add(err, fault.FieldInvalid)
 		if !settings.Snapshot && settings.Read != connector.CDC {
 			findings = append(findings, fault.New(fault.FieldInvalid, "only a cdc read can do without its snapshot").At("snapshot").Suggest("Remove snapshot, or set read to cdc."))
 		}
-		return &source{Selection: selection, address: address, changesOnly: !settings.Snapshot}, findings.Err()
+		if settings.Publication != "" && settings.Read != connector.CDC {
+			findings = append(findings, fault.New(fault.FieldInvalid, "only a cdc read takes its tables from a publication").At(publicationKey).Suggest("Use tables, or set read to cdc."))
+		}
+		return &source{Selection: selection, address: address, changesOnly: !settings.Snapshot, publication: settings.Publication, allPublished: allPublished}, findings.Err()
 	})
 }
 

@@ -21,6 +21,8 @@ type relation struct {
 	// rows is the catalog's estimate without the heirs' rows, or negative.
 	rows           int
 	parents, heirs []*relation
+	// narrowing names what keeps some of it out of the user's publication, if anything does.
+	narrowing string
 }
 
 // The values of relkind that need care.
@@ -44,7 +46,7 @@ FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamesp
 WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't'
 ORDER BY 5 DESC, 7, 1, 2`
 
-// relations lists the database in one round trip, and locks none of its tables.
+// relations lists the database in one round trip, or two with a publication, and locks none of its tables.
 func (s *source) relations(ctx context.Context, c *conn) ([]relation, *sqltable.Catalog, error) {
 	rows, err := c.query(ctx, relationsQuery)
 	if err != nil {
@@ -73,7 +75,11 @@ func (s *source) relations(ctx context.Context, c *conn) ([]relation, *sqltable.
 		relations[i].Kin = relations[i].kin()
 		shared[i] = relations[i].Relation
 	}
-	return relations, s.Among(shared, func(name string) string { return name }), nil
+	catalog := s.Among(shared, func(name string) string { return name })
+	if s.publication != "" {
+		err = s.limitToPublication(ctx, c, relations, catalog)
+	}
+	return relations, catalog, err
 }
 
 func relationsAt(relations []relation, positions []int) []*relation {

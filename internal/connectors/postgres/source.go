@@ -23,6 +23,9 @@ type source struct {
 	*sqltable.Selection
 	address     *address
 	changesOnly bool
+	// publication is the user's, if the settings name one. allPublished says that they name no tables beside it.
+	publication  string
+	allPublished bool
 }
 
 // stream is a statement to read, and what the catalog says of it.
