@@ -64,13 +64,33 @@ func TestFaucetsQueriesGoOnOnlyWithState(t *testing.T) {
 func TestFaucetsMirrorOfPostgreSQLFollowsDeletesButNoTruncate(t *testing.T) {
 	eitherForm(t, func(w *workspace, form func(string) string) {
 		db := pgtest.New(w)
-		db.Exec("create table orders (id int primary key, v text); create table other (id int primary key); insert into orders values (1, 'a'), (2, 'b'); insert into other values (9)")
+		db.Exec("create table orders (id int primary key, v text); create table other (id int primary key); insert into orders values (1, 'a'), (2, 'b'); insert into other values (9); create publication p for table orders, other")
 		config := form(faucetFile("postgres-cdc connection_url: '"+db.URL+"', slot_name: s, publication_name: p", "sqlite database_url: copy.db, table_name: copy, "+faucetUpsert, faucetUnwrap, faucetState) +
 			"delivery: exactly_once\nmirror: {mode: snapshot_then_cdc, snapshot: {source: " + faucetEnd("postgres query: SELECT * FROM public.Orders") + "}}")
 		w.runs(config)
 		db.Exec("delete from orders where id = 1; update orders set v = 'c'; truncate orders; insert into orders values (3, 'd')")
 		w.runs(config)
 		w.equal(w.values(inSQLite("copy.db", "select * from copy")), "2,c 3,d")
+	})
+}
+
+func TestFaucetsChangesAreThoseOfThePublication(t *testing.T) {
+	eitherForm(t, func(w *workspace, form func(string) string) {
+		db := pgtest.New(w)
+		db.Exec(`create schema shop; create table shop.users (id int primary key, v text); create table other (id int primary key);
+			insert into shop.users values (1, 'a'), (2, 'b'); insert into other values (9); create publication p for table shop.users`)
+		config := form(faucetFile("postgres-cdc connection_url: '"+db.URL+"', slot_name: s, publication_name: p", "sqlite database_url: copy.db, table_name: copy, "+strings.Replace(faucetUpsert, "[d]", "[delete, d]", 1),
+			"transforms: ["+faucetEnd("cdc_unwrap key: [id], key_field: document_key, delete_ops: [delete, d], drop_ops: [ddl, truncate]")+"]", faucetState) + "delivery: exactly_once")
+		w.runs(config)
+		db.Exec("delete from shop.users where id = 1; update shop.users set id = 3; insert into other values (8)")
+		w.runs(config)
+		w.equal(w.values(inSQLite("copy.db", "select * from copy")), "3,b")
+		db.Exec("create table more (id int primary key, v text); insert into more values (7, 'm'); alter publication p add table more")
+		w.runs(config)
+		w.equal(w.values(inSQLite("copy.db", "select * from copy order by id")), "3,b 7,m")
+		db.Exec("alter publication p set table more, shop.users where (id < 4); insert into shop.users values (4, 'private')")
+		w.refused(w.ask(config, "run", "-"), fault.ConfigUnsupported)
+		w.equal(w.values(inSQLite("copy.db", "select * from copy order by id")), "3,b 7,m")
 	})
 }
 
@@ -161,6 +181,10 @@ func TestFaucetsWebConnectorsSendWhatFaucetWould(t *testing.T) {
 		w.equal(requests(faucetFile(endless+", max_pages: 2", faucetOut)), "GET /v1/endless?x=1&n=1&p=0\nGET /v1/endless?x=1&n=1&p=1")
 		w.equal(strings.Count(requests(faucetFile(endless, faucetOut)), "GET"), 100)
 		w.refused(w.ask(form(faucetFile(endless+", max_pages: 2, replication_method: {type: Incremental}, replication_key: at", "jsonl path: cut.jsonl", faucetState)), "run", "-"), fault.SourcePaging)
+
+		whole := w.runs(form(faucetFile("rest base_url: '"+api.URL+"'", faucetOut)))
+		w.equal(whole.Summary.Written, 1)
+		w.lacks(whole.text, string(fault.SourceRecords))
 
 		graph := "graphql endpoint: '" + api.URL + "', query: 'query($after: ID) { x }', auth: {type: bearer, config: {token: mine}}, records_path: '$.data[*]', batch_size: 2, " +
 			"pagination: {has_next_page_path: $.more, cursor_path: $.next, cursor_variable: after, page_size_variable: first}"

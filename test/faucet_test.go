@@ -341,3 +341,39 @@ func TestFaucetsFilesAreScreenedAndKeepTheirSecrets(t *testing.T) {
 	w.contains(shown, "X-Pass", "connection_url")
 	w.lacks(shown, "hunter-")
 }
+
+func TestSecretsInFaucetsUnappliedBlocksAreHidden(t *testing.T) {
+	w := newWorkspace(t)
+	w.put("in.jsonl", "{}\n")
+	w.put("p.yaml", faucetFile(faucetIn, faucetOut)+`schedule: {cron: '0 0 1 7 *'}
+vars: {hook: "https://chat.invalid/hunter-1", loop: "${vars.hook}"}
+params: {route: {default: hunter-2}}
+notifications:
+  - channel: {type: pagerduty, config: {routing_key: hunter-3}}
+  - channel: {type: pagerduty, config: {routing_key: "${param.route}"}}
+  - channel: {type: slack, config: {webhook_url: "${vars.loop}", channel: data-alerts}}
+  - channel: {type: webhook, config: {url: "https://ops.invalid/hunter-4", headers: {X-Pass: hunter-5}}}
+auth: {spare: {type: static, config: {header: X-Pass, value: hunter-6}}}
+profiles: {prod: {pipeline: {masking: {key: hunter-7}, transforms: [{type: hash, config: {salt: hunter-8}}]}}}
+`)
+	for _, command := range [][]string{{"pipelines", "lint", "p.yaml"}, {"pipelines", "deploy", "p.yaml", "--apply"}, {"templates", "register", "p.yaml", "--launch"}} {
+		w.lacks(w.good(w.ask("", command...)).text, "hunter-")
+	}
+	registered := w.good(w.ask("", "templates", "get", "p")).text
+	s := w.serve()
+	for _, shown := range []string{registered, s.request("GET", "/v1/pipelines/p", s.token(), "").text} {
+		w.contains(shown, "routing_key", "data-alerts")
+		w.lacks(shown, "hunter-")
+	}
+}
+
+func TestFaucetsFixesAreAsSafeAsNativeOnes(t *testing.T) {
+	w := newWorkspace(t)
+	const config = "version: 1\npipeline:\n  %s: {%s: csv, config: {%s: a}}\n  transforms: [{type: %s, config: {fields: [a]}}]\n  sink: {type: stdout}\n"
+	w.put("p.yaml", fmt.Sprintf(config, "sorce", "tpye", "pth", "selct"))
+	w.ask("", "pipelines", "repair", "p.yaml", "--apply")
+	w.equal(w.get("p.yaml"), fmt.Sprintf(config, "source", "type", "pth", "selct"))
+	w.run(0, "", "pipelines", "repair", "p.yaml", "--apply", "--escalate")
+	w.equal(w.get("p.yaml"), fmt.Sprintf(config, "source", "type", "path", "select"))
+	w.lacks(w.ask(faucetFile("mssql", faucetOut), "pipelines", "repair", "-").text, "Did you mean", `"op"`)
+}

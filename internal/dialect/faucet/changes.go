@@ -1,13 +1,18 @@
 package faucet
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/internal/dialect"
 )
+
+// markerField is where cdc_unwrap puts d for a delete, and u for any other change.
+const markerField = "__op"
 
 const mirrorAdvice = "Start the transforms with cdc_unwrap, and give a table sink write_mode: upsert and delete_marker: {field: __op, values: [d]}. For a log of the changes, write a native pipeline with read: cdc."
 
@@ -68,18 +73,24 @@ func (c sourceConfig) postgresChanges() source {
 	c.tuning("create_slot_if_missing=true", "slot_type=permanent", "slot_acquire_retries", "proto_version=1", "max_cycle_duration",
 		"max_buffered_events", "max_buffered_bytes", "status_update_interval", "tcp_keepalive")
 	c.refuse(removeIt, "start_lsn")
-	c.text("publication_name")
 	if slot := c.text("slot_name"); slot != nil {
-		c.differs(slot, "Penstock makes a slot and a publication of its own, and this slot goes on holding the server's log").Suggest("Drop it once faucet no longer reads it.")
+		c.differs(slot, "Penstock makes a slot of its own, and this one goes on holding the server's log").Suggest("Drop the slot once faucet no longer reads it. Keep the publication, which says what tables are read.")
 	}
-	table := c.mirroredTable()
-	if table == nil {
-		c.unsupported(c.where("publication_name"), "the file does not say which table the publication has").
-			Suggest("Name it with mirror: {mode: snapshot_then_cdc, snapshot: {source: {type: postgres, config: {query: SELECT * FROM TABLE}}}}.")
-	} else {
-		table = dialect.Text(table, foldUnquoted(table.Text))
+	native := c.server(c.entry, "postgres").Set("publication", c.text("publication_name"))
+	if table := c.mirroredTable(); table != nil {
+		native.Set("table", dialect.Text(table, foldUnquoted(table.Text)))
 	}
-	return c.changeLog(c.server(c.entry, "postgres").Set("table", table))
+	return c.changeLog(native)
+}
+
+// refuseWholePublications is for streams, each of which would read the table of its own name.
+func (t *translator) refuseWholePublications(streams *setting.Value) {
+	for _, stream := range itemsOf(streams) {
+		if from := stream.Get("source"); from.Get("publication") != nil && from.Get("table") == nil {
+			t.unsupported(from.Get("publication"), "a row or a stream reads one table, not all of a publication").
+				Suggest("Give this source a file of its own, without matrix, status or tags.")
+		}
+	}
 }
 
 // foldUnquoted reads a name as PostgreSQL does. A native one keeps its case.
@@ -119,7 +130,50 @@ func (t *translator) unwrapped(from source, transforms []*setting.Value) []*sett
 	for _, k := range []*keys{entry, entry.block("config")} {
 		// An update of the key always moves the row.
 		k.texts("key")
-		k.refuse("Use the defaults.", "op_field=op", "after_field=after", "before_field=before", "key_field", "marker_field=__op", "delete_ops", "drop_ops")
+		// These logs have no key beside the old row, so key_field is never looked at.
+		k.text("key_field")
+		k.refuse("Use the default.", "op_field=op", "after_field=after", "before_field=before", "marker_field="+markerField)
+		k.usualOps("delete_ops", "d", "delete")
+		k.usualOps("drop_ops", "ddl", "truncate")
+	}
+	for _, later := range transforms[1:] {
+		if at := markerIn(later); at != nil && textOf(later.Get("type")) != "select" {
+			t.unsupported(at, "only delete_marker and select can use %s, which is no field of a row here", markerField).Suggest(goNative)
+		}
 	}
 	return transforms[1:]
+}
+
+// usualOps refuses a list of operations that is not the default, in any order. That is given sorted.
+func (k *keys) usualOps(name string, usual ...string) {
+	var given []string
+	for _, op := range k.texts(name) {
+		given = append(given, op.Text)
+	}
+	if slices.Sort(given); k.list(name) != nil && !slices.Equal(slices.Compact(given), usual) {
+		k.unsupported(k.where(name), "%s can only be [%s]", name, strings.Join(usual, ", ")).Suggest("Remove it.")
+	}
+}
+
+// markerIn finds a value that names the marker, as a field or by a path, or that has it for its key.
+func markerIn(v *setting.Value) *setting.Value {
+	if v.Shape == setting.Text && slices.Equal(pathOf(v.Text), []string{markerField}) {
+		return v
+	}
+	found := v.Get(markerField)
+	for _, item := range v.Items {
+		found = cmp.Or(found, markerIn(item))
+	}
+	for _, entry := range v.Entries {
+		found = cmp.Or(found, markerIn(entry.Value))
+	}
+	return found
+}
+
+// marksDeletes reports whether a delete_marker picks the deletes among unwrapped changes, and no others.
+func marksDeletes(field *setting.Value, values []*setting.Value) bool {
+	has := func(op string) bool {
+		return slices.ContainsFunc(values, func(v *setting.Value) bool { return v.Text == op })
+	}
+	return textOf(field) == markerField && has("d") && !has("u")
 }

@@ -33,6 +33,7 @@ func (t *translator) document(k *keys) dialect.Block {
 	default:
 		t.whole(k, native)
 	}
+	t.refuseWholePublications(native.Get("streams"))
 	return native
 }
 

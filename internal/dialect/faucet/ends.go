@@ -123,7 +123,16 @@ func lookUp[T any](t *translator, role string, known map[string]T, kind *setting
 		return found, ok
 	}
 	names := slices.Sorted(maps.Keys(known))
-	t.unsupported(kind, "there is no %s of type %s", role, fault.Quote(kind.Text)).Suggest("%s", fault.Choose(kind.Text, names))
+	typed := kind.Text
+	// faucet has these, so they are no slip for mysql.
+	if typed == "mssql" || typed == "mssql-cdc" {
+		typed = ""
+	}
+	unknown := dialect.Unsupported("", "there is no %s of type %s", role, fault.Quote(kind.Text)).Suggest("%s", fault.Choose(typed, names))
+	if meant := fault.Nearest(typed, names); meant != "" {
+		unknown.WithFix(fault.FixSet, meant)
+	}
+	t.report(kind, unknown)
 	return found, false
 }
 

@@ -60,6 +60,12 @@ const (
 	ends   = "a: {kind: source}, z: {kind: sink}"
 )
 
+func mirror(deletes string) string {
+	return "sqlite, config: {database_url: a, table_name: t, column_mapping: auto_map, write_mode: upsert, key: [a], delete_marker: {field: __op, values: [" + deletes + "]}}"
+}
+
+func unwrap(later string) string { return "transforms: [{type: cdc_unwrap}, " + later + "]" }
+
 // faulty holds files, with the code and the place of each of their errors.
 var faulty = [][2]string{
 	{file(csv, stdout, "", "version_: 1"), "config.field_unknown /version_"},
@@ -79,7 +85,13 @@ var faulty = [][2]string{
 	{file(csv, stdout, "quality: {record: [{type: not_null, field: a, on_failure: quarantine}], batch: [{type: unique}]}", ""),
 		"config.unsupported /pipeline/quality/batch config.field_invalid /pipeline/quality/record/0/on_failure"},
 	{file("rest, config: {base_url: u, auth: {ref: a}}", stdout, "", "auth: {a: {type: flow, config: {steps: []}}}"), "config.unsupported /auth/a/type"},
-	{file(logged, stdout, "", ""), "config.unsupported /pipeline/source/config/publication_name config.unsupported /pipeline/source config.unsupported /pipeline/sink"},
+	{file(logged, stdout, "", ""), "config.unsupported /pipeline/source config.unsupported /pipeline/sink"},
+	{file(logged, mirror("d"), unwrap(""), "matrix: [{id: a}]"), "config.unsupported /pipeline/source/config/publication_name"},
+	{file(logged, mirror("d, u"), unwrap(""), ""), "config.unsupported /pipeline/sink"},
+	{file(logged, mirror("d"), unwrap("{type: filter, config: {path: $.__op, op: ne, value: d}}, {type: select, config: {fields: [a, __op]}}, {type: set, config: {values: {__op: u}}}"), ""),
+		"config.unsupported /pipeline/transforms/1/config/path config.unsupported /pipeline/transforms/3/config/values/__op"},
+	{file(logged, mirror("d"), "transforms: [{type: cdc_unwrap, config: {drop_ops: [], delete_ops: [d, update]}}]", ""),
+		"config.unsupported /pipeline/transforms/0/config/delete_ops config.unsupported /pipeline/transforms/0/config/drop_ops"},
 	{file(csv, stdout, "nodes: {"+ends+"}, edges: [{from: a, to: y}]", ""), "config.field_invalid /pipeline/edges/0/to"},
 	{file(csv, stdout, "nodes: {"+ends+", m: {kind: merge}, t: {kind: tee}}, edges: [{from: a, to: m}, {from: m, to: t}, {from: t, to: m}, {from: t, to: z}]", ""), "config.unsupported /pipeline/nodes/t"},
 	{`{kind: sink-template, name: s, sink: {type: jsonl, config: {write_mode: append}}, per_stream: {path: "${owner}"}}`,

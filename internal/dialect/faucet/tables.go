@@ -107,7 +107,7 @@ func (c sinkConfig) table(native dialect.Block) dialect.Block {
 	k.need("field", "values")
 	field, values := k.text("field"), k.texts("values")
 	switch {
-	case c.changes && mode == "upsert" && textOf(field) == "__op" && len(values) > 0 && values[0].Text == "d":
+	case c.changes && mode == "upsert" && marksDeletes(field, values):
 		// A native change says itself that it is a delete. cdc_unwrap drops truncates.
 		native.SetText("truncates", "skip")
 	case mode == "upsert" || c.template:

@@ -50,7 +50,7 @@ func (c sourceConfig) rest() source {
 		native.Set("max_pages", integer(c.at, 100))
 	}
 	native.Set("pagination", c.restPages())
-	return c.records(native, c.text("records_path"), c.restBind)
+	return c.records(native, cmp.Or(c.text("records_path"), dialect.Text(c.at, "$")), c.restBind)
 }
 
 func (c sourceConfig) queryParams() *setting.Value {
