@@ -106,7 +106,7 @@ func (r *severalRuns) Summary() any { return r.totals }
 
 func (r *severalRuns) Show(screen *op.Screen) {
 	for _, run := range r.Runs {
-		screen.Line("%s:", run.Pipeline)
+		screen.Line("%s:", cmp.Or(run.Pipeline, "A pipeline without a name"))
 		if err := screen.Registry.Find("run_pipeline").Show(screen, run.Envelope); err != nil {
 			screen.Problem(fault.From(err, fault.Internal))
 		}

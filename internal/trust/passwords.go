@@ -11,6 +11,7 @@ var passwordPatterns = sync.OnceValue(func() (patterns []*regexp.Regexp) {
 	const login, key = `://[^/\s:]*:`, `(?i:password|passwd|pwd)[ \t]*=[ \t]*`
 	for _, pattern := range []string{
 		login + `([^@\n]+)@`, login + `([^\s"]+)@`,
+		`:([^\s"':]+)@(?:tcp|unix)\(`, // as Go's MySQL driver has it
 		key + `'+((?:\\.|[^'\\\n])+)'`, key + `([^\s'"=][^\s"]*)`, key + `([^\s'"=][^\s"'&;,}]*)`,
 	} {
 		patterns = append(patterns, regexp.MustCompile(pattern))

@@ -61,6 +61,7 @@ func TestPasswordsAreHiddenOnTheirOwn(t *testing.T) {
 		"postgres://h/db?sslpassword=hunter%262&user=app": "hunter&2",
 		`host=h password = 'it\'s mine' user=app`:         "it's mine",
 		"host=h password=hunter,2 user=app":               "hunter,2",
+		"root:hun@ter2@tcp(h:3306)/db":                    "hun@ter2",
 		"Server=h;PWD=hunter2;Uid=app":                    "hunter2",
 		"{url: postgres://${env:USER}:hunter2@${env:H}":   "hunter2",
 	} {
