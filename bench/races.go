@@ -59,6 +59,18 @@ func (l *lab) races() []race {
 		peer:      duckdb("copy (from 'in.csv') to 'peer.jsonl' (format json)") + " && sync peer.jsonl",
 		ourDigest: fileDigest("ours.jsonl", "attributes"), peerDigest: fileDigest("peer.jsonl", "attributes"),
 	}, {
+		name: "csv-transformed", peerName: "DuckDB COPY",
+		reset: "rm -f ours.* peer.*; echo " + quote(`{name: p, source: {type: file, path: in.csv}, sink: {type: file, path: ours.jsonl}, `+
+			`transforms: [{type: filter, where: 'amount >= 2500 && country != "US"'}, {type: set, columns: {tripled: amount * 3}}]}`) + " > transformed.yaml",
+		ours:      "exec " + quote(l.penstock) + " run transformed.yaml --store memory",
+		peer:      duckdb("copy (select *, amount * 3 as tripled from 'in.csv' where amount >= 2500 and country != 'US') to 'peer.jsonl' (format json)") + " && sync peer.jsonl",
+		ourDigest: fileDigest("ours.jsonl", "attributes, tripled::decimal(12,2)"), peerDigest: fileDigest("peer.jsonl", "attributes, tripled::decimal(12,2)"),
+	}, {
+		name: "jsonl-to-csv", peerName: "DuckDB COPY", reset: "rm -f ours.* peer.*; [ -f in.jsonl ] || (" + copyTo("in.csv", "in.jsonl", "") + ")",
+		ours:      copyTo("in.jsonl", "ours.csv", ""),
+		peer:      duckdb("copy (from 'in.jsonl') to 'peer.csv'") + " && sync peer.csv",
+		ourDigest: fileDigest("ours.csv", "attributes"), peerDigest: fileDigest("peer.csv", "attributes"),
+	}, {
 		name: throughPlugin, peerName: "the same source, built in",
 		reset:     "rm -f ours.* peer.*; echo '{name: p, source: {type: relay, path: in.csv}, sink: {type: file, path: ours.jsonl}}' > plugin.yaml",
 		ours:      "exec " + quote(l.penstock) + " run plugin.yaml --connectors.path plugins --store memory",
