@@ -253,7 +253,7 @@ var catalog = []Description{
 
 	{RunInterrupted, ExitFailed, "The process ended before its run did.", "Run it again; uncommitted rows were discarded."},
 	{RunActive, ExitUnavailable, "A run of this pipeline is under way.", "Wait for it to end, or cancel it."},
-	{RunRetried, ExitFailed, "A warning: the run met a passing failure, and went on from its last commit.", "Nothing, unless it keeps happening."},
+	{RunRetried, ExitFailed, "A warning: the run met a passing failure, and went on from its last commit.", "No action is needed, unless it keeps happening."},
 	{RunParams, ExitFailed, "A warning: a param of the transforms has another value than in the last run, and the rows before the position are not read again for it.", "Give each value a target of its own, or run with resync."},
 	{RunSkipped, ExitFailed, "The stream was not run, because its parent or a stream that it depends on has failed.", "Mend that one, and run again."},
 	{RunStalled, ExitFailed, "The run is still waiting for its source or its sink, for longer than is usual.", "Nothing, if a very large commit or a slow query explains it. Otherwise look for a lock or a dead connection; start makes new connections."},

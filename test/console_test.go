@@ -130,5 +130,15 @@ func TestMetricsCountRowsRetriesCallsAndLogins(t *testing.T) {
 			w.contains(string(manual), "`"+name+"`")
 		}
 	}
+	w.contains(s.request("GET", "/v1/dead-letters", s.token(), "").text, `"pipelines":[{"pipeline":"p","counts":{"transform.check_failed":1}}]`)
+	w.contains(s.request("GET", "/v1/dead-letters", limited, "").text, `"pipelines":[]`)
 	w.refused(w.parse(s.request("GET", "/v1/pipelines/p/flow", limited, "").text), fault.NotFound)
+}
+
+func TestAServerThatCannotStartSaysSoInItsJSONLog(t *testing.T) {
+	w := newWorkspace(t)
+	output, _ := w.command("serve", "--listen", "nowhere", "--log.format", "json").CombinedOutput()
+	var line struct{ Level, Code string }
+	w.must(json.Unmarshal(output, &line))
+	w.equal([]any{line.Level, fault.Code(line.Code)}, []any{"ERROR", fault.InvalidArgument})
 }

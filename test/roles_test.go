@@ -62,6 +62,7 @@ func TestEveryOperationForEveryRoleAndATenantThroughEveryDoor(t *testing.T) {
 		"get_flow":             {access.Viewer, hidden, false, byName},
 		"get_run":              {access.Viewer, hidden, true, fixed(arguments{"run_id": done})},
 		"list_runs":            {access.Viewer, allowed, true, fixed(nil)},
+		"count_dead_letters":   {access.Viewer, allowed, false, fixed(nil)},
 		"list_dead_letters":    {access.Viewer, hidden, true, byName},
 		"list_templates":       {access.Viewer, allowed, true, fixed(nil)},
 		"get_template":         {access.Viewer, allowed, true, fixed(arguments{"id": "t"})},

@@ -73,7 +73,7 @@ func (s *Service) Registry() *op.Registry {
 			s.validate(), s.lint(), s.repair(), s.repairApply(), s.repairFile(), s.convert(), s.validateConfig(), s.preview(),
 			s.dryRun(), s.doctor(), s.verify(), s.addConnection(), s.listConnections(), s.testConnections(),
 			s.runPipeline(), s.copyOnce(), s.getRun(), s.listRuns(), s.cancelRun(),
-			s.listDeadLetters(), s.replayDeadLetters(), s.discardDeadLetters(),
+			s.countDeadLetters(), s.listDeadLetters(), s.replayDeadLetters(), s.discardDeadLetters(),
 			s.listTemplates(), s.getTemplate(), s.listTemplateRows(), s.registerTemplate(), s.releaseTemplate(), s.runTemplate(),
 			s.deploy(), s.apply(), s.inspect(), s.getFlow(), s.start(), s.stop(),
 			s.listChanges(), s.getChange(), s.approveChange(), s.rejectChange(),

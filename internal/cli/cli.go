@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -194,7 +195,9 @@ func (a *App) print(operation *op.Operation, envelope *op.Envelope, screen *op.S
 			screen.Problem(fault.From(err, fault.Internal))
 		}
 	}
-	if envelope.Error != nil {
-		screen.Problem(envelope.Error)
+	if failure := envelope.Error; failure != nil && operation == nil && a.log.isJSON {
+		slog.Error(failure.Message, "code", failure.Code, "suggestion", failure.Suggestion)
+	} else if failure != nil {
+		screen.Problem(failure)
 	}
 }

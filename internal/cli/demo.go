@@ -26,6 +26,14 @@ func (a *App) demoCommand() *cobra.Command {
 	return command
 }
 
+type demoAccess struct {
+	URL            string `json:"url"`
+	Dir            string `json:"dir"`
+	Token          string `json:"token"`
+	ColleagueToken string `json:"colleague_token"`
+	AgentToken     string `json:"agent_token"`
+}
+
 // demo reads no variable, since one may name a real store.
 func (a *App) demo(command *cobra.Command, f *serveFlags) (err error) {
 	if command.Flags().Changed("dir") || command.Flags().Changed("store") {
@@ -48,6 +56,10 @@ func (a *App) demo(command *cobra.Command, f *serveFlags) (err error) {
 	}
 	return a.serveOn(command.Context(), listener, f, func(site server.Site) error {
 		if err := d.Populate(command.Context(), a.registry, site.Invoke); err != nil {
+			return err
+		}
+		if address := "http://" + listener.Addr().String(); a.json {
+			_, err := fmt.Fprintf(a.Stdout, "%s\n", (&op.Envelope{OK: true, Summary: []byte("{}"), Result: op.Marshal(demoAccess{address, d.Dir, d.PersonToken, d.ColleagueToken, d.AgentToken})}).JSON())
 			return err
 		}
 		_, err := fmt.Fprintf(a.Stdout, `The demo is running. Orders are flowing, and an agent's change waits for your approval.

@@ -9,7 +9,11 @@ import (
 	"github.com/penstock-io/penstock/fault"
 )
 
-type logFlags struct{ level, format string }
+type logFlags struct {
+	level, format string
+	// isJSON is set once the log has started so.
+	isJSON bool
+}
 
 func (l *logFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&l.level, "log.level", "info", "The least `LEVEL` that is logged: debug, info, warn or error")
@@ -26,6 +30,7 @@ func (l *logFlags) start(to io.Writer) error {
 	case "text", "cli":
 		slog.SetDefault(slog.New(slog.NewTextHandler(to, options)))
 	case "json":
+		l.isJSON = true
 		slog.SetDefault(slog.New(slog.NewJSONHandler(to, options)))
 	default:
 		return fault.New(fault.InvalidArgument, "--log.format cannot be %s", fault.Quote(l.format)).Suggest("Use text or json.")

@@ -13,7 +13,9 @@ import (
 type Box struct {
 	Kind string `json:"kind"`
 	// ID is that of a source or a sink in a list, or of the one whose own transforms these are.
-	ID    string    `json:"id,omitempty"`
+	ID string `json:"id,omitempty"`
+	// Path is where a list of transforms is in the config.
+	Path  string    `json:"path,omitempty"`
 	Lines []BoxLine `json:"lines"`
 	// To has the places, among the boxes, of those that its rows go to.
 	To []int `json:"to"`
@@ -55,7 +57,7 @@ func (p *Pipeline) Drawing() []Box {
 				if strings.HasPrefix(key, "/streams/") {
 					key, owner = "/streams", "streams"
 				}
-				pass(key, Box{Kind: "transforms", ID: owner}, s.Path, p.lineOf(s.block))
+				pass(key, Box{Kind: "transforms", ID: owner, Path: key}, s.Path, p.lineOf(s.block))
 			}
 			pass("sink "+lane.SinkID, Box{Kind: "sink", ID: lane.SinkID}, "", p.lineOf(p.Sink(lane).block))
 		}

@@ -25,6 +25,12 @@ type Letters struct {
 // Letters returns the pipeline's dead letters.
 func (s *Store) Letters(pipeline string) Letters { return Letters{store: s, pipeline: pipeline} }
 
+// PipelinesWithLetters is in the order of their names.
+func (s *Store) PipelinesWithLetters(ctx context.Context) ([]string, error) {
+	found, err := pairs[string, bool](ctx, s.Letters(""), `SELECT DISTINCT pipeline, true FROM dead_letters WHERE pipeline > $1`)
+	return slices.Sorted(maps.Keys(found)), err
+}
+
 // Of returns the same letters, for a lane to stage its commits.
 func (l Letters) Of(lane string) Letters {
 	l.lane = lane

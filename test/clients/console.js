@@ -102,6 +102,13 @@ await page.getByLabel("State").selectOption("completed");
 await page.getByRole("link", { name: "orders" }).waitFor({ state: "detached" });
 await page.getByRole("link", { name: "customers" }).first().waitFor();
 await look(page, "runs");
+// Going back sets a filter as the address has it, and a row keeps the focus when another comes before it.
+await page.getByRole("link", { name: "customers" }).last().focus();
+const focused = await page.evaluateHandle(() => document.activeElement);
+await page.goBack();
+await page.getByRole("link", { name: "orders" }).waitFor();
+assert.equal(await page.getByLabel("State").inputValue(), "");
+assert.ok(await focused.evaluate((link) => link === document.activeElement));
 
 await section(page, "Dead letters");
 await see(page, "transform.check_failed");

@@ -93,7 +93,7 @@ async function update(own) {
   let trouble;
   const [content, waiting] = await Promise.all([own.load().catch((failure) => void (trouble = problemOf(failure))), approvals.waiting().catch(() => null)]);
   if (own !== page || turn !== own.turn) return;
-  const view = main.firstChild;
+  const view = main.firstChild, focused = main.contains(document.activeElement) && document.activeElement;
   if (content) {
     show(view, content);
     own.drawn = true;
@@ -108,6 +108,8 @@ async function update(own) {
     own.arrived = false;
     scrollTo(0, 0);
     view.querySelector("h1")?.focus();
+  } else if (focused && !focused.isConnected) {
+    view.querySelector("h1")?.focus({ preventScroll: true });
   }
   own.timer = setTimeout(() => own === page && !document.hidden && update(own), pause);
 }

@@ -30,28 +30,33 @@ function nodesOf(children) {
   return children.flat(Infinity).filter((child) => child !== false && child != null && child !== "").map((child) => (child instanceof Node ? child : new Text(visible(child))));
 }
 
-// show keeps the nodes that are the same, so that focus, selection, scrolling and what is being typed outlast a refresh.
+// counterpart is the node that next takes the place of. One with a key may be further on.
+function counterpart(next, old) {
+  const key = next.dataset?.key;
+  while (old && (old.nodeName !== next.nodeName || old.dataset?.key !== key)) old = key ? old.nextSibling : null;
+  return old;
+}
+
+// show keeps the nodes that are the same, and moves none, so that focus, selection, scrolling and what is being typed outlast a refresh.
 export function show(parent, ...children) {
   const wanted = nodesOf(children);
-  while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
   wanted.forEach((next, i) => {
-    const old = parent.childNodes[i];
-    if (!old) {
-      parent.append(next);
-    } else if (old.nodeName !== next.nodeName || old.dataset?.key !== next.dataset?.key) {
-      old.replaceWith(next);
-    } else if (old instanceof Text) {
-      if (old.data !== next.data) old.data = next.data;
-    } else {
-      refresh(old, next);
-    }
+    const old = counterpart(next, parent.childNodes[i]);
+    if (!old) return parent.insertBefore(next, parent.childNodes[i]);
+    while (parent.childNodes[i] !== old) parent.childNodes[i].remove();
+    if (!(old instanceof Text)) refresh(old, next);
+    else if (old.data !== next.data) old.data = next.data;
   });
+  while (parent.childNodes.length > wanted.length) parent.lastChild.remove();
 }
 
 // The browser and action() own these.
 const keptAttributes = new Set(["open", "aria-busy"]);
 
 function refresh(old, next) {
+  // A control that has been used no longer follows its attributes.
+  if (old instanceof HTMLInputElement && old.defaultValue !== next.defaultValue) old.value = next.defaultValue;
+  if (old instanceof HTMLOptionElement && old.defaultSelected !== next.defaultSelected) old.selected = next.defaultSelected;
   for (const name of old.getAttributeNames()) {
     if (!next.hasAttribute(name) && !keptAttributes.has(name)) old.removeAttribute(name);
   }

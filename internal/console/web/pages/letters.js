@@ -1,31 +1,18 @@
 import { action, ask, conclude } from "../actions.js";
-import { call, despite, may } from "../api.js";
+import { all, call, despite, may } from "../api.js";
 import { h } from "../dom.js";
 import { link, number, plural, when } from "../format.js";
 import { card, empty, heading, note, pager, table, tag } from "../parts.js";
-import { deployed } from "./pipelines.js";
 
 const totalOf = (counts) => Object.values(counts ?? {}).reduce((sum, count) => sum + count, 0);
 
 const causesOf = (counts) => h("span.row", Object.entries(counts).map(([code, count]) => tag(`${code} × ${number(count)}`, "warn")));
 
 export function list() {
-  // Each pipeline takes a call, so they are counted now and then.
-  const recountAfter = 20_000;
-  let found, countedAt = 0;
-  async function count() {
-    const [pipelines, { runs }] = await Promise.all([deployed(), call("list_runs")]);
-    const counted = [];
-    for (const pipeline of new Set([...pipelines, ...runs.filter((run) => run.summary.dead_lettered)].map((p) => p.pipeline))) {
-      const { counts } = await despite(call("list_dead_letters", { pipeline }), "counts");
-      if (totalOf(counts)) counted.push({ pipeline, counts });
-    }
-    return counted;
-  }
   return async () => {
-    if (Date.now() - countedAt > recountAfter) [found, countedAt] = [await count(), Date.now()];
+    const found = (await all("count_dead_letters", {}, "pipelines")).pipelines;
     return [
-      heading({ title: "Dead letters", about: "Rows that could not be read, transformed or written, of deployed pipelines and recent runs." }),
+      heading({ title: "Dead letters", about: "Rows that could not be read, transformed or written." }),
       card("", found.length
         ? table("Pipelines with dead letters", found, [
           ["Pipeline", (p) => h("a", { href: link("dead-letters", p.pipeline) }, p.pipeline)],
@@ -77,7 +64,7 @@ export function one(pipeline, filters) {
       }),
       total
         ? card(`${number(total)} waiting`, h("ul.items", page.dead_letters.map((letter) => letterItem(letter, chosen))), causesOf(page.counts))
-        : card("", empty("dead-letters", "No row is waiting", "Every row of this pipeline has been delivered, filtered out or discarded.")),
+        : card("", empty("dead-letters", "No row is waiting", "No dead letter is kept under this name.")),
       pager("dead-letters", pipeline, filters, page.cursor, "Next"),
     ];
   };

@@ -1,5 +1,5 @@
 import { action, ask, conclude } from "../actions.js";
-import { all, call, may } from "../api.js";
+import { all, call, may, session } from "../api.js";
 import { chart } from "../chart.js";
 import { h } from "../dom.js";
 import { drawing, readOnce } from "../drawing.js";
@@ -8,11 +8,16 @@ import { badge, card, empty, heading, problem, table, tag, tiles } from "../part
 import { losses, planView } from "../plan.js";
 import { streamTable } from "./runs.js";
 
-export const deployed = async () => (await all("inspect", {}, "pipelines")).pipelines;
+// A try that is due, or under way, is not in the past.
+const next = (p) => (Date.parse(p.next_retry ?? p.next_run) < Date.now() ? "now" : when(p.next_retry ?? p.next_run));
+
+const noPipeline = () => (session.who.tenant
+  ? empty("pipelines", "No pipeline is deployed for you", "A tenant runs ", h("a", { href: link("templates") }, "templates"), ".")
+  : empty("pipelines", "No pipeline is deployed", "Ask an agent to deploy one, or run ", h("code", "penstock pipelines deploy FILE --apply"), "."));
 
 export function list() {
   return async () => {
-    const pipelines = (await deployed()).sort((a, b) => a.healthy - b.healthy);
+    const pipelines = (await all("inspect", {}, "pipelines")).pipelines.sort((a, b) => a.healthy - b.healthy);
     const count = (...states) => pipelines.filter((pipeline) => states.includes(pipeline.state)).length;
     const troubled = count("failed", "retrying");
     return [
@@ -23,17 +28,19 @@ export function list() {
           ["Pipeline", (p) => h("a", { href: link("pipelines", p.pipeline) }, p.pipeline)],
           ["State", (p) => badge(p.state)],
           ["Last error", (p) => p.last_error?.message],
-          ["Next", (p) => when(p.next_retry ?? p.next_run)],
+          ["Next", next],
           ["Lag", (p) => duration(p.lag_seconds), "number"],
           ["Revision", (p) => p.revision, "number"],
         ], (p) => p.pipeline)
-        : empty("pipelines", "No pipeline is deployed", "Ask an agent to deploy one, or run ", h("code", "penstock pipelines deploy FILE --apply"), ".")),
+        : noPipeline()),
     ];
   };
 }
 
 async function stop(pipeline) {
-  if (await ask(`Stop ${pipeline}?`, h("p", "It commits what it has read, and goes on from there when it is started again."), "Stop")) {
+  const body = [h("p", "It commits at its next checkpoint, and goes on from there when it is started again."),
+    h("p", "A full read or a snapshot that does not end in time is discarded, and starts over. No row is lost.")];
+  if (await ask(`Stop ${pipeline}?`, body, "Stop")) {
     conclude(await call("stop", { pipeline }), "Stopped.");
   }
 }
@@ -70,12 +77,12 @@ export function one(pipeline) {
         actions: [
           h("a.button", { href: link("runs", "", { pipeline }) }, "Runs"),
           halted && may("start") && action("Start", async () => conclude(await call("start", { pipeline }), "Started."), { style: "solid.info" }),
-          p.state !== "stopped" && may("stop") && action("Stop", () => stop(pipeline)),
+          !["stopped", "completed"].includes(p.state) && may("stop") && action("Stop", () => stop(pipeline)),
         ],
       }),
       h("div.stack.tight", [p.last_error, ...streamErrors, ...p.findings].map(problem)),
       tiles(["Written in this run", number(total("written"))], p.state === "running" && ["Rows a second", number(rate)], ["Lag", duration(p.lag_seconds)],
-        [p.next_retry ? "Next try" : "Next run", when(p.next_retry ?? p.next_run)],
+        [p.next_retry ? "Next try" : "Next run", next(p)],
         ["Dead letters", letters ? h("a", { href: link("dead-letters", pipeline), "aria-label": plural(letters, "dead letter") }, number(letters)) : "0"]),
       flow.boxes.length > 0 && card("Flow", drawing(flow.boxes, p.streams, rate > 0 && p.state === "running", document.querySelector("main > div").clientWidth - 40)),
       h("div.pair",

@@ -27,10 +27,10 @@ export function list() {
 }
 
 // Values go as text, which the server reads by the param's type, so no number is rounded here.
-function paramField([name, param], i) {
+function paramField([name, param], i, disabled) {
   const usual = param.default == null || param.secret ? "" : typeof param.default === "string" ? param.default : JSON.stringify(param.default);
   const required = param.required && param.default == null;
-  const attributes = { id: `param-${i}`, "data-param": name, "data-key": `${name}/${param.type}`, required };
+  const attributes = { id: `param-${i}`, "data-param": name, "data-key": `${name}/${param.type}`, required, disabled };
   const choices = param.values ?? (param.type === "bool" && ["true", "false"]);
   const numeric = { int: { type: "number", step: 1 }, float: { type: "number", step: "any" } }[param.type];
   const control = choices
@@ -72,7 +72,7 @@ export function one(id, filters) {
           choose("version", "Version", versions, String(version)),
           runs && t.kind === "source-template" && choose("sink", "Sink template", [["", "Choose…"], ...ofKind("sink-template")], filters.sink),
           runs && ofKind("deployment").length > 0 && choose("overlay", "Overlay", [["", "None"], ...ofKind("deployment")], filters.overlay)),
-        params.length ? h("div.fields", params.map(paramField)) : h("p.dim", "It takes no params."),
+        params.length ? h("div.fields", params.map((param, i) => paramField(param, i, !runs))) : h("p.dim", "It takes no params."),
         runs && h("div.row", h("button", { name: "rehearse" }, "Dry run"), h("button.solid.info", { name: "run" }, "Run")))),
       card("", facts(["Kind", t.kind], ["Registered", when(t.created_at)], ["Stable", t.stable], ["Newest", t.newest], ...Object.entries(t.channels ?? {}).map(([name, n]) => [`Channel ${name}`, n]))),
       card("Config", h("pre", t.config)),
