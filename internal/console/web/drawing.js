@@ -75,8 +75,8 @@ function edge({ enter, leave: [x1, y1] }, { enter: [x2, y2] }, across) {
 
 function isBlamed(box, own, streams) {
   if (box.kind === "transforms") return streams.some(({ error }) => error?.configPath?.startsWith(`${box.path}/`));
-  const others = ["transform", box.kind === "sink" ? "source" : "sink"];
-  return own.some(({ error }) => error && !others.includes(error.code.split(".")[0]));
+  const other = box.kind === "sink" ? "source." : "sink.";
+  return own.some(({ error }) => error && !error.code.startsWith(other) && !error.configPath?.includes("/transforms/"));
 }
 
 function boxView({ box, blamed, figures, x, y, height }) {
