@@ -14,9 +14,10 @@ dist:
 	@sh scripts/install dist
 	sh scripts/dist
 
+# The longest package starts first, so that the others run beside it.
 test:
 	@sh scripts/install postgres mariadb mysql duckdb s3 kcat vault clients chromium dist
-	go test $(TESTFLAGS) ./...
+	go test -timeout=30m $(TESTFLAGS) ./test ./...
 
 # The detector is slow, so it gets the code and the tests in which much happens at once.
 RACE_PACKAGES = $(addprefix ./internal/,ordered engine supervisor server store format/csv format/json format/parquet $(addprefix connectors/,file rest s3 kafka singer bigquery))

@@ -68,24 +68,19 @@ dpkg --compare-versions "$(dpkg-deb -f *.deb Version)" lt 1.2.3`)
 func TestGoInstallTakesItFromAGitURL(t *testing.T) {
 	testtool.Need(t, "git")
 	w := newWorkspace(t)
-	const module, version = "github.com/penstock-io/penstock", "v0.0.0-install"
+	const module = "github.com/penstock-io/penstock"
 	w.env = []string{"CGO_ENABLED=0", "GOBIN=" + w.dir, "GOPRIVATE=" + module, "GOFLAGS=-ldflags=-w", "GIT_CONFIG_GLOBAL=" + filepath.Join(w.dir, "gitconfig")}
 	w.put("gitconfig", `[user]
 	name = test
 	email = test@example.invalid
 [url "file://`+w.dir+`/repository"]
 	insteadOf = https://`+module+"\n")
-	// The module cache would take this tag to mean the same files for ever.
-	forget := func() {
-		w.shell(`cache=$(go env GOMODCACHE)
+	// Go's caches take a version to mean the same files for ever, so it is named after them.
+	version := "v0.0.0-tree" + w.shell(`git init -q repository; cd repository; git --work-tree="$CHECKOUT" add -A; git commit -qm all; git write-tree`)[:12]
+	defer w.shell(`cache=$(go env GOMODCACHE)
 for kept in "$cache/` + module + `@` + version + `" "$cache/cache/download/` + module + `/@v/` + version + `".* $(grep -ls "https://` + module + `$" "$cache"/cache/vcs/*.info | sed 's/\.info$//'); do
 	if [ -e "$kept" ]; then chmod -R u+w "$kept"; rm -rf "$kept"; fi
 done`)
-	}
-	forget()
-	defer forget()
-	w.shell(`git init -q repository; cd repository
-git --work-tree="$CHECKOUT" add -A; git commit -qm all; git tag ` + version + `
-cd ..; go install ` + module + `/cmd/penstock@` + version)
+	w.shell(`git -C repository tag ` + version + `; go install ` + module + `/cmd/penstock@` + version)
 	doesTheMainJob(t, filepath.Join(w.dir, "penstock"), version)
 }
