@@ -102,7 +102,7 @@ func (w *workspace) files() string {
 func (w *workspace) equal(got, want any) {
 	w.Helper()
 	if fmt.Sprint(got) != fmt.Sprint(want) {
-		w.Errorf("got  %.2000v\nwant %.2000v", got, want)
+		w.Errorf("got  %.2000s\nwant %.2000s", fmt.Sprint(got), fmt.Sprint(want))
 	}
 }
 

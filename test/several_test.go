@@ -65,6 +65,6 @@ func TestAServerKeepsEachPipelineOfAFileApplied(t *testing.T) {
 	w.put("pipelines/both.yaml", "pipelines: [")
 	w.until("the fault is told", func() bool { return strings.Contains(s.logged(), "not applied") })
 	w.put("pipelines/both.yaml", conduitTop+conduitEntry("b", ""))
-	w.until("the one that has gone is stopped", func() bool { return state("a") == "stopped" })
-	w.equal([]any{state("b"), strings.Count(s.logged(), "since its file has gone")}, []any{"running", 1})
+	w.until("the one that has gone is stopped", func() bool { return strings.Contains(s.logged(), "since its file has gone") })
+	w.equal([]any{state("a"), state("b"), strings.Count(s.logged(), "since its file has gone")}, []any{"stopped", "running", 1})
 }
