@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/simd"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -77,8 +78,10 @@ type Chunk struct {
 	Column int
 	// First and Last mark the ends of the file's rows. The last chunk may be empty.
 	First, Last bool
-	// Surveyed says that only the types of the values are wanted, and that nothing keeps the cells.
+	// Surveyed says that only the types of the values are wanted.
 	Surveyed bool
+	// lent says that nothing keeps the text or the cells, so the next chunk may have their memory.
+	lent bool
 
 	// after and rest are set in a read that resumes.
 	after Place
@@ -115,7 +118,7 @@ func (c *Chunk) CheckText(encoding string) error {
 			return c.Blame(at, fault.New(fault.DataEncoding, "these bytes are not %s text", encoding).Suggest("Set encoding to the one that the file was saved in."))
 		}
 	}
-	if utf8.Valid(c.Data) {
+	if simd.ValidUTF8(c.Data) {
 		return nil
 	}
 	at := 0
@@ -129,37 +132,41 @@ func (c *Chunk) CheckText(encoding string) error {
 	}
 }
 
-// These pass from one surveyed chunk to the next. They are apart so that a chunk holds no spans while it waits.
+// These pass from one lent chunk to the next. They are apart so that a chunk holds no spans while it waits.
 var (
-	surveyBuffers = sync.Pool{New: func() any { return new([record.BatchBytes]byte) }}
-	surveySpans   = sync.Pool{New: func() any { return new([]record.Span) }}
+	lentBuffers = sync.Pool{New: func() any { return new([record.BatchBytes]byte) }}
+	lentSpans   = sync.Pool{New: func() any { return new([]record.Span) }}
 )
 
 func (c *Chunk) room(size int) []byte {
-	if !c.Surveyed || size != record.BatchBytes {
+	if !c.lent || size > record.BatchBytes {
 		return make([]byte, size)
 	}
-	c.buffer = surveyBuffers.Get().(*[record.BatchBytes]byte)
-	return c.buffer[:]
+	c.buffer = lentBuffers.Get().(*[record.BatchBytes]byte)
+	return c.buffer[:size:size]
 }
 
-// Spans returns room for all the chunk's cells. A parser calls it once, and sets every one.
+// Spans returns room for so many cells, which is not cleared.
 func (c *Chunk) Spans(count int) []record.Span {
-	if !c.Surveyed {
+	if !c.lent {
 		return make([]record.Span, count)
 	}
-	c.spans = surveySpans.Get().(*[]record.Span)
-	*c.spans = slices.Grow((*c.spans)[:0], count)
-	return (*c.spans)[:count]
+	if c.spans == nil {
+		c.spans = lentSpans.Get().(*[]record.Span)
+		*c.spans = (*c.spans)[:0]
+	}
+	given := len(*c.spans)
+	*c.spans = slices.Grow(*c.spans, count)[:given+count]
+	return slices.Clip((*c.spans)[given:])
 }
 
 // release is for when the chunk has been parsed and looked at.
 func (c *Chunk) release() {
 	if c.buffer != nil {
-		surveyBuffers.Put(c.buffer)
+		lentBuffers.Put(c.buffer)
 	}
 	if c.spans != nil {
-		surveySpans.Put(c.spans)
+		lentSpans.Put(c.spans)
 	}
 }
 
@@ -205,7 +212,7 @@ func (c *chunker) read() (*Chunk, error) {
 			return nil, ReadFailure(chunk.File, err)
 		}
 		if end := c.parser.Cut(chunk.Data); end > 0 {
-			c.next = Chunk{File: chunk.File, Surveyed: chunk.Surveyed, Data: append(c.next.Data[:0], chunk.Data[end:]...)}
+			c.next = Chunk{File: chunk.File, Surveyed: chunk.Surveyed, lent: chunk.lent, Data: append(c.next.Data[:0], chunk.Data[end:]...)}
 			c.next.Line, c.next.Column = chunk.position(end)
 			chunk.Data = chunk.Data[:end:end]
 			return &chunk, nil

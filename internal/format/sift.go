@@ -90,7 +90,7 @@ func (r *textReader) checkDeclared(cells *Cells) error {
 			continue
 		}
 		raw := &cells.Columns[i]
-		found := r.Observe(raw.Name, &raw.Column).Field(raw.Name).Type
+		found := r.Observe(raw).Field(raw.Name).Type
 		if found == declared.Value {
 			continue
 		}

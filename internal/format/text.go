@@ -24,9 +24,11 @@ type Text struct {
 	// Start looks at the top of a file.
 	Start func(name string, text io.Reader) (Parser, error)
 	// Observe says what a column's raw values could be.
-	Observe func(name string, raw *record.Column) Guess
+	Observe func(raw *RawColumn) Guess
 	// Convert turns raw values into the type that was guessed, and reports whether all of them fit.
 	Convert func(raw *record.Column, to record.Type) (record.Column, bool)
+	// Copies says that what Convert returns shares no text or span with the raw values.
+	Copies bool
 }
 
 // Parser splits one file into cells. Several goroutines call Parse at once.
@@ -60,10 +62,12 @@ type Cells struct {
 type RawColumn struct {
 	Name string
 	record.Column
-	// Rows holds each value's row, if some rows have none.
+	// Rows holds the row of each value after the first row that has none.
 	Rows []int32
 	// Unnamed marks a column that is dropped if it has no value, as one made by a trailing separator.
 	Unnamed bool
+	// Uncoded says that no value spells a character by its number.
+	Uncoded bool
 }
 
 // Read is a Format's Read.
@@ -235,7 +239,7 @@ func (r *textReader) chunks(i, size int, submit func(Parser, *Chunk) error) erro
 	parser := r.parsers[i]
 	return WithText(input, r.request.Encoding, func(text io.Reader) error {
 		source := chunker{text: text, parser: parser, size: size, maxRow: r.request.MaxRowBytes,
-			next: Chunk{File: input.Name(), Line: max(r.request.FirstLine, 1), Column: 1, First: true, Surveyed: r.surveying}}
+			next: Chunk{File: input.Name(), Line: max(r.request.FirstLine, 1), Column: 1, First: true, Surveyed: r.surveying, lent: r.surveying || r.Copies}}
 		var from Place
 		resume := r.request.Resume
 		if resume != nil {
@@ -268,7 +272,7 @@ func (r *textReader) observe(cells *Cells, bytes int) *survey {
 	part := &survey{bytes: bytes, emptyRows: cells.EmptyRows, blankLines: cells.BlankLines, origin: cells.Origin, rowsPerByte: float64(cells.Rows) / float64(bytes+1)}
 	for i := range cells.Columns {
 		raw := &cells.Columns[i]
-		part.columns = append(part.columns, surveyed{raw.Name, raw.Unnamed, r.Observe(raw.Name, &raw.Column)})
+		part.columns = append(part.columns, surveyed{raw.Name, raw.Unnamed, r.Observe(raw)})
 	}
 	return part
 }
@@ -279,7 +283,7 @@ func (r *textReader) batch(cells *Cells, schema *record.Schema) (*record.Batch, 
 	for i := range cells.Columns {
 		raw := &cells.Columns[i]
 		place := schema.Index(raw.Name)
-		if place < 0 && raw.Unnamed && !r.Observe(raw.Name, &raw.Column).Seen {
+		if place < 0 && raw.Unnamed && !r.Observe(raw).Seen {
 			continue
 		}
 		fits := place >= 0
@@ -306,8 +310,9 @@ func (c *RawColumn) Spread(rows int) *record.Column {
 	}
 	dense := record.NewColumn(c.Type, rows)
 	dense.Data = c.Data
-	for i, row := range c.Rows {
-		for dense.Len() < int(row) {
+	unbroken := c.Len() - len(c.Rows)
+	for i := range c.Len() {
+		for i >= unbroken && dense.Len() < int(c.Rows[i-unbroken]) {
 			dense.AppendAbsent()
 		}
 		if c.IsNull(i) {

@@ -51,9 +51,13 @@ var undoublings = func() (table [512]undoubling) {
 	return table
 }()
 
+// hasRoom says that the last word can be read and written whole.
+func hasRoom(dst, text []byte, most int) bool {
+	return useAVX2 && cap(text)-len(text) >= 8 && cap(dst)-len(dst) >= most+16
+}
+
 func appendEscaped(dst, text []byte) ([]byte, bool) {
-	// The last word is read and written whole.
-	if !useAVX2 || cap(text)-len(text) < 8 || cap(dst)-len(dst) < 2*len(text)+16 {
+	if !hasRoom(dst, text, 2*len(text)) {
 		return dst, false
 	}
 	length, ok := escapeAVX2(dst, text, &escapings)
@@ -63,8 +67,8 @@ func appendEscaped(dst, text []byte) ([]byte, bool) {
 //go:noescape
 func escapeAVX2(dst, text []byte, table *[256][16]byte) (length int, ok bool)
 
-// escapings is indexed by a bit for each byte of a word that needs a backslash.
-// It lists the places of the bytes to write, where place 8 holds a backslash.
+// escapings is indexed by a bit for each byte of a word that needs an escape before it.
+// It lists the places of the bytes to write, where place 8 holds the escape.
 var escapings = func() (table [256][16]byte) {
 	for index := range table {
 		places := table[index][:0]
@@ -77,3 +81,48 @@ var escapings = func() (table [256][16]byte) {
 	}
 	return table
 }()
+
+func appendDoubled(dst, text []byte, delimiter byte) (_ []byte, special, ok bool) {
+	if !hasRoom(dst, text, 2*len(text)) {
+		return dst, false, false
+	}
+	length, special := doubleAVX2(dst, text, &escapings, delimiter)
+	return dst[:length], special, true
+}
+
+//go:noescape
+func doubleAVX2(dst, text []byte, table *[256][16]byte, delimiter byte) (length int, special bool)
+
+func appendUnescaped(dst, text []byte) ([]byte, bool) {
+	if !hasRoom(dst, text, len(text)) {
+		return dst, false
+	}
+	length, ok := unescapeAVX2(dst, text, &droppings)
+	return dst[:length], ok
+}
+
+//go:noescape
+func unescapeAVX2(dst, text []byte, table *[256 + 1][8]byte) (length int, ok bool)
+
+// droppings is indexed by a bit for each byte of a word that goes, and lists the places of the others. Sixteen bytes are read at a time.
+var droppings = func() (table [256 + 1][8]byte) {
+	for index := range table {
+		places := table[index][:0]
+		for place := range byte(8) {
+			if index>>place&1 == 0 {
+				places = append(places, place)
+			}
+		}
+	}
+	return table
+}()
+
+func skipString(text []byte) int {
+	if !useAVX2 {
+		return skipStringWords(text)
+	}
+	return skipStringAVX2(text)
+}
+
+//go:noescape
+func skipStringAVX2(text []byte) int

@@ -1,9 +1,10 @@
 // Package simd holds the loops of the text formats that look at every byte.
-// Each has a form in AVX2, and one in Go for other processors and the purego build tag.
+// Each has a form in AVX2. Other processors, and the purego build tag, get one in Go or are told that there is no fast way.
 package simd
 
 import (
 	"encoding/binary"
+	"math/bits"
 )
 
 // BlockBytes is how many bytes one Marks describes.
@@ -67,3 +68,30 @@ var quoteFlags = [256]uint8{'"': 1}
 // AppendEscaped appends text with a backslash before each quote and backslash. It may read text up to its capacity.
 // It reports false, having appended nothing, if text has a control character or there is no fast way.
 func AppendEscaped(dst, text []byte) ([]byte, bool) { return appendEscaped(dst, text) }
+
+// AppendUnescaped appends the inside of a valid JSON string without the backslashes before its quotes. It may read text up to its capacity.
+// It reports false, having appended nothing, if text has another escape or there is no fast way.
+func AppendUnescaped(dst, text []byte) ([]byte, bool) { return appendUnescaped(dst, text) }
+
+// AppendDoubled appends text with each quote twice, and says whether it has a quote, a line end or the delimiter. It may read text up to its capacity.
+// It reports false, having appended nothing, if there is no fast way.
+func AppendDoubled(dst, text []byte, delimiter byte) (_ []byte, special, ok bool) {
+	return appendDoubled(dst, text, delimiter)
+}
+
+// SkipString returns how much of text, which starts inside a JSON string and not inside an escape, is surely valid and before the closing quote.
+// It does not stop inside an escape either.
+func SkipString(text []byte) int { return skipString(text) }
+
+func skipStringWords(text []byte) (at int) {
+	for ; at+8 <= len(text); at += 8 {
+		word := binary.LittleEndian.Uint64(text[at:])
+		if stops := bytesEqual(word, '"') | bytesEqual(word, '\\') | bytesEqual(word&(0xe0*eachByte), 0); stops != 0 {
+			return at + bits.TrailingZeros64(stops)/8
+		}
+	}
+	return at
+}
+
+// ValidUTF8 is utf8.Valid.
+func ValidUTF8(text []byte) bool { return validUTF8(text) }

@@ -16,10 +16,10 @@ const (
 	times   format.Types = 1<<record.Date | 1<<record.Time | 1<<record.Timestamp | 1<<record.TimestampTZ
 )
 
-func (in inference) observe(name string, raw *record.Column) (guess format.Guess) {
+func (in inference) observe(column *format.RawColumn) (guess format.Guess) {
 	guess.Raw = true
-	possible := ^format.Types(0)
-	if _, declared := in.settings.Columns.Get(name); declared || !in.settings.Infer {
+	raw, possible := &column.Column, ^format.Types(0)
+	if _, declared := in.settings.Columns.Get(column.Name); declared || !in.settings.Infer {
 		possible = text
 	} else {
 		raw = in.settings.Standardise(raw)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/format"
+	"github.com/penstock-io/penstock/internal/simd"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -38,7 +39,9 @@ type encoder struct {
 	// between follows each cell but a row's last, and end that one.
 	between, end string
 	// Text with one of these bytes is quoted: firstRow in the row that a reader guesses the delimiter from, and laterRows below it.
-	firstRow, laterRows       *byteSet
+	firstRow, laterRows *byteSet
+	// usual has only the delimiter, the quote and the line ends.
+	usual                     *byteSet
 	warnedFormula, warnedNull sync.Once
 }
 
@@ -60,7 +63,8 @@ func (usual separator) encoder(request format.WriteRequest) *encoder {
 	}
 	special := string(e.delimiter) + "\"\r\n"
 	// A first row could also be taken for a "sep=" line, a Markdown fence or UTF-16.
-	e.firstRow, e.laterRows = setOf(special+guessed+"=`\x00"), setOf(special)
+	e.firstRow, e.usual = setOf(special+guessed+"=`\x00"), setOf(special)
+	e.laterRows = e.usual
 	if len(e.Layout.Fields) == 1 {
 		// Without a delimiter to go by, later rows count too, and a name of several words looks like a title.
 		e.laterRows, e.firstRow[' '] = setOf(special+guessed), e.Header
@@ -85,7 +89,7 @@ func (e *encoder) start() []byte {
 	dst := []byte(e.Manner.Above)
 	for i := 0; e.Header && i < len(e.Layout.Fields); i++ {
 		name := e.Layout.Fields[i].Name
-		dst = e.appendAfter(appendCell(dst, e.defused([]byte(name), name), e.firstRow), i)
+		dst = e.appendAfter(e.appendCell(dst, e.defused([]byte(name), name), e.firstRow), i)
 	}
 	return dst
 }
@@ -110,11 +114,11 @@ func (e *encoder) appendRows(dst []byte, batch *record.Batch, first bool) []byte
 		empty := true
 		for i := range batch.Columns {
 			if column := &batch.Columns[i]; !column.IsNull(row) {
-				value := column.Bytes(row)
+				value := slices.Clip(column.Data)[column.Spans[row].Start:column.Spans[row].End]
 				if isFormula(value) && !e.Copies {
 					value = e.defused(value, e.Layout.Fields[i].Name)
 				}
-				dst, empty = appendCell(dst, value, special), false
+				dst, empty = e.appendCell(dst, value, special), false
 			}
 			dst = e.appendAfter(dst, i)
 		}
@@ -151,9 +155,19 @@ func (e *encoder) defused(value []byte, column string) []byte {
 	return value
 }
 
-func appendCell(dst, value []byte, special *byteSet) []byte {
+func (e *encoder) appendCell(dst, value []byte, special *byteSet) []byte {
 	// Quotes tell "" from NULL, and keep a reader from trimming spaces or a leading byte order mark.
 	plain := len(value) > 0 && ((isGraphic(value[0]) && isGraphic(value[len(value)-1])) || (value[0] != 0xEF && len(bytes.TrimSpace(value)) == len(value)))
+	if start := len(dst); special == e.usual {
+		if written, quoted, ok := simd.AppendDoubled(dst, value, e.delimiter); ok && plain && !quoted {
+			return written
+		} else if ok {
+			written = append(written, '"', '"')
+			copy(written[start+1:len(written)-1], written[start:])
+			written[start] = '"'
+			return written
+		}
+	}
 	for i := 0; plain && i < len(value); i++ {
 		plain = !special[value[i]]
 	}

@@ -2,15 +2,17 @@ package json
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/penstock-io/penstock/internal/format"
+	"github.com/penstock-io/penstock/internal/simd"
 	"github.com/penstock-io/penstock/record"
 )
 
 // observe takes JSON's types as they are: a string stays one, whatever it spells.
 // A column whose values differ in type, or that no other type holds exactly, is Mixed.
 // halfPair says that some string has half of a surrogate pair.
-func observe(raw *record.Column) (guess format.Guess, halfPair bool) {
+func observe(raw *format.RawColumn) (guess format.Guess, halfPair bool) {
 	var scratch []byte
 	for row := range raw.Spans {
 		if raw.IsNull(row) {
@@ -23,7 +25,7 @@ func observe(raw *record.Column) (guess format.Guess, halfPair bool) {
 			guess.Add(format.Only(record.JSON))
 		case '"':
 			fits := format.Only(record.String)
-			if mayHaveSurrogate(value) {
+			if !raw.Uncoded && mayHaveSurrogate(value) {
 				var whole bool
 				if scratch, whole = record.AppendUnquoted(scratch[:0], value); !whole {
 					fits, halfPair = 0, true
@@ -56,12 +58,13 @@ func convert(raw *record.Column, to record.Type) (record.Column, bool) {
 		for _, span := range raw.Spans {
 			size += int(span.End - span.Start)
 		}
-		column.Data = make([]byte, 0, size)
+		column.Data = make([]byte, 0, size+16) // whole words are written
 	}
-	for row := range raw.Spans {
+	data := slices.Clip(raw.Data)
+	for row, span := range raw.Spans {
 		switch {
 		case !raw.IsNull(row):
-			if !appendValue(&column, raw.Bytes(row)) {
+			if !appendValue(&column, data[span.Start:span.End]) {
 				return column, false
 			}
 		case to.InInts():
@@ -88,7 +91,9 @@ func appendValue(column *record.Column, value []byte) (ok bool) {
 	case record.String:
 		if value[0] == '"' {
 			var data []byte
-			data, ok = record.AppendUnquoted(column.Data, value)
+			if data, ok = simd.AppendUnescaped(column.Data, value[1:len(value)-1]); !ok {
+				data, ok = record.AppendUnquoted(column.Data, value)
+			}
 			column.AppendBuilt(data)
 		}
 	default:
@@ -100,6 +105,9 @@ func appendValue(column *record.Column, value []byte) (ok bool) {
 
 // appendCompact drops the white space of valid JSON, so that an indented file gives the same rows.
 func appendCompact(dst, value []byte) []byte {
+	if bytes.IndexByte(value, ' ') < 0 && bytes.IndexByte(value, '\n') < 0 && bytes.IndexByte(value, '\t') < 0 && bytes.IndexByte(value, '\r') < 0 {
+		return append(dst, value...)
+	}
 	inText := false
 	for i := 0; i < len(value); i++ {
 		switch c := value[i]; {

@@ -67,17 +67,17 @@ func reader(usual framing) func(context.Context, []format.Input, format.ReadRequ
 		var warning *fault.Error
 		err := format.Text{
 			Start: usual.start,
-			Observe: func(name string, raw *record.Column) format.Guess {
-				if declared, _ := request.Columns.Get(name); declared == record.JSON {
+			Observe: func(raw *format.RawColumn) format.Guess {
+				if declared, _ := request.Columns.Get(raw.Name); declared == record.JSON {
 					return format.Guess{Seen: true, Fits: format.Only(record.JSON)}
 				}
 				guess, halfPair := observe(raw)
 				if halfPair {
-					warned.Do(func() { warning = halfPairWarning(name) })
+					warned.Do(func() { warning = halfPairWarning(raw.Name) })
 				}
 				return guess
 			},
-			Convert: convert,
+			Convert: convert, Copies: true,
 		}.Read(ctx, inputs, request, out)
 		if warning != nil {
 			out.Warn(warning)

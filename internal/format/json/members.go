@@ -43,7 +43,7 @@ func Check(text []byte) *fault.Error {
 
 // Infer gives a column of Members the type that its values have.
 func Infer(name string, raw *record.Column) (record.Field, record.Column) {
-	guess, _ := observe(raw) // a column with half of a pair stays JSON
+	guess, _ := observe(&format.RawColumn{Column: *raw}) // a column with half of a pair stays JSON
 	field := guess.Field(name)
 	if column, shares := inPlace(raw, field.Type); shares {
 		return field, column

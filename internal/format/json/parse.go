@@ -103,12 +103,12 @@ type table struct {
 	format.Cells
 	chunk *format.Chunk
 	index map[string]int
-	// keys holds the last row's keys as they were written, and places their columns: the next row's are usually the same.
+	// keys holds the last row's keys as they were written, up to their values, and places their columns: the next row's are usually the same.
 	keys   [][]byte
 	places []int
 	// lines counts the line ends before counted.
 	lines, counted int
-	// room is how many rows there are, if that is known.
+	// room is about how many rows there are, if that is known.
 	room int
 }
 
@@ -118,6 +118,9 @@ func (p parser) Parse(chunk *format.Chunk) (*format.Cells, error) {
 	var ok bool
 	switch p.framing {
 	case onePerLine:
+		// Blank lines must not ask for more room than rows could fill.
+		t.room = min(bytes.Count(t.data, []byte{'\n'})+1, len(t.data)/16)
+		t.Origin.Steps = make([]int32, 0, t.room)
 		ok = t.readLines()
 	case oneAfterAnother:
 		for ok = true; ok && !t.ended(); {
@@ -127,6 +130,7 @@ func (p parser) Parse(chunk *format.Chunk) (*format.Cells, error) {
 		ok = t.readElements()
 	}
 	if ok {
+		t.markUncoded()
 		return &t.Cells, nil
 	}
 	if t.err.Suggestion == "" {
@@ -153,6 +157,12 @@ func (p parser) advice(before, after []byte) string {
 	return "Mend the JSON here, or check that the file is complete and of this format."
 }
 
+func (t *table) markUncoded() {
+	for i := range t.Columns {
+		t.Columns[i].Uncoded = !t.coded
+	}
+}
+
 func (t *table) ended() bool { return t.peek() == 0 && t.at == len(t.data) }
 
 func (t *table) readLines() bool {
@@ -166,6 +176,7 @@ func (t *table) readLines() bool {
 				return false
 			}
 		}
+		t.counted = t.at // the line had no line end to count
 		t.data = t.chunk.Data
 	}
 	return true
@@ -215,22 +226,21 @@ func (t *table) members() bool {
 func (t *table) member(position int) bool {
 	t.peek()
 	keyAt := t.at
-	key := t.key()
-	if key == nil {
-		return false
-	}
 	if position == len(t.keys) {
 		t.keys, t.places = append(t.keys, nil), append(t.places, 0)
 	}
-	if !bytes.Equal(key, t.keys[position]) {
-		if t.places[position], t.err = t.place(key); t.err != nil {
-			t.at = keyAt
-			return false
-		}
-		t.keys[position] = key
+	if last := t.keys[position]; last != nil && bytes.HasPrefix(t.data[keyAt:], last) {
+		t.at += len(last)
+	} else if key := t.key(); key == nil {
+		return false
+	} else if t.places[position], t.err = t.place(key); t.err != nil {
+		t.at = keyAt
+		return false
+	} else {
+		t.keys[position] = t.data[keyAt:t.at]
 	}
 	column := &t.Columns[t.places[position]]
-	if n := len(column.Rows); n > 0 && column.Rows[n-1] == int32(t.Rows) {
+	if n := len(column.Rows); len(column.Spans) > t.Rows || (n > 0 && column.Rows[n-1] == int32(t.Rows)) {
 		t.at, t.err = keyAt, fault.New(fault.DataAmbiguous, "the key %s is in this object twice", fault.Quote(column.Name)).
 			InField(column.Name).Suggest("Keep one of them, or rename the other.")
 		return false
@@ -244,14 +254,17 @@ func (t *table) member(position int) bool {
 	if first == 'n' {
 		column.Nulls.Set(len(column.Spans))
 	}
+	if len(column.Spans) < t.Rows {
+		column.Rows = append(column.Rows, int32(t.Rows))
+	}
 	column.Spans = append(column.Spans, record.Span{Start: uint32(start), End: uint32(t.at)})
-	column.Rows = append(column.Rows, int32(t.Rows))
 	return true
 }
 
 // place returns the column for a key, adding one if the key is new.
 func (t *table) place(key []byte) (int, *fault.Error) {
-	name, ok := record.AppendUnquoted(nil, key)
+	var short [64]byte
+	name, ok := record.AppendUnquoted(short[:0], key)
 	if !ok {
 		return 0, fault.New(fault.DataEncoding, "the key %s has half of a surrogate pair", fault.Quote(key)).Suggest("Rename the key.")
 	}
@@ -264,7 +277,7 @@ func (t *table) place(key []byte) (int, *fault.Error) {
 	t.index[string(name)] = len(t.Columns)
 	column := format.RawColumn{Name: string(name), Column: record.Column{Type: record.JSON, Data: t.chunk.Data}}
 	if t.Rows == 0 && len(t.Columns) < 64 { // the first row's keys are likely to be in all
-		column.Spans, column.Rows = make([]record.Span, 0, t.room), make([]int32, 0, t.room)
+		column.Spans = t.chunk.Spans(t.room)[:0]
 	}
 	t.Columns = append(t.Columns, column)
 	return len(t.Columns) - 1, nil

@@ -5,6 +5,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/simd"
 )
 
 // maxDepth is the deepest that a value may nest.
@@ -15,6 +16,8 @@ type scanner struct {
 	data []byte
 	at   int
 	err  *fault.Error
+	// coded says that some string had a \u escape.
+	coded bool
 }
 
 // peek skips white space and returns the next byte, or 0 at the end.
@@ -60,13 +63,15 @@ func (s *scanner) value(depth int) bool {
 		}
 		return s.container(c, depth+1)
 	}
-	for _, word := range [...]string{"true", "false", "null"} {
-		if bytes.HasPrefix(s.data[s.at:], []byte(word)) {
-			s.at += len(word)
-			return true
-		}
+	switch rest := s.data[s.at:]; {
+	case len(rest) >= 4 && (string(rest[:4]) == "true" || string(rest[:4]) == "null"):
+		s.at += 4
+	case len(rest) >= 5 && string(rest[:5]) == "false":
+		s.at += 5
+	default:
+		return s.expected("a value")
 	}
-	return s.expected("a value")
+	return true
 }
 
 func (s *scanner) container(open byte, depth int) bool {
@@ -107,6 +112,9 @@ func (s *scanner) key() []byte {
 func (s *scanner) text() bool {
 	data := s.data
 	for at := s.at + 1; at < len(data); at++ {
+		if at += simd.SkipString(data[at:]); at == len(data) {
+			break
+		}
 		switch c := data[at]; {
 		case c > '"' && c != '\\':
 		case c == '"':
@@ -123,7 +131,7 @@ func (s *scanner) text() bool {
 				s.at = at + 1
 				return s.expected("an escape such as \\n, \\\\ or \\u00e9")
 			}
-			at += length
+			at, s.coded = at+length, s.coded || length > 1
 		}
 	}
 	s.at = len(data)
@@ -166,9 +174,10 @@ func (s *scanner) next(c byte) bool {
 }
 
 func (s *scanner) digits() bool {
-	start := s.at
-	for s.at < len(s.data) && s.data[s.at]-'0' <= 9 {
-		s.at++
+	data, start, at := s.data, s.at, s.at
+	for at < len(data) && data[at]-'0' <= 9 {
+		at++
 	}
-	return s.at > start || s.expected("a digit")
+	s.at = at
+	return at > start || s.expected("a digit")
 }

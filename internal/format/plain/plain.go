@@ -21,7 +21,7 @@ func Lines() format.Format {
 		Name: "text", Textual: true, Accept: accept, NewEncoder: newEncoder,
 		Read: format.Text{
 			Start: func(string, io.Reader) (format.Parser, error) { return parser{}, nil },
-			Observe: func(string, *record.Column) format.Guess {
+			Observe: func(*format.RawColumn) format.Guess {
 				return format.Guess{Seen: true, Fits: format.Only(record.String)}
 			},
 			Convert: func(raw *record.Column, to record.Type) (record.Column, bool) { return *raw, to == record.String },
