@@ -40,9 +40,8 @@ func NewColumn(t Type, rows int) Column {
 // AbsentColumn returns a column in which every row is absent.
 func AbsentColumn(t Type, rows int) Column {
 	c := NewColumn(t, rows)
-	for range rows {
-		c.AppendAbsent()
-	}
+	c.Ints, c.Floats, c.Spans = c.Ints[:cap(c.Ints)], c.Floats[:cap(c.Floats)], c.Spans[:cap(c.Spans)]
+	c.Nulls, c.Absent = everyRow(rows), everyRow(rows)
 	return c
 }
 
@@ -189,6 +188,13 @@ func (b *Bitmap) Set(row int) {
 		*b = append(*b, 0)
 	}
 	(*b)[row/64] |= 1 << (uint(row) % 64)
+}
+
+func everyRow(rows int) (b Bitmap) {
+	for ; rows > 0; rows -= 64 {
+		b = append(b, 1<<min(rows, 64)-1)
+	}
+	return b
 }
 
 func (b Bitmap) take(rows []int) Bitmap {

@@ -64,8 +64,11 @@ func (c *Column) Convert(to Type) (converted Column, row int, err *fault.Error) 
 		return Column{Spans: c.Spans, Data: slices.Clip(c.Data), Nulls: c.Nulls, Absent: c.Absent}, 0, nil
 	}
 	converted = NewColumn(to, c.Len())
+	converted.Nulls, converted.Absent = slices.Clone(c.Nulls), slices.Clone(c.Absent)
 	for row := range c.Len() {
-		if err := converted.AppendConverted(c, row); err != nil {
+		if to.InSpans() && c.IsNull(row) {
+			converted.Spans = append(converted.Spans, Span{})
+		} else if err := converted.AppendConverted(c, row); err != nil {
 			return Column{}, row, err
 		}
 	}

@@ -139,7 +139,7 @@ var (
 )
 
 func (c *Chunk) room(size int) []byte {
-	if !c.lent || size > record.BatchBytes {
+	if (!c.lent && !c.First) || size > record.BatchBytes {
 		return make([]byte, size)
 	}
 	c.buffer = lentBuffers.Get().(*[record.BatchBytes]byte)
@@ -168,6 +168,7 @@ func (c *Chunk) release() {
 	if c.spans != nil {
 		lentSpans.Put(c.spans)
 	}
+	c.buffer, c.spans = nil, nil
 }
 
 // chunker cuts text into chunks at row ends.
@@ -204,6 +205,11 @@ func (c *chunker) read() (*Chunk, error) {
 		held := copy(buffer, chunk.Data)
 		n, err := Fill(c.text, buffer[held:])
 		chunk.Data = buffer[:held+n]
+		// A file's first chunk is read into lent memory, so that a small file keeps no more than its size.
+		if !chunk.lent && chunk.buffer != nil {
+			chunk.Data = bytes.Clone(chunk.Data)
+			chunk.release()
+		}
 		if errors.Is(err, io.EOF) {
 			chunk.Last = true
 			return &chunk, nil

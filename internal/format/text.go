@@ -308,21 +308,19 @@ func (c *RawColumn) Spread(rows int) *record.Column {
 	if c.Len() == rows {
 		return &c.Column
 	}
-	dense := record.NewColumn(c.Type, rows)
+	dense := record.AbsentColumn(c.Type, rows)
 	dense.Data = c.Data
 	unbroken := c.Len() - len(c.Rows)
-	for i := range c.Len() {
-		for i >= unbroken && dense.Len() < int(c.Rows[i-unbroken]) {
-			dense.AppendAbsent()
+	for i, span := range c.Spans {
+		row := i
+		if i >= unbroken {
+			row = int(c.Rows[i-unbroken])
 		}
-		if c.IsNull(i) {
-			dense.AppendNull()
-		} else {
-			dense.Spans = append(dense.Spans, c.Spans[i])
+		bit := uint64(1) << (row % 64)
+		if dense.Absent[row/64] &^= bit; !c.IsNull(i) {
+			dense.Spans[row] = span
+			dense.Nulls[row/64] &^= bit
 		}
-	}
-	for dense.Len() < rows {
-		dense.AppendAbsent()
 	}
 	return &dense
 }

@@ -3,7 +3,6 @@ package csv
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -32,12 +31,12 @@ func (usual separator) sniff(name string, text io.Reader, request *format.ReadRe
 	const firstLook, longestLook, enoughRows = 64 << 10, 1 << 20, 4
 	limit := max(request.MaxRowBytes+2, longestLook)
 	for size := firstLook; ; size = min(16*size, limit) {
-		held := len(t.Data)
-		t.Data = append(t.Data, make([]byte, size-held)...)
-		n, err := format.Fill(text, t.Data[held:])
-		if t.Data, t.Last = t.Data[:held+n], errors.Is(err, io.EOF); err != nil && !t.Last {
+		more, err := io.ReadAll(io.LimitReader(text, int64(size-len(t.Data))))
+		if err != nil {
 			return nil, format.ReadFailure(name, err)
 		}
+		t.Data = append(t.Data, more...)
+		t.Last = len(t.Data) < size
 		t.skipPreamble()
 		best, err := t.choose(byte(usual))
 		if err != nil {

@@ -70,7 +70,7 @@ func convert(raw *record.Column, to record.Type) (record.Column, bool) {
 		case to.InInts():
 			column.AppendInt(0)
 		default:
-			column.AppendBytes(nil)
+			column.Spans = append(column.Spans, record.Span{})
 		}
 	}
 	return column, true
