@@ -33,18 +33,25 @@ func (l *lab) load() (err error) {
 
 // writeCSV writes seven columns, about 120 bytes a row.
 func writeCSV(path string, rows int) error {
+	return writeFile(path, func(out *bufio.Writer, random *rand.Rand) {
+		pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
+		fmt.Fprintln(out, "id,first_name,country,amount,created_at,active,attributes")
+		for id := 1; id <= rows; id++ {
+			fmt.Fprintf(out, `%d,%s,%s,%d.%02d,%s,%s,"{""tier"":""%s"",""score"":%d.%03d,""tags"":[""amber"",""violet""]}"`+"\n",
+				id, pick("Ada", "Bruno", "Chen", "Dilara", "Émile"), pick("GB", "DE", "US", "BR", "IN", "JP"), random.IntN(10000), random.IntN(100),
+				time.Date(2025, 1, 1, 0, 0, 7*id, 0, time.UTC).Format(time.RFC3339), pick("true", "false"),
+				pick("free", "team", "business"), random.IntN(10), random.IntN(1000))
+		}
+	})
+}
+
+// writeFile gives fill the same random numbers each time.
+func writeFile(path string, fill func(out *bufio.Writer, random *rand.Rand)) error {
 	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}
-	out, random := bufio.NewWriterSize(file, 1<<20), rand.New(rand.NewPCG(1, 1))
-	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
-	fmt.Fprintln(out, "id,first_name,country,amount,created_at,active,attributes")
-	for id := 1; id <= rows; id++ {
-		fmt.Fprintf(out, `%d,%s,%s,%d.%02d,%s,%s,"{""tier"":""%s"",""score"":%d.%03d,""tags"":[""amber"",""violet""]}"`+"\n",
-			id, pick("Ada", "Bruno", "Chen", "Dilara", "Émile"), pick("GB", "DE", "US", "BR", "IN", "JP"), random.IntN(10000), random.IntN(100),
-			time.Date(2025, 1, 1, 0, 0, 7*id, 0, time.UTC).Format(time.RFC3339), pick("true", "false"),
-			pick("free", "team", "business"), random.IntN(10), random.IntN(1000))
-	}
-	return errors.Join(out.Flush(), file.Sync(), file.Close())
+	out := bufio.NewWriter(file)
+	fill(out, rand.New(rand.NewPCG(1, 1)))
+	return errors.Join(out.Flush(), file.Close())
 }

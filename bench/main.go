@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -82,16 +81,6 @@ func run(binary string, rows, rounds int, only []string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, l.maria.Stop()) }()
-	if len(only) == 0 || slices.Contains(only, fromMySQL) {
-		if err := l.loadMariaDB(); err != nil {
-			return err
-		}
-	}
-	if len(only) == 0 || slices.Contains(only, throughPlugin) {
-		if output, err := exec.Command("go", "build", "-o", filepath.Join(l.dir, "plugins", "relay"), "./bench/relay").CombinedOutput(); err != nil {
-			return fmt.Errorf("%w\n%s", err, output)
-		}
-	}
 	if len(only) == 0 || slices.Contains(only, "kafka-to-jsonl") {
 		var stop func() error
 		if stop, err = l.startBroker(); err != nil {
@@ -103,7 +92,7 @@ func run(binary string, rows, rounds int, only []string) (err error) {
 	fmt.Printf("%d rows, %d cores, median of %d alternating rounds\n\n", rows, runtime.NumCPU(), rounds)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "MOVE\tPEER\tPENSTOCK\tTHE PEER\tSHARE\tPEAK MEMORY")
-	for _, r := range l.races() {
+	for _, r := range append(l.races(), l.shapeRaces()...) {
 		if len(only) > 0 && !slices.Contains(only, r.name) {
 			continue
 		}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/penstock-io/penstock/internal/mysqltest"
@@ -85,6 +86,13 @@ func (l *lab) round(r race, round int) (own, peer outcome, err error) {
 func (l *lab) measure(r race, rounds int) (result, error) {
 	var ours, theirs, shares []float64
 	var peak int64
+	if r.prepare != nil {
+		if err := r.prepare(); err != nil {
+			return result{}, err
+		}
+	}
+	// What was written before must not reach the disk during a round.
+	syscall.Sync()
 	if r.round == nil {
 		r.round = func(round int) (own, peer outcome, err error) { return l.round(r, round) }
 	}

@@ -7,8 +7,6 @@ import (
 	"fmt"
 )
 
-const fromMySQL = "mysql-to-postgres"
-
 // mariaSettings keep all the rows in the server's memory.
 var mariaSettings = []string{"--innodb-buffer-pool-size=1G", "--character-set-server=utf8mb4", "--default-time-zone=+00:00"}
 
@@ -28,10 +26,10 @@ func (l *lab) mariadb(sql string) string {
 		l.maria.Port, l.mariaDatabase, quote(sql))
 }
 
-// mysqlRace needs loadMariaDB. The rows have no NULL, which the client does not spell as COPY does.
+// mysqlRace relies on rows without NULL, which the client does not spell as COPY does.
 func (l *lab) mysqlRace() race {
 	return race{
-		name: fromMySQL, peerName: "mariadb piped into psql's COPY", reset: l.psql(l.sink, "truncate t"),
+		name: "mysql-to-postgres", prepare: l.loadMariaDB, peerName: "mariadb piped into psql's COPY", reset: l.psql(l.sink, "truncate t"),
 		ours:      fmt.Sprintf("exec %s run --from %s --to %s --table t", quote(l.penstock), quote(l.maria.URL(l.mariaDatabase)), quote(l.sink)),
 		peer:      l.mariadb("select * from t") + " | PGTZ=UTC " + l.psql(l.sink, "copy t from stdin"),
 		ourDigest: l.psql(l.sink, tableDigest), peerDigest: l.psql(l.sink, tableDigest),

@@ -4,6 +4,8 @@ package main
 
 import (
 	"fmt"
+	"os/exec"
+	"path/filepath"
 	"strings"
 
 	"github.com/penstock-io/penstock/internal/s3test"
@@ -13,6 +15,8 @@ import (
 type race struct {
 	name, peerName string
 	ours, peer     string
+	// prepare, if set, runs once before the first round.
+	prepare func() error
 	// reset runs, untimed, before each side.
 	reset string
 	// ourDigest and peerDigest print the same text if the outputs agree.
@@ -33,10 +37,16 @@ const tableDigest = "select count(*), sum(hashtextextended(t::text, 0)) from t"
 func duckdb(sql string) string { return "duckdb -unsigned -noheader -list -c " + quote(sql) }
 
 const (
-	throughPlugin = "plugin-to-jsonl"
-	bucket        = "bench"
-	inBucket      = "s3://" + bucket + "/"
+	bucket   = "bench"
+	inBucket = "s3://" + bucket + "/"
 )
+
+func (l *lab) buildPlugin() error {
+	if output, err := exec.Command("go", "build", "-o", filepath.Join(l.dir, "plugins", "relay"), "./bench/relay").CombinedOutput(); err != nil {
+		return fmt.Errorf("%w\n%s", err, output)
+	}
+	return nil
+}
 
 // upload sends a file in one request, with no checksum.
 func (l *lab) upload(file string) string {
@@ -44,13 +54,16 @@ func (l *lab) upload(file string) string {
 		s3test.AccessKey, s3test.SecretKey, file, l.objects.URL(), bucket)
 }
 
+func (l *lab) copyTo(from, to, more string) string {
+	return fmt.Sprintf("exec %s run --from %s --to %s %s", quote(l.penstock), quote(from), quote(to), more)
+}
+
 func (l *lab) races() []race {
 	objectDigest := func(key string) string {
 		return duckdb(l.objects.ForDuckDB() + digestQuery(inBucket+key, "attributes"))
 	}
-	copyTo := func(from, to, more string) string {
-		return fmt.Sprintf("exec %s run --from %s --to %s %s", quote(l.penstock), quote(from), quote(to), more)
-	}
+	copyTo := l.copyTo
+	asJSON := l.psql(l.source, "copy (select row_to_json(t) from t) to stdout") + " > peer.jsonl && sync peer.jsonl"
 	const hello = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{}}`
 	// Penstock syncs its file, so its peers do too.
 	return []race{{
@@ -71,7 +84,7 @@ func (l *lab) races() []race {
 		peer:      duckdb("copy (from 'in.jsonl') to 'peer.csv'") + " && sync peer.csv",
 		ourDigest: fileDigest("ours.csv", "attributes"), peerDigest: fileDigest("peer.csv", "attributes"),
 	}, {
-		name: throughPlugin, peerName: "the same source, built in",
+		name: "plugin-to-jsonl", peerName: "the same source, built in", prepare: l.buildPlugin,
 		reset:     "rm -f ours.* peer.*; echo '{name: p, source: {type: relay, path: in.csv}, sink: {type: file, path: ours.jsonl}}' > plugin.yaml",
 		ours:      "exec " + quote(l.penstock) + " run plugin.yaml --connectors.path plugins --store memory",
 		peer:      copyTo("in.csv", "peer.jsonl", ""),
@@ -89,7 +102,13 @@ func (l *lab) races() []race {
 	}, {
 		name: "postgres-to-jsonl", peerName: "COPY (SELECT row_to_json …)", reset: "rm -f ours.* peer.*",
 		ours:      copyTo(l.source, "ours.jsonl", "--table t"),
-		peer:      l.psql(l.source, "copy (select row_to_json(t) from t) to stdout") + " > peer.jsonl && sync peer.jsonl",
+		peer:      asJSON,
+		ourDigest: fileDigest("ours.jsonl", "to_json(attributes)"), peerDigest: fileDigest("peer.jsonl", "to_json(attributes)"),
+	}, {
+		name: "postgres-readers", peerName: "COPY (SELECT row_to_json …)",
+		reset:     "rm -f ours.* peer.*; echo " + quote(fmt.Sprintf("{name: p, source: {type: postgres, url: %q, table: t, readers: 2}, sink: {type: file, path: ours.jsonl}}", l.source)) + " > readers.yaml",
+		ours:      "exec " + quote(l.penstock) + " run readers.yaml --store memory",
+		peer:      asJSON,
 		ourDigest: fileDigest("ours.jsonl", "to_json(attributes)"), peerDigest: fileDigest("peer.jsonl", "to_json(attributes)"),
 	}, {
 		name: "postgres-to-postgres", peerName: "binary COPY through psql", reset: l.psql(l.sink, "truncate t"),

@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -93,7 +92,7 @@ func (k *capture) snapshot(ctx context.Context, tables []*capturedTable, at expo
 		return err
 	}
 	if at.name != "" {
-		if err := k.conn.script(ctx, "SET TRANSACTION SNAPSHOT '"+strings.ReplaceAll(at.name, "'", "''")+"'"); err != nil {
+		if err := k.conn.adopt(ctx, at.name); err != nil {
 			return err
 		}
 		at.release()
@@ -102,7 +101,7 @@ func (k *capture) snapshot(ctx context.Context, tables []*capturedTable, at expo
 	if at.lsn != 0 {
 		out.Change = &record.Change{Op: record.Snapshot, Position: at.lsn.String(), Time: time.Now().UnixMicro()}
 	}
-	r := &reader{conn: k.conn, out: out, preview: k.Preview}
+	r := &reader{conn: k.conn, out: out, preview: k.Preview, readers: k.readers, address: k.address}
 	for _, t := range tables {
 		r.estimate += t.stream().estimate
 		if err := k.hold(ctx, t, at); err != nil {
@@ -115,11 +114,12 @@ func (k *capture) snapshot(ctx context.Context, tables []*capturedTable, at expo
 			k.warn(t, hiddenRows(t.Name))
 		}
 		out.Schema = t.schema
-		sql := "SELECT " + sqltable.List(t.schema.Names(), ", ", sqltable.Quote) + " FROM " + t.name.sql()
+		rows := stream{Object: t.Object, relation: t.relation}
+		rows.query.SQL = "SELECT " + sqltable.List(t.schema.Names(), ", ", sqltable.Quote) + " FROM " + t.name.sql()
 		if k.changesOnly && at.lsn != 0 {
-			sql += " LIMIT 0"
+			rows.query.SQL, rows.relation = rows.query.SQL+" LIMIT 0", nil
 		}
-		if err := r.read(ctx, stream{Object: t.Object, query: sqltable.Query{SQL: sql}}); err != nil {
+		if err := r.read(ctx, rows); err != nil {
 			return err
 		}
 		if at.name == "" {

@@ -19,6 +19,7 @@ type sourceSettings struct {
 	Read        connector.ReadMode `json:"read" plain:"true" enum:"full,incremental,cdc" default:"full" doc:"full reads every row on each run, incremental those that are new by cursor, and cdc a snapshot and then every change."`
 	Snapshot    bool               `json:"snapshot" plain:"true" default:"true" doc:"cdc: copy the rows that a table has when it is first read. Without that, only later changes are sent."`
 	Publication string             `json:"publication" plain:"true" example:"shop_pub" doc:"cdc: an existing publication whose tables are read, in place of tables. With table or tables, those must be in it. It may not filter rows, columns or kinds of change."`
+	Readers     int                `json:"readers" plain:"true" default:"1" min:"1" max:"8" doc:"How many connections read a large table at once, in a full read or a snapshot. The rows and their order stay the same."`
 	sqltable.SourceSettings
 }
 
@@ -44,7 +45,10 @@ func Source() connector.Definition[connector.Source] {
 		if settings.Publication != "" && settings.Read != connector.CDC {
 			findings = append(findings, fault.New(fault.FieldInvalid, "only a cdc read takes its tables from a publication").At(publicationKey).Suggest("Use tables, or set read to cdc."))
 		}
-		return &source{Selection: selection, address: address, changesOnly: !settings.Snapshot, publication: settings.Publication, allPublished: allPublished}, findings.Err()
+		if settings.Readers > 1 && (settings.Read == connector.Incremental || !settings.Query.Empty()) {
+			findings = append(findings, fault.New(fault.FieldInvalid, "only whole tables can be shared among readers").At("readers").Suggest("Remove readers from a query or an incremental read."))
+		}
+		return &source{Selection: selection, address: address, changesOnly: !settings.Snapshot, readers: settings.Readers, publication: settings.Publication, allPublished: allPublished}, findings.Err()
 	})
 }
 

@@ -23,6 +23,7 @@ type source struct {
 	*sqltable.Selection
 	address     *address
 	changesOnly bool
+	readers     int
 	// publication is the user's, if the settings name one. allPublished says that they name no tables beside it.
 	publication  string
 	allPublished bool
@@ -33,7 +34,9 @@ type stream struct {
 	record.Object
 	query sqltable.Query
 	// table is the quoted name of the table or view, if one is read.
-	table    string
+	table string
+	// relation is set if query only selects columns of it.
+	relation *relation
 	lockable bool
 	filtered bool
 	estimate int
@@ -61,17 +64,17 @@ func (s *source) read(ctx context.Context, c *conn, request connector.ReadReques
 	}
 	// To a snapshot taken before its lock, a table that was truncated and refilled meanwhile looks empty.
 	// A lone statement takes its snapshot after its locks; several share one, so they are locked first.
-	isolation := "READ COMMITTED"
-	if len(streams) > 1 {
+	isolation, shared := "READ COMMITTED", len(streams) > 1 || (s.readers > 1 && len(streams) == 1 && streams[0].lockable)
+	if shared {
 		isolation = "REPEATABLE READ"
 	}
 	if err := s.begin(ctx, c, isolation); err != nil {
 		return err
 	}
-	r := &reader{conn: c, out: out, preview: request.Preview}
+	r := &reader{conn: c, out: out, preview: request.Preview, readers: s.readers, address: s.address}
 	for _, stream := range streams {
 		r.estimate += stream.estimate
-		if stream.lockable && len(streams) > 1 {
+		if stream.lockable && shared {
 			if err := c.exec(ctx, "LOCK TABLE "+stream.table+" IN ACCESS SHARE MODE"); err != nil {
 				return stream.explain(ctx, err)
 			}
@@ -129,7 +132,7 @@ func (s *source) queryStream() stream { return stream{Object: sqltable.QueryObje
 func (r *relation) stream() stream {
 	table := r.name.sql()
 	return stream{
-		Object: r.Object, query: sqltable.Query{SQL: "SELECT * FROM " + table}, table: table,
+		Object: r.Object, query: sqltable.Query{SQL: "SELECT * FROM " + table}, table: table, relation: r,
 		lockable: r.granted && (!r.View || r.kind == kindView), filtered: r.filtered, estimate: int(max(r.estimate(), 0)),
 	}
 }
@@ -140,6 +143,9 @@ type reader struct {
 	out            connector.Output
 	preview        bool
 	done, estimate int
+	// readers is how many connections to address may read a table.
+	readers int
+	address *address
 }
 
 func (r *reader) read(ctx context.Context, s stream) error {
@@ -173,12 +179,18 @@ func (r *reader) read(ctx context.Context, s stream) error {
 			return batch, failing(err)
 		}))
 	}
-	err = r.fetch(working, bind, r.preview, func(c chunk) error {
+	take := func(c chunk) error {
 		if c.rows == 0 {
 			return nil
 		}
 		return submit(c)
-	})
+	}
+	stripes, err := r.stripe(working, s)
+	if stripes != nil {
+		err = stripes.fetch(working, s.query.SQL, bind.ResultFormatCodes, take)
+	} else if err == nil {
+		err = r.fetch(working, bind, r.preview, take)
+	}
 	if err == nil && sent == 0 {
 		err = submit(chunk{})
 	}
