@@ -1,4 +1,4 @@
-// Package testtool finds the outside programs that tests use as independent witnesses.
+// Package testtool finds the programs that tests run: Penstock, and its independent witnesses.
 package testtool
 
 import (

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jackc/pglogrepl"
 	"github.com/jackc/pgx/v5/pgtype"
 	"pgregory.net/rapid"
 
@@ -140,6 +141,20 @@ func FuzzADecodedCellEncodesToTheSameValue(f *testing.F) {
 		again, err := d.decode(dataRow(nil, appendBinaryRows(nil, d.types, first.Columns, 1)), 1, 1)
 		if err != nil || !slices.Equal(connectortest.Lines(first), connectortest.Lines(again)) {
 			t.Errorf("%v did not come back (%v)", connectortest.Lines(first), err)
+		}
+	})
+}
+
+func FuzzTheLogsRows(f *testing.F) {
+	types := append(builtIns(pgtype.BoolOID, pgtype.Int8OID, pgtype.Float8OID, moneyOID, pgtype.ByteaOID, pgtype.DateOID, pgtype.TimeOID, pgtype.TimestamptzOID), arrayOf(pgtype.Int4OID), arrayOf(pgtype.TextOID))
+	for i, text := range []string{"t", "-7", "1e-9", "-$1,000.50", `\x00ff`, "0044-03-15 BC", "24:00:00", "12031-02-03 04:05:06.5+00", "[0:1]={1,NULL}", `{{"a b",c},{NULL,"\""}}`} {
+		f.Add(uint8(i), uint8(pglogrepl.MessageTypeUpdate), append(binary.BigEndian.AppendUint32([]byte("K\x00\x01nN\x00\x01t"), uint32(len(text))), text...))
+	}
+	f.Fuzz(func(t *testing.T, choice, kind uint8, data []byte) {
+		d := decoderFor(t, types[int(choice)%len(types)])
+		batch, rows := record.NewBatch("t", d.schema, 0), &rowReader{schema: d.schema, types: d.types, key: []int{0}}
+		if err := rows.read(batch, pglogrepl.MessageType(kind), data, record.Change{}); err == nil && (batch.Rows == 0 || batch.Columns[0].Len() != batch.Rows || len(batch.Changes) != batch.Rows) {
+			t.Errorf("%d rows have %d cells and %d changes", batch.Rows, batch.Columns[0].Len(), len(batch.Changes))
 		}
 	})
 }

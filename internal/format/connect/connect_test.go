@@ -42,10 +42,10 @@ func shown(values Values, err *fault.Error) string {
 }
 
 // The bytes are worked out from Avro's specification, not by the library.
-func TestAvro(t *testing.T) {
+func avroCases() [][3]string {
 	logical := func(kind, name string) string { return `{"type":"` + kind + `","logicalType":"` + name + `"}` }
 	const list = `{"type":"record","name":"L","namespace":"n","fields":[{"name":"v","type":["int","string",{"type":"map","values":"boolean"}]},{"name":"next","type":["null","L"]}]}`
-	for _, c := range [][3]string{
+	return [][3]string{
 		{`"long"`, "\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01", "int -9223372036854775808"},
 		{`"float"`, "\xcd\xcc\xcc\x3d", "float 0.1"},
 		{`"string"`, "\x02\xff", "data.type_mismatch"},
@@ -70,7 +70,28 @@ func TestAvro(t *testing.T) {
 		{`{"type":"array","items":` + logical("int", "date") + `}`, "\x04\x00\x02\x00", `json ["1970-01-01","1970-01-02"]`},
 		{list, "\x00\x02\x02\x04\x02\x02k\x01\x00\x00", `json {"v":1,"next":{"v":{"k":true},"next":null}}`},
 		{`{"type":"unheard"}`, "", "data.unsupported"},
-	} {
+	}
+}
+
+func FuzzAvro(f *testing.F) {
+	for _, c := range avroCases() {
+		f.Add(c[0], c[1])
+	}
+	f.Fuzz(func(t *testing.T, schema, payload string) {
+		if values, err := fromAvro(schema, payload); err == nil {
+			wantOneSoundCell(t, values)
+		}
+	})
+}
+
+func wantOneSoundCell(t *testing.T, values Values) {
+	if _, column, err := values.Column("c", NewPlaceholder("p")); err == nil && (column.Len() != 1 || jsonformat.Check(column.AppendJSON(nil, 0)) != nil) {
+		t.Errorf("got %d cells: %s", column.Len(), column.AppendJSON(nil, 0))
+	}
+}
+
+func TestAvro(t *testing.T) {
+	for _, c := range avroCases() {
 		if got := shown(fromAvro(c[0], c[1])); got != c[2] {
 			t.Errorf("%s %q: got %s, want %s", c[0], c[1], got, c[2])
 		}
@@ -122,12 +143,8 @@ func FuzzJSON(f *testing.F) {
 		if !utf8.ValidString(text) || text == "" || text[0] != '{' {
 			return
 		}
-		values, err := fromJSON(text)
-		if err != nil {
-			return
-		}
-		if _, column, err := values.Column("c", NewPlaceholder("p")); err == nil && (column.Len() != 1 || jsonformat.Check(column.AppendJSON(nil, 0)) != nil) {
-			t.Errorf("%s gave %d cells: %s", text, column.Len(), column.AppendJSON(nil, 0))
+		if values, err := fromJSON(text); err == nil {
+			wantOneSoundCell(t, values)
 		}
 	})
 }
