@@ -4,8 +4,10 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 TESTFLAGS ?=
 ROWS ?= 1000000
 FUZZTIME ?= 20s
+SEED ?= 1
+SOAKTIME ?= 30m
 
-.PHONY: build dist test race lint docs bench fuzz
+.PHONY: build dist test race lint docs bench fuzz chaos soak
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w' -o penstock ./cmd/penstock
@@ -39,6 +41,14 @@ docs:
 bench: build
 	@sh scripts/install postgres mariadb duckdb s3 kcat
 	go run ./bench -penstock ./penstock -rows $(ROWS)
+
+chaos:
+	@sh scripts/install postgres mariadb mysql duckdb s3
+	go test -v -count=1 -timeout=0 -parallel=3 ./chaos -whole -seed $(SEED)
+
+soak:
+	@sh scripts/install postgres mariadb duckdb s3
+	go test -v -count=1 -timeout=0 -parallel=3 -run Soak ./chaos -soak $(SOAKTIME)
 
 fuzz:
 	@set -e; for package in $$(go list ./...); do \

@@ -271,7 +271,7 @@ var catalog = []Description{
 	{DLQHeld, ExitFailed, "A warning: a dead letter was not replayed, because that could do damage.", "list_dead_letters gives the reason for each."},
 
 	{StoreKey, ExitUnavailable, "The store key is missing, or is not the one that sealed the revisions and dead letters.", "Restore PENSTOCK_STORE_KEY or the .key file beside the store, or drop the letters with penstock dlq discard --all."},
-	{StoreFailed, ExitUnavailable, "The store cannot be opened, read or written.", "Check --store and the workspace's permissions."},
+	{StoreFailed, ExitUnavailable, "The store cannot be opened, read or written.", "Check --store, the workspace's permissions, and that its disk has room."},
 	{StoreNewer, ExitUnavailable, "The store was written by a later release.", "Use that release, or another store."},
 
 	{VaultUnreachable, ExitUnavailable, "Vault did not answer, or not as Vault does.", "Check VAULT_ADDR, VAULT_CACERT and that the server is up."},

@@ -4,14 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -22,37 +19,17 @@ import (
 	"github.com/penstock-io/penstock/internal/mysqltest"
 	"github.com/penstock-io/penstock/internal/pgtest"
 	"github.com/penstock-io/penstock/internal/s3test"
+	"github.com/penstock-io/penstock/internal/testtool"
 )
 
 var binary string
 
 func TestMain(m *testing.M) {
-	folder, err := os.MkdirTemp("", "penstock-test-*")
-	if err == nil {
-		binary = filepath.Join(folder, "penstock")
-		err = build()
-	}
-	status := 1
-	if err == nil {
-		status = mysqltest.StopShared(pgtest.Main(m))
-	}
-	if err := errors.Join(err, s3test.StopShared(), os.RemoveAll(folder)); err != nil {
+	status := testtool.WithPenstock(&binary, func() int { return mysqltest.StopShared(pgtest.Main(m)) })
+	if err := s3test.StopShared(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 	}
 	os.Exit(status)
-}
-
-// build makes the binary as it is released or, if the tests have the race detector, with that.
-func build() error {
-	command := exec.Command("go", "build", "-o", binary, "../cmd/penstock")
-	command.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		command = exec.Command("go", "build", "-race", "-o", binary, "../cmd/penstock")
-	}
-	if output, err := command.CombinedOutput(); err != nil {
-		return fmt.Errorf("%w\n%s", err, output)
-	}
-	return nil
 }
 
 // workspace is an empty folder to run the binary in.

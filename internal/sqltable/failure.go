@@ -87,3 +87,6 @@ func (e End) NotLoggedIn(err error, answered bool) []connector.Check {
 	last.Passed, last.Problem = "", fault.From(err, e.Unreachable)
 	return checks
 }
+
+// NeedsRoom is the suggestion for the errors by which a database tells of a full disk, which it does not always name.
+const NeedsRoom = "Check that the disk of the database, and that of its temporary files, has room. Then run again."

@@ -27,10 +27,11 @@ const connecting = "connect to MySQL"
 
 // Error numbers that the library has no name for.
 const (
-	mariaKilled, mariaTimeout            = 1927, 1969
-	mysqlTimeout, mysqlIdle              = 3024, 4031
-	mysqlCheckFailed                     = 3819
-	mysqlUnconvertible, mysqlUnconverted = 3854, 3988
+	fileUnwritten, fileUnsized, fileOnFullDisk = 3, 14, 20
+	mariaKilled, mariaTimeout                  = 1927, 1969
+	mysqlTimeout, mysqlIdle                    = 3024, 4031
+	mysqlCheckFailed                           = 3819
+	mysqlUnconvertible, mysqlUnconverted       = 3854, 3988
 )
 
 // serverError returns the server's error in err, if it has one of these numbers or none is given.
@@ -77,6 +78,8 @@ func (e end) explain(ctx context.Context, doing string, err error) error {
 	case serverError(err, my.ER_LOCK_WAIT_TIMEOUT, my.ER_LOCK_DEADLOCK, my.ER_TABLE_DEF_CHANGED, my.ER_CHECKREAD) != nil:
 		coded.Code = e.Busy
 		coded.Suggest("Run again when the other transaction has ended. A pipeline cannot change the columns of a table that it is reading: change them first.")
+	case serverError(err, my.ER_RECORD_FILE_FULL, my.ER_DISK_FULL, my.ER_ERROR_ON_WRITE, fileUnwritten, fileUnsized, fileOnFullDisk) != nil:
+		coded.Suggest(sqltable.NeedsRoom)
 	}
 	return coded
 }

@@ -8,6 +8,7 @@ import (
 	lib "modernc.org/sqlite/lib"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/sqltable"
 )
 
 // libraryError is what SQLite answered.
@@ -48,6 +49,8 @@ func (e end) explain(ctx context.Context, doing string, err error) error {
 	case hasCode(err, lib.SQLITE_CANTOPEN, lib.SQLITE_READONLY, lib.SQLITE_PERM):
 		coded.Code = e.denied
 		coded.At("path").Suggest("Check that the path is a file, and the permissions of the file and its folder.")
+	case hasCode(err, lib.SQLITE_FULL, lib.SQLITE_IOERR):
+		coded.Suggest(sqltable.NeedsRoom)
 	case hasCode(err, lib.SQLITE_NOTADB, lib.SQLITE_CORRUPT):
 		coded.At("path").Suggest("Check that the path is an SQLite database, neither encrypted nor damaged.")
 	}
