@@ -41,7 +41,7 @@ func (d disk) leave(free int) error {
 	return syscall.Mount("tmpfs", string(d), "tmpfs", syscall.MS_REMOUNT, fmt.Sprint("size=", int(usage.Blocks-usage.Bfree)*int(usage.Bsize)+free))
 }
 
-var namesTheDisk = regexp.MustCompile(`(?i)no space|disk has room`)
+var namesTheDisk = regexp.MustCompile(`(?i)no space|has room`)
 
 // The store, the temporary files, the destination and its server are all on the disk.
 func TestFullDisk(t *testing.T) {

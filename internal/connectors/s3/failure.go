@@ -92,7 +92,9 @@ func (b *bucket) judgeAnswer(answer minio.ErrorResponse) verdict {
 		return verdict{b.denied, "session_token", "the session token is not valid, or no longer", "Get a new one. A role's is renewed by itself."}
 	case "RequestTimeTooSkewed":
 		return verdict{b.denied, "endpoint", "this machine's clock is too far from the server's", "Set the clock."}
-	case "IncompleteBody", "XMinioStorageFull":
+	case "XMinioStorageFull":
+		return verdict{b.unreachable, "endpoint", "the server has no space left", "Check that the server's disk has room."}
+	case "IncompleteBody": // MinIO's word for a disk that fills during an upload
 		return verdict{b.failed, "endpoint", "the server did not store all of it", "Check that the server's disk has room, and that no proxy cuts uploads short. Then run again."}
 	case "InvalidObjectState":
 		return verdict{b.failed, "path", "it is archived", "Restore it, or leave it out of the path."}
