@@ -101,7 +101,7 @@ func (t *top) dialect(r *reading) (*dialect, error) {
 		}
 		return d, nil
 	}
-	if first := r.rows[0].Cells; len(first) == 1 && !first[0].Quoted && strings.HasPrefix(first[0].Text, "```") && t.settings.SkipRows == nil {
+	if first := r.rows[0].Cells; r.rows[0].Width == 1 && len(first) == 1 && !first[0].Quoted && strings.HasPrefix(first[0].Text, "```") && t.settings.SkipRows == nil {
 		return nil, t.Blame(r.starts[0], fault.New(fault.DataMalformed, "the table is inside a Markdown fence").Suggest("Remove the lines of ``` above and below it."))
 	}
 	head := r.head()
