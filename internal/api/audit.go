@@ -77,7 +77,7 @@ func (s *Service) listAudit() *op.Operation {
 		Scope: access.AuditRead, Route: "GET /v1/audit",
 		Description: "Lists who did what, newest first, a page at a time.", Example: "penstock audit list --principal agent --outcome denied",
 	}, func(ctx context.Context, call *op.Call, in listAuditArguments) (*entryList, error) {
-		before, err := position(in.Cursor, math.MaxInt64)
+		before, err := pageStart(in.Cursor, math.MaxInt64)
 		if err != nil {
 			return nil, err
 		}
@@ -119,7 +119,6 @@ func (l *entryList) Show(screen *op.Screen) {
 	for _, e := range l.Entries {
 		rows = append(rows, []string{strconv.FormatInt(e.Seq, 10), clockText(e.At), (&access.Principal{Name: cmp.Or(e.Principal, e.Address), For: e.For}).Identity(), string(e.Door), e.Action, e.Target, string(e.Outcome), string(e.Code)})
 	}
-	if screen.Table(rows); l.Truncated {
-		screen.Line("More: add --cursor %s", l.Cursor)
-	}
+	screen.Table(rows)
+	showMore(screen, l.Cursor)
 }

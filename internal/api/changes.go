@@ -108,7 +108,7 @@ func (s *Service) getChange() *op.Operation {
 		Description: "Gives who asks for what, the config, and the plan with its effects on the data.",
 		Positional:  []string{"change_id"}, Example: "penstock changes get chg_abc",
 	}, func(ctx context.Context, call *op.Call, in getChangeArguments) (*changeView, error) {
-		first, err := position(in.Cursor, 0)
+		first, err := pageStart(in.Cursor, 0)
 		if err != nil {
 			return nil, err
 		}
@@ -144,7 +144,7 @@ func (s *Service) listChanges() *op.Operation {
 		Scope: access.RunRead, ForTenants: true, Route: "GET /v1/changes",
 		Description: "Lists the writes that wait, or have waited, for approval, newest first.", Example: "penstock changes list --state pending_approval",
 	}, func(ctx context.Context, call *op.Call, in listChangesArguments) (*changeList, error) {
-		before, err := position(in.Cursor, math.MaxInt64)
+		before, err := pageStart(in.Cursor, math.MaxInt64)
 		if err != nil {
 			return nil, err
 		}
@@ -183,9 +183,8 @@ func (l *changeList) Show(screen *op.Screen) {
 	for _, c := range l.Changes {
 		rows = append(rows, []string{c.ChangeID, string(c.State), c.Requester, c.Operation, c.Target, clockText(c.CreatedAt), c.DecidedBy})
 	}
-	if screen.Table(rows); l.Truncated {
-		screen.Line("More: add --cursor %s", l.Cursor)
-	}
+	screen.Table(rows)
+	showMore(screen, l.Cursor)
 }
 
 func (v *changeView) Summary() any {

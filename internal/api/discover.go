@@ -139,11 +139,11 @@ type pagePlace struct{ stream, column int }
 
 func parsePagePlace(cursor string) (pagePlace, error) {
 	stream, column, _ := strings.Cut(cursor, ".")
-	first, err := position(stream, 0)
+	first, err := pageStart(stream, 0)
 	if err != nil {
 		return pagePlace{}, err
 	}
-	second, err := position(column, 0)
+	second, err := pageStart(column, 0)
 	return pagePlace{int(first), int(second)}, err
 }
 

@@ -89,7 +89,7 @@ func (s *Service) inspect() *op.Operation {
 		if err != nil {
 			return nil, err
 		}
-		first, err := position(in.Cursor, 0)
+		first, err := pageStart(in.Cursor, 0)
 		if err != nil {
 			return nil, err
 		}

@@ -59,7 +59,7 @@ func (s *Service) listDeadLetters() *op.Operation {
 		Description: "Lists the rows that a pipeline with dlq could not deliver, oldest first, with cause, origin and counts by code.",
 		Positional:  []string{"pipeline"}, Example: "penstock dlq list orders",
 	}, func(ctx context.Context, call *op.Call, in listLettersArguments) (*letterList, error) {
-		after, err := position(in.Cursor, 0)
+		after, err := pageStart(in.Cursor, 0)
 		if err != nil {
 			return nil, err
 		}
@@ -198,7 +198,6 @@ func (l *letterList) Show(screen *op.Screen) {
 	for _, code := range slices.Sorted(maps.Keys(l.Counts)) {
 		summary = append(summary, fmt.Sprintf("%s: %s", code, op.Number(l.Counts[code])))
 	}
-	if screen.Line("%s", strings.Join(summary, "; ")); l.Cursor != "" {
-		screen.Line("More: add --cursor %s", l.Cursor)
-	}
+	screen.Line("%s", strings.Join(summary, "; "))
+	showMore(screen, l.Cursor)
 }

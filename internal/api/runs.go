@@ -7,118 +7,10 @@ import (
 	"time"
 
 	"github.com/penstock-io/penstock/connector"
-	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/access"
-	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/op"
 	"github.com/penstock-io/penstock/internal/store"
 )
-
-// runResult is a run or, without an id, the findings that kept one from starting.
-type runResult struct {
-	*RunView
-	*TemplateUse
-	// ChangeID is set if the caller asked by the request that has led to it.
-	ChangeID string `json:"change_id,omitempty"`
-	reported
-}
-
-// RunView is a run as callers see it. It is exported so that JSON can fill it in where it is embedded.
-type RunView struct {
-	RunID      string         `json:"run_id"`
-	Pipeline   string         `json:"pipeline"`
-	State      store.RunState `json:"state"`
-	StartedAt  time.Time      `json:"started_at"`
-	FinishedAt time.Time      `json:"finished_at,omitzero"`
-	Totals     engine.Counts  `json:"summary"`
-	Streams    []store.Stream `json:"streams"`
-	Error      *fault.Error   `json:"error"`
-	// Revision is the deployed one that it ran, and Log its recent lines, which only get_run gives.
-	Revision int             `json:"revision,omitempty"`
-	Log      []store.LogLine `json:"log,omitempty"`
-	// Cursor is where get_run goes on with the streams that did not fit.
-	Cursor string `json:"cursor,omitempty"`
-}
-
-func viewOf(run *store.Run, firstStream, budget int) *RunView {
-	view := &RunView{RunID: run.ID, Pipeline: run.Pipeline, State: run.State, StartedAt: run.StartedAt, Totals: run.Totals(), Error: run.Error, Revision: run.Revision}
-	if run.State.Ended() {
-		view.FinishedAt = run.UpdatedAt
-	}
-	var more bool
-	if view.Streams, more = op.Fit(run.Streams[min(firstStream, len(run.Streams)):], budget); more {
-		view.Cursor = strconv.Itoa(firstStream + len(view.Streams))
-	}
-	return view
-}
-
-func resultOf(run *store.Run, firstStream int) *runResult {
-	result := &runResult{RunView: viewOf(run, firstStream, op.ResultBytes/2), reported: report(run.Findings, op.ResultBytes/4)}
-	result.Truncated = result.Truncated || result.Cursor != ""
-	return result
-}
-
-func latestLines(log []store.LogLine, budget int) []store.LogLine {
-	for len(op.Marshal(log)) > budget {
-		log = log[1:]
-	}
-	return log
-}
-
-func (r *runResult) Summary() any {
-	if r.RunView == nil {
-		return engine.Counts{}
-	}
-	return r.Totals
-}
-
-func (r *runResult) Show(screen *op.Screen) {
-	if r.show(screen); r.RunView == nil {
-		return
-	}
-	if len(r.Streams) > 0 {
-		rows := [][]string{{"STREAM", "STATE", "READ", "WRITTEN", "FILTERED", "DEAD", "WRITE", "GUARANTEE"}}
-		for _, s := range r.Streams {
-			rows = append(rows, []string{labelOf(s.Name, s.Sink), string(s.State), op.Number(s.Read), op.Number(s.Written), op.Number(s.Filtered), op.Number(s.DeadLettered), string(s.Write), string(s.Guarantee)})
-		}
-		screen.Table(rows)
-	}
-	for _, s := range r.Streams {
-		if s.Error != nil && (r.Error == nil || !r.Error.Same(s.Error)) {
-			screen.Problem(s.Error)
-		}
-	}
-	for _, line := range r.Log {
-		screen.Line("%s  %s", line.At.Local().Format(time.DateTime), line.Message)
-	}
-	if r.Cursor != "" {
-		screen.Line("More streams: penstock runs get %s --cursor %s", r.RunID, r.Cursor)
-	}
-	if !r.State.Ended() {
-		screen.Line("%s is %s: %s read so far", r.RunID, r.State, plural(r.Totals.Read, "row"))
-		return
-	}
-	screen.Line("%s %s in %s: %s written", r.RunID, r.State, r.took(), plural(r.Totals.Written, "row"))
-}
-
-func (v *RunView) took() string {
-	if !v.State.Ended() {
-		return ""
-	}
-	return v.FinishedAt.Sub(v.StartedAt).Round(time.Millisecond).String()
-}
-
-// position reads a cursor; without one it returns start.
-func position(cursor string, start int64) (int64, error) {
-	if cursor == "" {
-		return start, nil
-	}
-	at, err := strconv.ParseUint(cursor, 10, strconv.IntSize-2)
-	if err != nil {
-		return 0, fault.New(fault.InvalidArgument, "%s is not a cursor", fault.Quote(cursor)).Suggest("Pass the cursor of the previous page as it was given.")
-	}
-	return int64(at), nil
-}
 
 type runIDArgument struct {
 	RunID string `json:"run_id" required:"true" doc:"From run_pipeline or list_runs; get_run also takes a change_id."`
@@ -138,7 +30,7 @@ func (s *Service) getRun() *op.Operation {
 		Description: "Gives a run's state, counts, error and recent log, after waiting a while for it to end.",
 		Positional:  []string{"run_id"}, Example: "penstock runs get run_abc --wait 60",
 	}, func(ctx context.Context, call *op.Call, in getRunArguments) (*runOrChange, error) {
-		first, err := position(in.Cursor, 0)
+		first, err := pageStart(in.Cursor, 0)
 		if err != nil {
 			return nil, err
 		}
@@ -231,7 +123,7 @@ func (s *Service) listRuns() *op.Operation {
 		Positional:  []string{"pipeline"}, Example: "penstock runs list --state failed",
 	}, func(ctx context.Context, call *op.Call, in listRunsArguments) (*runList, error) {
 		const streamBytes = 1000
-		before, err := position(in.Cursor, math.MaxInt64)
+		before, err := pageStart(in.Cursor, math.MaxInt64)
 		if err != nil {
 			return nil, err
 		}
@@ -279,7 +171,6 @@ func (l *runList) Show(screen *op.Screen) {
 		}
 		rows = append(rows, []string{run.RunID, run.Pipeline, string(run.State), run.StartedAt.Local().Format(time.DateTime), run.took(), op.Number(run.Totals.Written), code})
 	}
-	if screen.Table(rows); l.Truncated {
-		screen.Line("More: add --cursor %s", l.Cursor)
-	}
+	screen.Table(rows)
+	showMore(screen, l.Cursor)
 }

@@ -104,7 +104,7 @@ func (s *Service) changeTemplate(ctx context.Context, call *op.Call, id, config 
 		return nil
 	})
 	// An approval is spent with a write to its own store, so that must come first.
-	if err == nil && s.registry != nil && call.Change != "" {
+	if err == nil && s.templateStore != nil && call.Change != "" {
 		err = s.store.Change(ctx, func(*store.Tx) error { return nil })
 	}
 	if err != nil {

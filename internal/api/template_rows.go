@@ -80,7 +80,7 @@ func (s *Service) listTemplateRows() *op.Operation {
 		Description: "Gives each stream's status, tags, hierarchy, read, write, params and last run, and what a selection would run, pull in or block. Needs no param values.",
 		Positional:  []string{"id"}, Example: "penstock templates rows shop --sink warehouse --tags core",
 	}, func(ctx context.Context, call *op.Call, in rowsArguments) (*rowList, error) {
-		first, err := position(in.Cursor, 0)
+		first, err := pageStart(in.Cursor, 0)
 		if err != nil {
 			return nil, err
 		}
@@ -214,7 +214,6 @@ func (l *rowList) Show(screen *op.Screen) {
 	if l.RunSetSize > len(l.RunSet) {
 		screen.Line("%s would run in all.", plural(int64(l.RunSetSize), "stream"))
 	}
-	if l.show(screen); l.Cursor != "" {
-		screen.Line("More: add --cursor %s", l.Cursor)
-	}
+	l.show(screen)
+	showMore(screen, l.Cursor)
 }

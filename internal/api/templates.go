@@ -118,10 +118,6 @@ func shownValue(p spec.Param, longest int) json.RawMessage {
 	return value
 }
 
-type cursorArgument struct {
-	Cursor string `json:"cursor" doc:"From the previous page."`
-}
-
 type templateList struct {
 	Templates []templateView `json:"templates"`
 	Truncated bool           `json:"truncated,omitempty"`
@@ -137,7 +133,7 @@ func (s *Service) listTemplates() *op.Operation {
 		Example:     "penstock templates list",
 	}, func(ctx context.Context, call *op.Call, in cursorArgument) (*templateList, error) {
 		const longest = 300
-		first, err := position(in.Cursor, 0)
+		first, err := pageStart(in.Cursor, 0)
 		if err != nil {
 			return nil, err
 		}
@@ -179,9 +175,8 @@ func (l *templateList) Show(screen *op.Screen) {
 	for _, t := range l.Templates {
 		rows = append(rows, []string{t.ID, t.Kind, string(t.Status), t.channelText(), strings.Join(t.Params.Keys(), ", ")})
 	}
-	if screen.Table(rows); l.Cursor != "" {
-		screen.Line("More: add --cursor %s", l.Cursor)
-	}
+	screen.Table(rows)
+	showMore(screen, l.Cursor)
 }
 
 type getTemplateArguments struct {
@@ -206,7 +201,7 @@ func (s *Service) getTemplate() *op.Operation {
 		Positional:  []string{"id"}, Example: "penstock templates get shop --version newest",
 	}, func(ctx context.Context, call *op.Call, in getTemplateArguments) (*templateDetail, error) {
 		const longest = 1000
-		first, err := position(in.Cursor, 0)
+		first, err := pageStart(in.Cursor, 0)
 		if err != nil {
 			return nil, err
 		}
@@ -246,7 +241,6 @@ func (d *templateDetail) Show(screen *op.Screen) {
 		screen.Line("%s  %s of version %d", clockText(launch.At), launch.Action, launch.Version)
 	}
 	screen.Line("")
-	if screen.Document(d.Config); d.Cursor != "" {
-		screen.Line("More: add --cursor %s", d.Cursor)
-	}
+	screen.Document(d.Config)
+	showMore(screen, d.Cursor)
 }

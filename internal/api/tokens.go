@@ -185,7 +185,7 @@ func (s *Service) listTokens() *op.Operation {
 		Scope:       access.WorkspaceAdmin,
 		Description: "Lists whose tokens the store has, with their roles and expiry.", Example: "penstock tokens list",
 	}, func(ctx context.Context, _ *op.Call, in cursorArgument) (*tokenList, error) {
-		first, err := position(in.Cursor, 0)
+		first, err := pageStart(in.Cursor, 0)
 		if err != nil {
 			return nil, err
 		}
@@ -219,7 +219,6 @@ func (l *tokenList) Show(screen *op.Screen) {
 	for _, t := range l.Tokens {
 		rows = append(rows, []string{t.Name, string(t.Role), t.Tenant, strings.Join(t.Connections, ","), t.State, clockText(t.CreatedAt), t.expiry()})
 	}
-	if screen.Table(rows); l.Truncated {
-		screen.Line("More: add --cursor %s", l.Cursor)
-	}
+	screen.Table(rows)
+	showMore(screen, l.Cursor)
 }

@@ -27,7 +27,7 @@ func (s *Service) Open(workspace op.Workspace) error {
 	}
 	if workspace.TemplateStore != "" {
 		var err error
-		if s.registry, err = store.New(workspace.Dir, workspace.TemplateStore); err != nil {
+		if s.templateStore, err = store.New(workspace.Dir, workspace.TemplateStore); err != nil {
 			return err
 		}
 	}
@@ -72,8 +72,8 @@ func (s *Service) Close() error {
 	if runs != nil {
 		err = runs.Close()
 	}
-	if s.registry != nil {
-		err = errors.Join(err, s.registry.Close())
+	if s.templateStore != nil {
+		err = errors.Join(err, s.templateStore.Close())
 	}
 	return err
 }
@@ -134,7 +134,7 @@ func (s *Service) runs(call *op.Call) (*supervisor.Supervisor, *store.Store, err
 
 func (s *Service) policy(author *store.Definition, operator *spec.Operator, records *store.Store) *trust.Policy {
 	policy := &trust.Policy{Trusted: author.Trusted, Remote: author.Remote, Allow: s.allow, Reserved: operator.Reserved(s.catalog(), s.workspace.Dir)}
-	for _, name := range slices.Concat(records.Files(), cmp.Or(s.registry, records).Files(), s.workspace.Private, []string{spec.OperatorFile, store.Folder}) {
+	for _, name := range slices.Concat(records.Files(), cmp.Or(s.templateStore, records).Files(), s.workspace.Private, []string{spec.OperatorFile, store.Folder}) {
 		policy.Private = append(policy.Private, trust.PlaceAt(s.workspace.Dir, name))
 	}
 	// Whoever could write there could run code.

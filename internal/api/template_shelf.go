@@ -18,8 +18,8 @@ import (
 
 // templates returns the store that holds them.
 func (s *Service) templates(call *op.Call) (*store.Store, error) {
-	if s.registry != nil {
-		return s.registry, nil
+	if s.templateStore != nil {
+		return s.templateStore, nil
 	}
 	_, records, err := s.runs(call)
 	return records, err

@@ -34,9 +34,7 @@ func (r *inspection) Show(screen *op.Screen) {
 	} else {
 		r.showList(screen)
 	}
-	if r.Cursor != "" {
-		screen.Line("More: add --cursor %s", r.Cursor)
-	}
+	showMore(screen, r.Cursor)
 }
 
 func (r *inspection) showList(screen *op.Screen) {
