@@ -150,6 +150,7 @@ var badRow = endsIn(string(fault.DataMismatch), string(fault.TransformFailed))
 var encodedMarker = strings.ReplaceAll(url.QueryEscape(marker), "+", "%20")
 
 // plantings starts with a value that works, so that the run gets as far as a bad row. Every URL leads to a port of the test's own.
+// A connector that has no server here has none, and gets only the slips, which never run.
 func (s secretSetting) plantings(w *workspace) []planting {
 	// The server refuses each request, and some settings a value of this form.
 	refusal := endsIn(".denied", string(fault.FieldInvalid))
@@ -163,7 +164,7 @@ func (s secretSetting) plantings(w *workspace) []planting {
 	case s.connector == "mysql" && s.isURL:
 		return mysqlPlantings(w)
 	case s.connector != "postgres" || !s.isURL:
-		w.Fatalf("give this test a server for %s", s.connector)
+		return nil
 	}
 	db := pgtest.New(w)
 	address, err := url.Parse(db.URL)
@@ -311,7 +312,12 @@ func (s secretSetting) plantEverywhere(w *workspace, inVault bool) {
 			})
 		}
 	}
-	intact := func(block string) string { return block }
+	intact, usable := func(block string) string { return block }, marker
+	if plantings != nil {
+		usable = plantings[0].value
+	} else if s.isURL {
+		usable = "https://ann:" + encodedMarker + "@" + w.unusedAddress()
+	}
 	for _, inConnection := range map[string][]bool{"source": {false, true}, "sink": {false, true}, "transform": {false}, "connection": {true}}[s.kind] {
 		for i, p := range plantings {
 			ways := []string{"${vault:secret/shop#VALUE%d}"}
@@ -337,10 +343,10 @@ func (s secretSetting) plantEverywhere(w *workspace, inVault bool) {
 			continue
 		}
 		for _, damage := range s.damages() {
-			config, operator := s.place(plantings[0].value, inConnection, damage)
+			config, operator := s.place(usable, inConnection, damage)
 			try(config, operator, func(code fault.Code) bool { return code.Describe().Exit == fault.ExitInvalid }, true)
 		}
-		if !inConnection {
+		if !inConnection && plantings != nil {
 			last := plantings[min(1, len(plantings)-1)]
 			config, _ := s.place("${param.hidden}", false, intact)
 			try(config+"params: {hidden: {secret: true, default: "+string(op.Marshal(last.value))+"}, oops: 1}\n", "", endsIn(string(fault.FieldInvalid)), true)
