@@ -277,3 +277,20 @@ func TestAnAppendWhoseServerDiesAtItsCommitIsNotRepeated(t *testing.T) {
 	db.Exec("select pg_terminate_backend(pid)" + sleepers)
 	w.refused(w.parse(w.serve().rest("get_run", arguments{"run_id": id, "wait": 60}).text), fault.SinkUnsettled)
 }
+
+func TestTheListShowsACopyThatNeedsAResyncAndNoOneIsToldToDropASlotInUse(t *testing.T) {
+	m := newMirror(t, "")
+	server := m.serve()
+	a := server.operator()
+	a.install(m.config)
+	m.keepsUp()
+	m.lacks(a.call("inspect", nil).text, "resync")
+	m.source.Exec("alter table t add tier int default 6")
+	m.keepsUp()
+	m.until("the list has it", func() bool { return strings.Contains(a.call("inspect", nil).text, `"need_resync":1`) })
+	m.contains(a.call("inspect", nil).text, `"needs_resync":{"code":"source.needs_resync"`)
+	m.sink.Exec("alter table t add check (v <> 'bad')")
+	m.source.Exec("insert into t (v) values ('bad')")
+	server.becomes("failed")
+	m.lacks(a.call("inspect", arguments{"pipeline": "p"}).text, "pg_drop_replication_slot")
+}

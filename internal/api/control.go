@@ -14,7 +14,7 @@ import (
 func (s *Service) served(call *op.Call) (*supervisor.Supervisor, *store.Store, error) {
 	if !s.serving {
 		return nil, nil, fault.New(fault.Unavailable, "this needs a running server, and no address of one was given").
-			Suggest("Start penstock serve, and give its address with --api-address.")
+			Suggest("Have the operator start penstock serve, and give its address to this command or MCP server with --api-address. Until then, list_runs and get_run show what has run and failed.")
 	}
 	return s.runs(call)
 }

@@ -43,6 +43,8 @@ type PipelineView struct {
 	NextRetry time.Time        `json:"next_retry,omitzero"`
 	NextRun   time.Time        `json:"next_run,omitzero"`
 	Lag       *float64         `json:"lag_seconds,omitempty"`
+	// Stale says why the copy of some stream may be wrong until a resync.
+	Stale *fault.Error `json:"needs_resync,omitempty"`
 }
 
 // PipelineDetail is what only a look at one pipeline gives.
@@ -105,6 +107,11 @@ func viewOfPipeline(status *supervisor.Status) *PipelineView {
 		Revision: status.Revision, LastError: status.Problem, NextRetry: status.NextRetry, NextRun: status.NextTick}
 	if status.Lag != nil {
 		view.Lag = new(status.Lag.Round(time.Millisecond).Seconds())
+	}
+	for _, warning := range cmp.Or(status.Run, &store.Run{}).Findings {
+		if warning.Code == fault.SourceStale {
+			view.Stale = cmp.Or(view.Stale, warning)
+		}
 	}
 	return view
 }
@@ -180,7 +187,9 @@ func (s *Service) inspectOne(ctx context.Context, call *op.Call, records *store.
 		finding.Severity = fault.SeverityWarning
 	}
 	cut := result.Truncated
-	result.reported = report(append(findings, slices.DeleteFunc(slices.Clone(run.Findings), isDrift)...), op.ResultBytes/8)
+	// A deployed pipeline will run again, so its slot must stay. The streams say what that retains.
+	findings = append(findings, slices.DeleteFunc(slices.Clone(run.Findings), func(w *fault.Error) bool { return isDrift(w) || w.Code == fault.SourceSlot })...)
+	result.reported = report(findings, op.ResultBytes/8)
 	var more bool
 	if result.Streams, more = op.Fit(streams[min(firstStream, len(streams)):], max(op.ResultBytes-len(op.Marshal(result)), op.ResultBytes/4)); more {
 		result.Cursor = strconv.Itoa(firstStream + max(len(result.Streams), 1))

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"time"
@@ -19,10 +20,14 @@ func (r *inspection) Summary() any {
 	var summary struct {
 		Pipelines int `json:"pipelines"`
 		Unhealthy int `json:"unhealthy"`
+		Stale     int `json:"need_resync,omitempty"`
 	}
 	for _, view := range r.Pipelines {
 		if summary.Pipelines++; !view.Healthy {
 			summary.Unhealthy++
+		}
+		if view.Stale != nil {
+			summary.Stale++
 		}
 	}
 	return summary
@@ -45,8 +50,8 @@ func (r *inspection) showList(screen *op.Screen) {
 	rows := [][]string{{"PIPELINE", "STATE", "REVISION", "LAG", "NEXT RUN", "ERROR"}}
 	for _, p := range r.Pipelines {
 		code := ""
-		if p.LastError != nil {
-			code = string(p.LastError.Code)
+		if problem := cmp.Or(p.LastError, p.Stale); problem != nil {
+			code = string(problem.Code)
 		}
 		rows = append(rows, []string{p.Pipeline, string(p.State), strconv.Itoa(p.Revision), lagText(p.Lag), clockText(p.NextRun), code})
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/expression"
 	"github.com/penstock-io/penstock/internal/op"
 	"github.com/penstock-io/penstock/internal/spec"
 )
@@ -57,6 +58,7 @@ func (s *Service) llmsText() string {
 			fmt.Fprintf(&text, "- `%s`: %s\n", operation.Name, operation.Description)
 		}
 	}
+	fmt.Fprintf(&text, "\n## Functions of expressions\n\n%s.\n", strings.Join(expression.Functions(), ", "))
 	listSettings(&text, "Sources", s.describedCatalog().Sources)
 	listSettings(&text, "Transforms", s.describedCatalog().Transforms)
 	listSettings(&text, "Sinks", s.describedCatalog().Sinks)

@@ -27,7 +27,7 @@ export function list() {
         ? table("Pipelines", pipelines, [
           ["Pipeline", (p) => h("a", { href: link("pipelines", p.pipeline) }, p.pipeline)],
           ["State", (p) => badge(p.state)],
-          ["Last error", (p) => p.last_error?.message],
+          ["Last error", (p) => (p.last_error ?? p.needs_resync)?.message],
           ["Next", next],
           ["Lag", (p) => duration(p.lag_seconds), "number"],
           ["Revision", (p) => p.revision, "number"],
