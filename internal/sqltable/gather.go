@@ -14,22 +14,19 @@ const (
 	mostGathered = 8 << 20
 )
 
-// Changes are gathered for so long, so that small transactions share a batch: briefly once they are fresh.
-const (
-	LingerFresh  = 20 * time.Millisecond
-	LingerBehind = 100 * time.Millisecond
-)
-
 // Gatherer collects the changes of a log into a batch for each table.
 type Gatherer struct {
-	Out connector.Output
-	// Since is when the first row after the last checkpoint came, or zero.
-	Since time.Time
-
+	Pace
+	out   connector.Output
 	feeds []*Feed
 	lanes map[string]*lane
 	// gathered counts the bytes not yet emitted.
 	gathered int
+}
+
+// NewGatherer emits to out.
+func NewGatherer(out connector.Output) Gatherer {
+	return Gatherer{Pace: Pace{advancedAt: time.Now(), pause: shortestPause}, out: out, lanes: map[string]*lane{}}
 }
 
 // Feed is one table's part of a Gatherer.
@@ -50,9 +47,6 @@ type lane struct{ last *Feed }
 
 // Add makes a table's feed.
 func (g *Gatherer) Add(object *record.Object, needs connector.Needs) *Feed {
-	if g.lanes == nil {
-		g.lanes = map[string]*lane{}
-	}
 	if needs.Target == "" || g.lanes[needs.Target] == nil {
 		g.lanes[needs.Target] = &lane{}
 	}
@@ -78,8 +72,8 @@ func (g *Gatherer) Ready(t *Feed, schema *record.Schema) error {
 	if t.Batch == nil {
 		t.start(schema)
 	}
-	if g.Since.IsZero() {
-		g.Since = time.Now()
+	if g.gatheredAt.IsZero() {
+		g.gatheredAt = time.Now()
 	}
 	return nil
 }
@@ -123,7 +117,7 @@ func (g *Gatherer) emit(t *Feed) error {
 	}
 	g.gathered -= t.bytes
 	t.Batch, t.bytes, t.emitted, t.Ahead = nil, 0, batch.Schema, true
-	return g.Out.Emit(batch)
+	return g.out.Emit(batch)
 }
 
 // EmitAll emits all that is gathered.

@@ -13,11 +13,8 @@ import (
 )
 
 const (
-	// A stream without changes advances after a pause. Storing that writes to the log if the sink is in the same
-	// server, so the pause grows for as long as the log has nothing else.
-	shortestPause, longestPause = time.Second, 10 * time.Minute
-	// An idle read says so this often, if it has lately heard from the server.
-	idleEvery, lately = 500 * time.Millisecond, 5 * time.Second
+	// An idle read says so only if it has lately heard from the server.
+	lately = 5 * time.Second
 	// countEvery is how often a read that follows tells of the zero dates that it has met.
 	countEvery = time.Minute
 )
@@ -39,11 +36,10 @@ type follower struct {
 	transaction
 	// altered says that the catalog may have changed, and stirred that others have written since the last advance.
 	altered, stirred bool
-	// advanced is the place that every stream was last given, at advancedAt.
-	advanced                              place
-	advancedAt, checkpointedAt, countedAt time.Time
-	pause                                 time.Duration
-	warnedOfStatements                    bool
+	// advanced is the place that every stream was last given.
+	advanced           place
+	countedAt          time.Time
+	warnedOfStatements bool
 }
 
 // feed is one table's part of a follower.
@@ -59,7 +55,7 @@ type feed struct {
 }
 
 func (k *capture) newFollower(tables []*capturedTable, end place) *follower {
-	f := &follower{capture: k, Gatherer: sqltable.Gatherer{Out: k.out}, named: map[tableName]*feed{}, end: end, pause: shortestPause, advancedAt: time.Now()}
+	f := &follower{capture: k, Gatherer: sqltable.NewGatherer(k.out), named: map[tableName]*feed{}, end: end}
 	for _, t := range tables {
 		f.feeds = append(f.feeds, &feed{capturedTable: t, Feed: f.Add(&t.Object, t.needs)})
 		f.named[k.conn.folded(t.table.name)] = f.feeds[len(f.feeds)-1]
@@ -102,7 +98,7 @@ func (f *follower) follow(ctx context.Context) (err error) {
 }
 
 func (f *follower) receive(ctx context.Context) error {
-	event, err := f.wire.next(ctx, pick(f.Since.IsZero(), 100*time.Millisecond, sqltable.LingerFresh/4))
+	event, err := f.wire.next(ctx, f.Wait())
 	if event == nil {
 		return err
 	}
@@ -131,12 +127,9 @@ func (f *follower) between(ctx context.Context) error {
 		f.count()
 	}
 	switch {
-	case now.Sub(f.advancedAt) >= pick(f.stirred, shortestPause, f.pause) && f.reached.compare(f.advanced) > 0:
-		f.pause = pick(f.stirred, shortestPause, min(4*f.pause, longestPause))
+	case f.reached.compare(f.advanced) > 0 && f.Advances(now, f.stirred):
 		return f.checkpoint(true)
-	case !f.Since.IsZero() && now.Sub(f.Since) >= pick(f.caughtUp(), sqltable.LingerFresh, sqltable.LingerBehind):
-		return f.checkpoint(false)
-	case f.caughtUp() && f.Since.IsZero() && now.Sub(f.checkpointedAt) >= idleEvery && now.Sub(f.wire.heard) < lately:
+	case f.Lingered(now, f.caughtUp()), f.caughtUp() && f.Idle(now) && now.Sub(f.wire.heard) < lately:
 		return f.checkpoint(false)
 	}
 	return nil
@@ -197,8 +190,8 @@ func (f *follower) checkpoint(every bool) error {
 		}
 		positions[t.Name] = t.at.text()
 	}
-	if f.Since, f.checkpointedAt = (time.Time{}), time.Now(); every {
-		f.advanced, f.advancedAt, f.stirred = f.reached, time.Now(), false
+	if f.Checkpointed(every); every {
+		f.advanced, f.stirred = f.reached, false
 	}
 	if f.Sync == nil {
 		return nil

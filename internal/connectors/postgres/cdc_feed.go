@@ -24,7 +24,7 @@ type feed struct {
 }
 
 func (k *capture) newFollower() *follower {
-	f := &follower{capture: k, Gatherer: sqltable.Gatherer{Out: k.out}, feeds: map[uint32]*feed{}}
+	f := &follower{capture: k, Gatherer: sqltable.NewGatherer(k.out), feeds: map[uint32]*feed{}}
 	for _, t := range k.wanted {
 		f.feeds[t.ID] = &feed{capturedTable: t, Feed: f.Add(&t.Object, t.needs)}
 	}

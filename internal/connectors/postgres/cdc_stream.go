@@ -19,13 +19,11 @@ import (
 
 const (
 	freshWithin = time.Second
-	// A stream without changes advances after a pause. Storing that writes to the log if the sink is in the same
-	// cluster, so the pause grows for as long as the log moves by less than a stride.
-	shortestPause, longestPause = time.Second, 10 * time.Minute
-	stride                      = 1 << 20
-	reviewEvery                 = 3 * time.Second
-	// An idle read says so this often, if it has lately heard from the server, which is asked at least every ten seconds.
-	idleEvery, lately = 500 * time.Millisecond, 12 * time.Second
+	// stride is how far the log must move to be busy. A sink in the same cluster moves it a little with each position.
+	stride      = 1 << 20
+	reviewEvery = 3 * time.Second
+	// An idle read says so only if it has lately heard from the server, which is asked at least every ten seconds.
+	lately = 12 * time.Second
 )
 
 // follower turns the log into batches and checkpoints.
@@ -42,12 +40,9 @@ type follower struct {
 	commit pglogrepl.LSN
 	change record.Change
 	fresh  bool
-	// advanced is the place that every stream was last given, at advancedAt.
-	advanced       pglogrepl.LSN
-	advancedAt     time.Time
-	pause          time.Duration
-	nextReview     time.Time
-	checkpointedAt time.Time
+	// advanced is the place that every stream was last given.
+	advanced   pglogrepl.LSN
+	nextReview time.Time
 }
 
 // stream reads the wanted tables' changes up to end, or on and on if the run follows.
@@ -59,7 +54,7 @@ func (k *capture) stream(ctx context.Context, end pglogrepl.LSN) error {
 	}
 	defer k.hangUp(ctx, pg)
 	f := k.newFollower()
-	f.reached, f.end, f.advanced, f.advancedAt, f.pause = from, end, from, time.Now(), shortestPause
+	f.reached, f.end, f.advanced = from, end, from
 	if f.wire, err = startWire(ctx, pg, k.slot.name, from); err != nil {
 		return err
 	}
@@ -127,12 +122,8 @@ func (f *follower) run(ctx context.Context) error {
 
 func (f *follower) receive(ctx context.Context) error {
 	const dataHeader = 25
-	wait := 100 * time.Millisecond
-	if !f.Since.IsZero() {
-		wait = sqltable.LingerFresh / 4
-	}
 	f.wire.behind = !f.caughtUp()
-	message, err := f.wire.next(ctx, wait)
+	message, err := f.wire.next(ctx, f.Wait())
 	switch {
 	case err != nil:
 		return err
@@ -203,25 +194,16 @@ func (f *follower) between(ctx context.Context) error {
 	if !f.level && f.reached >= f.end {
 		return f.arrive()
 	}
-	now, linger, pause := time.Now(), sqltable.LingerBehind, f.pause
-	if f.caughtUp() {
-		linger = sqltable.LingerFresh
-	}
+	now := time.Now()
 	busy := f.reached-f.advanced >= stride || pglogrepl.LSN(f.reporter.lastChange.Load()) > f.advanced
-	if busy {
-		pause = shortestPause
-	}
 	switch {
-	case f.reached > f.advanced && now.Sub(f.advancedAt) >= pause:
-		if f.pause = min(4*pause, longestPause); busy {
-			f.pause = shortestPause
-		}
+	case f.reached > f.advanced && f.Advances(now, busy):
 		return f.checkpoint(true)
-	case !f.Since.IsZero() && now.Sub(f.Since) >= linger:
+	case f.Lingered(now, f.caughtUp()):
 		return f.checkpoint(false)
 	case f.level && now.After(f.nextReview):
 		return f.review(ctx)
-	case f.caughtUp() && f.Since.IsZero() && now.Sub(f.checkpointedAt) >= idleEvery && now.Sub(f.wire.heard) < lately:
+	case f.caughtUp() && f.Idle(now) && now.Sub(f.wire.heard) < lately:
 		return f.checkpoint(false)
 	}
 	return nil
@@ -266,8 +248,8 @@ func (f *follower) checkpoint(every bool) error {
 			positions[t.Name] = t.at.text()
 		}
 	}
-	if f.Since, f.checkpointedAt = (time.Time{}), time.Now(); every {
-		f.advanced, f.advancedAt = f.reached, time.Now()
+	if f.Checkpointed(every); every {
+		f.advanced = f.reached
 	}
 	if f.Sync == nil {
 		return nil
