@@ -42,6 +42,15 @@ type Statement struct {
 	Values []string
 }
 
+// Around binds it. The values go as text, for the server to read in the cursor's type.
+func (s Statement) Around(own Query) Query {
+	query := Query{SQL: s.SQL, Arguments: slices.Clone(own.Arguments)}
+	for _, value := range s.Values {
+		query.Arguments = append(query.Arguments, Argument{record.String, value})
+	}
+	return query
+}
+
 // Mark is what the database says of a row's cursor. A statement gives Value, Tie, Measure and Future, in this order.
 type Mark struct {
 	// Value is UTF-8 that stands for it exactly, or nil for NULL.

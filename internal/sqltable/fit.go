@@ -42,8 +42,8 @@ func spellsBool(values *record.Column, row int) bool {
 	return values.IsNull(row) || string(values.Bytes(row)) == "true" || string(values.Bytes(row)) == "false"
 }
 
-// Check adds to misfits each row with a value that fails the test.
-func Check(misfits []Misfit, values *record.Column, flaw string, fits func(row int) bool) []Misfit {
+// AddMisfits adds to misfits each row with a value that fails the test.
+func AddMisfits(misfits []Misfit, values *record.Column, flaw string, fits func(row int) bool) []Misfit {
 	for row := range values.Len() {
 		if !values.IsNull(row) && !fits(row) {
 			misfits = append(misfits, Misfit{Row: row, Flaw: flaw})

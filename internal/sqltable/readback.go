@@ -9,8 +9,8 @@ import (
 	"github.com/penstock-io/penstock/record"
 )
 
-// Readable is a Database whose tables can be read back.
-type Readable interface {
+// ReadBacker is a Database whose tables can be read back.
+type ReadBacker interface {
 	// ReadBack is a Session's Describe, without its lock.
 	ReadBack(ctx context.Context, name string) (*Table, Reader, error)
 }
@@ -42,7 +42,7 @@ type stored struct {
 }
 
 func (s *sink) ReadBack(ctx context.Context, request connector.OpenRequest, stream record.Object) (connector.Stored, error) {
-	database, able := s.database.(Readable)
+	database, able := s.database.(ReadBacker)
 	if !able {
 		return nil, fault.New(fault.VerifyUnsupported, "this database cannot be read back")
 	} else if s.settings.JSONColumn != "" || s.settings.DeleteMarker != nil {
@@ -63,15 +63,9 @@ func (s *stored) Target() connector.Target {
 
 // columnFor finds where a column of the rows is. Until a run has renamed it, that is under its old name.
 func (s *stored) columnFor(name string) (_ Column, found bool) {
-	name = s.settings.renamed(name)
-	place, found := s.place(name)
-	for _, rename := range s.settings.Renames {
-		if !found && rename.Value == name {
-			place, found = s.place(rename.Key)
-		}
-	}
+	place, found := s.placeBeforeRenames(name)
 	if !found {
-		return Column{Name: name}, false
+		return Column{Name: s.settings.renamed(name)}, false
 	}
 	return s.table.Columns[place], true
 }

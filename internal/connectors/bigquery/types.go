@@ -99,7 +99,9 @@ func (t columnType) digits() (whole, scale int) {
 
 func (t columnType) Fit(field record.Field, values *record.Column) (record.Column, []sqltable.Misfit) {
 	stored, misfits := sqltable.Convert(field, values, t.holds)
-	check := func(flaw string, fits func(row int) bool) { misfits = sqltable.Check(misfits, &stored, flaw, fits) }
+	check := func(flaw string, fits func(row int) bool) {
+		misfits = sqltable.AddMisfits(misfits, &stored, flaw, fits)
+	}
 	inYears := func(unit int64) {
 		check("is outside the years 1 to 9999, which BigQuery is limited to", func(row int) bool {
 			return stored.Ints[row] >= firstDay*unit && stored.Ints[row] < (lastDay+1)*unit

@@ -23,7 +23,7 @@ func (t *columnType) Fit(field record.Field, given *record.Column) (record.Colum
 	if t.family == durations || t.family == addresses {
 		values, misfits = t.respell(&values)
 	} else if fits := t.test(&values); fits != nil {
-		misfits = sqltable.Check(misfits, &values, "", fits)
+		misfits = sqltable.AddMisfits(misfits, &values, "", fits)
 	}
 	if t.family == documents || t.checksJSON {
 		limits := sqltable.JSONLimits{MostLevels: pick(t.checksJSON, 31, 100), Holds: pick(t.checksJSON, nil, parsedExactly)}

@@ -94,17 +94,9 @@ func (d *cursorDialect) Terms(cursor string, t record.Type, lookback sqltable.Lo
 
 func (d *cursorDialect) Parameter(int) string { return d.parameter }
 
-func (d *cursorDialect) bound(statement sqltable.Statement) sqltable.Query {
-	query := sqltable.Query{SQL: statement.SQL, Arguments: slices.Clone(d.stream.query.Arguments)}
-	for _, value := range statement.Values {
-		query.Arguments = append(query.Arguments, sqltable.Argument{Type: record.String, Text: value})
-	}
-	return query
-}
-
 func (d *cursorDialect) Scan(ctx context.Context, statement sqltable.Statement, take func(*record.Batch, []sqltable.Mark) error) (err error) {
 	marked, fields := *d.stream, slices.Clone(d.stream.schema.Fields)
-	marked.query, marked.cells = d.bound(statement), slices.Clone(marked.cells)
+	marked.query, marked.cells = statement.Around(d.stream.query), slices.Clone(marked.cells)
 	for _, mark := range [][2]string{{"value", "longtext"}, {"tie", "bigint"}, {"measure", "double"}, {"future", "bigint"}} {
 		cell := &cellReader{name: sqltable.OwnPrefix + mark[0], kind: typeNamed(mark[1])}
 		marked.cells, fields = append(marked.cells, cell), append(fields, record.Field{Name: cell.name, Type: cell.kind.holds})
@@ -124,7 +116,7 @@ type warned struct {
 func (w warned) Warn(warning *fault.Error) { w.told.Warn(warning) }
 
 func (d *cursorDialect) Count(ctx context.Context, statement sqltable.Statement) (count int, _ error) {
-	_, err := d.conn.fetch(ctx, d.bound(statement), func(_ []*my.Field, row []byte) error {
+	_, err := d.conn.fetch(ctx, statement.Around(d.stream.query), func(_ []*my.Field, row []byte) error {
 		count = int(my.FixedLengthInt(row[min(1, len(row)):]))
 		return nil
 	})

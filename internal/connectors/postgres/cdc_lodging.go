@@ -8,9 +8,9 @@ import (
 
 // withSlot calls use with the slot that the notes name in this database, as it is now, if they name one.
 func (s *source) withSlot(ctx context.Context, notes connector.Notes, use func(*capture) error) error {
-	c, err := connect(ctx, s.address)
+	c, err := reading.connect(ctx, s.address)
 	if err != nil {
-		return reading.explain(ctx, "connect to PostgreSQL", err)
+		return err
 	}
 	defer c.close()
 	k := &capture{source: s, conn: c, ReadRequest: connector.ReadRequest{Sync: &connector.Sync{Notes: notes}}}

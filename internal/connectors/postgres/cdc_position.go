@@ -116,9 +116,9 @@ FROM pg_catalog.pg_replication_slots s JOIN pg_catalog.pg_stat_replication r ON 
 WHERE s.database = pg_catalog.current_database() AND s.slot_name ~ $1 AND r.write_lsn IS NOT NULL`
 
 func (s *source) Mark(ctx context.Context) (connector.Position, error) {
-	c, err := connect(ctx, s.address)
+	c, err := reading.connect(ctx, s.address)
 	if err != nil {
-		return "", reading.explain(ctx, "connect to PostgreSQL", err)
+		return "", err
 	}
 	defer c.close()
 	m, err := c.mark(ctx)

@@ -43,6 +43,12 @@ func connect(ctx context.Context, address *address) (*conn, error) {
 	return c, nil
 }
 
+// connect gives a failure this end's code.
+func (e end) connect(ctx context.Context, address *address) (*conn, error) {
+	c, err := connect(ctx, address)
+	return c, e.explain(ctx, "connect to PostgreSQL", err)
+}
+
 // begin starts a transaction without taking its snapshot.
 func (c *conn) begin(ctx context.Context, mode string) error {
 	script := "BEGIN " + mode + "; " + textSettings

@@ -133,3 +133,9 @@ func (s *session) provideType(ctx context.Context, ddl []string, field record.Fi
 	}
 	return ddl, nil
 }
+
+type dialect struct{}
+
+func (dialect) Fold(name string) string { return name }
+
+func (dialect) TypeFor(_ *sqltable.Table, field record.Field) string { return typeFor(field) }

@@ -15,9 +15,9 @@ const describedAtOnce = 500
 
 // Discover reads only the catalog, so it waits for no table's lock.
 func (s *source) Discover(ctx context.Context, request connector.DiscoverRequest, visit func(connector.Stream) bool) error {
-	c, err := connect(ctx, s.address)
+	c, err := reading.connect(ctx, s.address)
 	if err != nil {
-		return reading.explain(ctx, "connect to PostgreSQL", err)
+		return err
 	}
 	defer c.close()
 	if request.Selected && s.Query != nil {

@@ -36,11 +36,11 @@ func (t *columnType) Fit(field record.Field, values *record.Column) (record.Colu
 	held, _ := t.holds()
 	stored, misfits := sqltable.Convert(field, values, held)
 	if fits := t.limit(field, &stored); fits != nil {
-		misfits = sqltable.Check(misfits, &stored, "", fits)
+		misfits = sqltable.AddMisfits(misfits, &stored, "", fits)
 	}
 	switch {
 	case held == record.String && field.Native.System != system:
-		misfits = sqltable.Check(misfits, &stored, "has a NUL character, which PostgreSQL text cannot hold",
+		misfits = sqltable.AddMisfits(misfits, &stored, "has a NUL character, which PostgreSQL text cannot hold",
 			func(row int) bool { return bytes.IndexByte(stored.Bytes(row), 0) < 0 })
 	case t.oid == pgtype.JSONBOID && !t.isNative(field):
 		misfits = sqltable.JSONLimits{Type: "jsonb", Drops: "first", NoNUL: true}.Check(misfits, &stored)

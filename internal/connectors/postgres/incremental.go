@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"slices"
 	"strconv"
 
 	"github.com/penstock-io/penstock/connector"
@@ -108,23 +107,14 @@ func (d *cursorDialect) Parameter(n int) string {
 	return "$" + strconv.Itoa(len(d.stream.query.Arguments)+n+1)
 }
 
-// bound sends the values without a type, so that the server reads them in the cursor's.
-func (d *cursorDialect) bound(statement sqltable.Statement) sqltable.Query {
-	query := sqltable.Query{SQL: statement.SQL, Arguments: slices.Clone(d.stream.query.Arguments)}
-	for _, value := range statement.Values {
-		query.Arguments = append(query.Arguments, sqltable.Argument{Type: record.String, Text: value})
-	}
-	return query
-}
-
 func (d *cursorDialect) Scan(ctx context.Context, statement sqltable.Statement, take func(*record.Batch, []sqltable.Mark) error) error {
 	marked := d.stream
-	marked.query = d.bound(statement)
+	marked.query = statement.Around(d.stream.query)
 	return (&reader{conn: d.conn, preview: d.preview, out: sqltable.Unmarker(d.schema, take)}).read(ctx, marked)
 }
 
 func (d *cursorDialect) Count(ctx context.Context, statement sqltable.Statement) (int, error) {
-	types, values := parametersOf(d.bound(statement))
+	types, values := parametersOf(statement.Around(d.stream.query))
 	result := d.conn.pg.ExecParams(ctx, statement.SQL, values, types, nil, nil).Read()
 	if result.Err != nil {
 		return 0, d.stream.explain(ctx, result.Err)

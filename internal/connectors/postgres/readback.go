@@ -15,6 +15,7 @@ import (
 
 // storedTable reads a sink's table back.
 type storedTable struct {
+	dialect
 	sinkDatabase
 	table *sqltable.Table
 	// speller is opened for the first value that only the server can respell.
@@ -23,9 +24,9 @@ type storedTable struct {
 
 // looking runs work in a read-only transaction, on a connection of its own.
 func (d sinkDatabase) looking(ctx context.Context, doing string, work func(*conn) error) error {
-	c, err := connect(ctx, d.address)
+	c, err := writing.connect(ctx, d.address)
 	if err != nil {
-		return writing.explain(ctx, "connect to PostgreSQL", err)
+		return err
 	}
 	defer c.close()
 	if err = c.begin(ctx, "READ ONLY, ISOLATION LEVEL READ COMMITTED"); err == nil {
@@ -49,10 +50,6 @@ func (d sinkDatabase) ReadBack(ctx context.Context, name string) (table *sqltabl
 	})
 	return table, &storedTable{sinkDatabase: d, table: table}, err
 }
-
-func (*storedTable) Fold(name string) string { return name }
-
-func (*storedTable) TypeFor(_ *sqltable.Table, field record.Field) string { return typeFor(field) }
 
 func (s *storedTable) Read(ctx context.Context, out connector.Output) error {
 	return s.looking(ctx, "read "+s.table.Name, func(c *conn) error {

@@ -19,9 +19,9 @@ type rehearsal struct {
 }
 
 func (d sinkDatabase) Rehearse(ctx context.Context, run sqltable.Run) (sqltable.Rehearsal, error) {
-	c, err := connect(ctx, d.address)
+	c, err := writing.connect(ctx, d.address)
 	if err != nil {
-		return nil, writing.explain(ctx, "connect to PostgreSQL", err)
+		return nil, err
 	}
 	r, err := d.newRehearsal(ctx, c, run)
 	if err == nil {

@@ -9,7 +9,6 @@ import (
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/sqltable"
-	"github.com/penstock-io/penstock/record"
 )
 
 // sinkDatabase is the database, as the sink reaches it.
@@ -22,6 +21,7 @@ type sinkDatabase struct {
 
 // session is a run's connection to the sink.
 type session struct {
+	dialect
 	*conn
 	sinkDatabase
 	run     sqltable.Run
@@ -75,9 +75,9 @@ func (d sinkDatabase) Place() string {
 }
 
 func (d sinkDatabase) Open(ctx context.Context, run sqltable.Run) (sqltable.Live, error) {
-	c, err := connect(ctx, d.address)
+	c, err := writing.connect(ctx, d.address)
 	if err != nil {
-		return nil, writing.explain(ctx, "connect to PostgreSQL", err)
+		return nil, err
 	}
 	s := d.newSession(c, run)
 	if err = s.start(ctx); err == nil && !run.Read.Resumes() {
@@ -116,10 +116,6 @@ func (*session) about(ctx context.Context, t *target, err error) error {
 	}
 	return err
 }
-
-func (*session) Fold(name string) string { return name }
-
-func (*session) TypeFor(_ *sqltable.Table, field record.Field) string { return typeFor(field) }
 
 func (s *session) targetOf(table *sqltable.Table) *target {
 	t := s.targets[slices.IndexFunc(s.targets, func(t *target) bool { return t.sql() == table.SQL })]

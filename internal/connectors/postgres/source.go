@@ -43,9 +43,9 @@ type stream struct {
 }
 
 func (s *source) Read(ctx context.Context, request connector.ReadRequest, out connector.Output) error {
-	c, err := connect(ctx, s.address)
+	c, err := reading.connect(ctx, s.address)
 	if err != nil {
-		return reading.explain(ctx, "connect to PostgreSQL", err)
+		return err
 	}
 	defer c.close()
 	if s.Incremental(request) {

@@ -25,13 +25,9 @@ func hasCode(err error, codes ...int32) bool {
 	return ok && slices.Contains(codes, answer.code&0xff)
 }
 
-// end is the codes by which one end of a pipeline reports each kind of failure.
-type end struct{ denied, busy, failed fault.Code }
+type end struct{ sqltable.End }
 
-var (
-	reading = end{fault.SourceDenied, fault.SourceBusy, fault.SourceFailed}
-	writing = end{fault.SinkDenied, fault.SinkConflict, fault.SinkFailed}
-)
+var reading, writing = end{sqltable.Reading}, end{sqltable.Writing}
 
 // explain gives SQLite's errors a code. Doing completes "could not".
 func (e end) explain(ctx context.Context, doing string, err error) error {
@@ -41,13 +37,13 @@ func (e end) explain(ctx context.Context, doing string, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	coded := fault.New(e.failed, "could not %s: %v", doing, err)
+	coded := fault.New(e.Failed, "could not %s: %v", doing, err)
 	switch {
 	case hasCode(err, lib.SQLITE_BUSY, lib.SQLITE_LOCKED):
-		coded.Code = e.busy
+		coded.Code = e.Busy
 		coded.Suggest("Run again when the other program has ended its transaction. With PRAGMA journal_mode=WAL, readers and a writer do not wait for each other.")
 	case hasCode(err, lib.SQLITE_CANTOPEN, lib.SQLITE_READONLY, lib.SQLITE_PERM):
-		coded.Code = e.denied
+		coded.Code = e.Denied
 		coded.At("path").Suggest("Check that the path is a file, and the permissions of the file and its folder.")
 	case hasCode(err, lib.SQLITE_FULL, lib.SQLITE_IOERR):
 		coded.Suggest(sqltable.NeedsRoom)

@@ -124,15 +124,15 @@ func (t *columnType) Fit(field record.Field, values *record.Column) (record.Colu
 	}
 	switch stored.Type {
 	case record.Decimal:
-		misfits = sqltable.Check(misfits, &stored, "", func(row int) bool {
+		misfits = sqltable.AddMisfits(misfits, &stored, "", func(row int) bool {
 			_, _, class := exactNumber(stored.Bytes(row))
 			return class != notExact
 		})
 	case record.String, record.JSON:
-		misfits = sqltable.Check(misfits, &stored, "", func(row int) bool { return survivesAffinity(stored.Bytes(row)) })
+		misfits = sqltable.AddMisfits(misfits, &stored, "", func(row int) bool { return survivesAffinity(stored.Bytes(row)) })
 	case record.Float:
 		if t.strict {
-			misfits = sqltable.Check(misfits, &stored, "", func(row int) bool { return !math.IsNaN(stored.Floats[row]) })
+			misfits = sqltable.AddMisfits(misfits, &stored, "", func(row int) bool { return !math.IsNaN(stored.Floats[row]) })
 		}
 	default:
 	}
