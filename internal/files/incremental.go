@@ -101,9 +101,6 @@ func (c *Increments) Advanced() error {
 	return c.checkpoint(false)
 }
 
-// ErrEnough is for an Output that stops a read.
-var ErrEnough = errors.New("enough has been read")
-
 // SendColumns emits one batch with the input's columns and no rows.
 func (f *Reading) SendColumns(input format.Input) error {
 	err := f.format.Read(f.ctx, []format.Input{input}, f.Request, Emitter(func(batch *record.Batch) error {

@@ -69,24 +69,14 @@ func (o *Objects) Send(ctx context.Context, name string, first int64, lines []by
 		return out.Emit(shaped)
 	}})
 	reading.Know(name, o.Object)
-	reading.Request.FirstLine, reading.Request.Resume = first, Remembering(o.Guesses)
+	reading.Request.FirstLine, reading.Request.Resume = first, &format.Resume{Guesses: o.Guesses}
 	if len(lines) == 0 {
 		empty := record.NewBatch(o.Object.Name, &record.Schema{}, 0)
 		empty.Origin.Object = o.Object
 		return reading.Output.Emit(empty)
 	}
-	return as.Read(ctx, []format.Input{Memory{name, lines}}, reading.Request, reading)
+	return as.Read(ctx, []format.Input{format.Memory{File: name, Data: lines}}, reading.Request, reading)
 }
-
-// Remembering has a read of whole files start from what earlier reads have learnt of the columns, and add to that.
-func Remembering(guesses format.Guesses) *format.Resume {
-	return &format.Resume{Guesses: guesses, Reached: func(string, format.Place, format.Rest) error { return nil }}
-}
-
-// partial is an Output for a read that is only a part of the whole.
-type partial struct{ connector.Output }
-
-func (partial) Progress(float64) {}
 
 func (o *Objects) shape(batch *record.Batch) (*record.Batch, error) {
 	var fields []record.Field

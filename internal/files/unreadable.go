@@ -113,7 +113,7 @@ func (r Reader) Reparse(ctx context.Context, row connector.Unreadable) (*record.
 		}
 		return nil
 	})
-	err = as.Read(ctx, []format.Input{Memory{about.File, text}}, f.Request, Emitter(func(batch *record.Batch) error {
+	err = as.Read(ctx, []format.Input{format.Memory{File: about.File, Data: text}}, f.Request, Emitter(func(batch *record.Batch) error {
 		if !as.Textual {
 			batch.Origin.First = about.Place
 		}
@@ -135,6 +135,6 @@ func (f *Reading) expectRow(text []byte, about *rowContext) error {
 	}
 	maps.Copy(guesses, about.Guesses)
 	f.Request.Written, f.Request.FirstLine = &written, about.Place
-	f.Request.Resume = Remembering(guesses)
+	f.Request.Resume = &format.Resume{Guesses: guesses}
 	return err
 }

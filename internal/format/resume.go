@@ -16,7 +16,7 @@ type Resume struct {
 	Growing map[string]bool
 	// Guesses is what earlier reads learnt of the columns, so that no type narrows. Read adds to it.
 	Guesses Guesses
-	// Reached is called as Emit is, once all of an input's rows before the place have been sent.
+	// Reached, if set, is called as Emit is, once all of an input's rows before the place have been sent.
 	Reached func(input string, place Place, rest Rest) error
 }
 

@@ -183,7 +183,7 @@ func eachChunk[T any](r *textReader, size int, work func(cells *Cells, bytes int
 		after  Place
 		rest   Rest
 	}
-	reports := r.request.Resume != nil && !r.surveying
+	reports := r.request.Resume != nil && r.request.Resume.Reached != nil && !r.surveying
 	pipe := ordered.New(r.ctx, func(o outcome) error {
 		for _, p := range o.pieces {
 			if err := deliver(p); err != nil {

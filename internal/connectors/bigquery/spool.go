@@ -4,12 +4,12 @@ import (
 	"bufio"
 	"bytes"
 	"io"
-	"os"
 	"slices"
 	"strconv"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/files"
 	"github.com/penstock-io/penstock/internal/sqltable"
 	"github.com/penstock-io/penstock/record"
 )
@@ -36,7 +36,7 @@ type spool struct {
 	key []int
 	// keep is false in a rehearsal.
 	keep        bool
-	file        *os.File
+	file        *files.Scratch
 	out         *bufio.Writer
 	count, size int64
 	// given has the places that some row speaks of, and ops what the rows do.
@@ -201,11 +201,9 @@ func (s *spool) write(head, cells []byte) (err error) {
 		return nil
 	}
 	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "penstock-bigquery-"); err != nil {
+		if s.file, err = files.NewScratch(); err != nil {
 			return s.failure(err)
 		}
-		// Without a name it cannot outlive a crash. Where that is not allowed, discard removes it.
-		_ = os.Remove(s.file.Name())
 		s.out = bufio.NewWriterSize(s.file, 64<<10)
 	}
 	_, err = s.out.Write(s.line)
@@ -226,6 +224,6 @@ func (s *spool) contents() (*io.SectionReader, error) {
 
 func (s *spool) discard() {
 	if s.file != nil {
-		_, _ = s.file.Close(), os.Remove(s.file.Name()) // nothing in it is wanted
+		_ = s.file.Close() // nothing in it is wanted
 	}
 }

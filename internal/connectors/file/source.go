@@ -76,11 +76,11 @@ func (s *source) Read(ctx context.Context, request connector.ReadRequest, out co
 }
 
 func (s *source) read(ctx context.Context, found selection, request connector.ReadRequest, out connector.Output) error {
-	f := s.finishing(ctx, found, request, out)
+	f := s.startReading(ctx, found, request, out)
 	return found.format.Read(ctx, found.inputs(), f.Request, f)
 }
 
-func (s *source) finishing(ctx context.Context, found selection, request connector.ReadRequest, out connector.Output) *files.Reading {
+func (s *source) startReading(ctx context.Context, found selection, request connector.ReadRequest, out connector.Output) *files.Reading {
 	reading := s.reader().Start(ctx, found.format, files.StreamName(s.Path), request, out)
 	for _, file := range found.files {
 		reading.Know(file.name, &file.object)

@@ -89,8 +89,8 @@ func (t *tailer) sendColumns(found selection) error {
 		return nil
 	}
 	last := selection{found.files[len(found.files)-1:], found.format}
-	f := t.finishing(t.ctx, last, connector.ReadRequest{Preview: true}, t.out)
-	f.Request.Resume = t.resume(last, func(string, format.Place, format.Rest) error { return nil })
+	f := t.startReading(t.ctx, last, connector.ReadRequest{Preview: true}, t.out)
+	f.Request.Resume = t.resume(last, nil)
 	return f.SendColumns(last.files[0])
 }
 
@@ -105,7 +105,7 @@ func (t *tailer) resume(found selection, reached func(string, format.Place, form
 }
 
 func (t *tailer) send(pending selection) error {
-	f := t.finishing(t.ctx, pending, t.request, t.out)
+	f := t.startReading(t.ctx, pending, t.request, t.out)
 	if !pending.format.Textual {
 		return f.SendByRow(pending.inputs(), t)
 	}

@@ -6,11 +6,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"io"
-	"os"
 
 	"github.com/klauspost/compress/s2"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/files"
 )
 
 // spooled is a message or, if it clears, the value that goes before each tombstone that empties its topic.
@@ -23,7 +23,7 @@ type spooled struct {
 // spool keeps a commit's messages: the latest in memory, and those before them in a temporary file.
 type spool struct {
 	latest []byte
-	file   *os.File
+	file   *files.Scratch
 	packer *s2.Writer
 }
 
@@ -49,10 +49,9 @@ func (s *spool) add(item spooled) (err error) {
 		return nil
 	}
 	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "penstock-kafka-"); err != nil {
+		if s.file, err = files.NewScratch(); err != nil {
 			return spoolFailure(err)
 		}
-		_ = os.Remove(s.file.Name()) // where an open file cannot be removed, it is at the end
 		s.packer = s2.NewWriter(s.file, s2.WriterConcurrency(1))
 	}
 	_, err = s.packer.Write(s.latest)
@@ -88,7 +87,7 @@ func (s *spool) drain(take func(spooled) error) error {
 
 func (s *spool) discard() {
 	if s.latest = s.latest[:0]; s.file != nil {
-		_, _ = s.file.Close(), os.Remove(s.file.Name()) // nothing in it is wanted
+		_ = s.file.Close() // nothing in it is wanted
 		s.file, s.packer = nil, nil
 	}
 }

@@ -118,7 +118,7 @@ func (f *follower) sendColumns(found selection) error {
 	}
 	return f.bucket.withInputs(f.ctx, found.objects[last:last+1], f.Compression, func(inputs []*input) error {
 		reading := f.start(f.ctx, found.format, inputs, connector.ReadRequest{Preview: true}, f.out)
-		reading.Request.Resume = f.resume(inputs, func(string, format.Place, format.Rest) error { return nil })
+		reading.Request.Resume = f.resume(inputs, nil)
 		return reading.SendColumns(inputs[0])
 	})
 }

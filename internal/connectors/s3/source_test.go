@@ -20,7 +20,6 @@ import (
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/connector/connectortest"
 	"github.com/penstock-io/penstock/fault"
-	"github.com/penstock-io/penstock/internal/files"
 	"github.com/penstock-io/penstock/internal/format"
 	"github.com/penstock-io/penstock/internal/format/xlsx"
 	"github.com/penstock-io/penstock/internal/s3test"
@@ -114,7 +113,7 @@ func TestAWorkbookIsReadAlsoWhenCompressed(t *testing.T) {
 	book, err := os.ReadFile("../../format/xlsx/testdata/openpyxl.xlsx")
 	w.must(err)
 	var local connectortest.Collector
-	w.must(xlsx.Format().Read(t.Context(), []format.Input{files.Memory{Data: book}}, format.ReadRequest{ReadSettings: format.DefaultReadSettings()}, &local))
+	w.must(xlsx.Format().Read(t.Context(), []format.Input{format.Memory{Data: book}}, format.ReadRequest{ReadSettings: format.DefaultReadSettings()}, &local))
 	w.bucket.Put("book.xlsx", string(book))
 	w.bucket.Put("book.xlsx.gz", gzipped(string(book)))
 	w.equal(w.read(`"path":"book.xlsx"`), connectortest.Lines(local.Batches...))

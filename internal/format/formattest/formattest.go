@@ -1,10 +1,9 @@
-// Package formattest gives the formats' tests files in memory.
+// Package formattest reads and writes files in memory for the formats' tests.
 package formattest
 
 import (
 	"bytes"
 	"context"
-	"io"
 	"testing"
 
 	"github.com/penstock-io/penstock/connector/connectortest"
@@ -12,25 +11,6 @@ import (
 	"github.com/penstock-io/penstock/internal/format"
 	"github.com/penstock-io/penstock/record"
 )
-
-// Input returns a file with this content.
-func Input(name string, data []byte) format.Input { return input{name, data} }
-
-// Settings returns the defaults.
-func Settings() format.ReadSettings { return format.DefaultReadSettings() }
-
-type input struct {
-	name string
-	data []byte
-}
-
-func (i input) Name() string                         { return i.name }
-func (i input) Open() (io.ReadCloser, error)         { return open{bytes.NewReader(i.data)}, nil }
-func (i input) OpenAt() (format.RandomAccess, error) { return open{bytes.NewReader(i.data)}, nil }
-
-type open struct{ *bytes.Reader }
-
-func (open) Close() error { return nil }
 
 // Read reads one file as the file connector does, with settings given as the members of a JSON object.
 func Read(t testing.TB, f format.Format, data, settings string) (*connectortest.Collector, error) {
@@ -45,7 +25,7 @@ func Read(t testing.TB, f format.Format, data, settings string) (*connectortest.
 		t.Fatal(findings)
 	}
 	out := &connectortest.Collector{}
-	err := f.Read(context.Background(), []format.Input{Input("in."+f.Name, []byte(data))}, request, out)
+	err := f.Read(context.Background(), []format.Input{format.Memory{File: "in." + f.Name, Data: []byte(data)}}, request, out)
 	for i := 0; err == nil && i < len(out.Batches); i++ {
 		out.Batches[i], err = request.Declare(out.Batches[i])
 	}

@@ -16,7 +16,6 @@ import (
 
 	"github.com/penstock-io/penstock/connector/connectortest"
 	"github.com/penstock-io/penstock/internal/format"
-	"github.com/penstock-io/penstock/internal/format/formattest"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -37,7 +36,7 @@ func check(t tester, err error) {
 
 func inputsOf(files ...[]byte) (inputs []format.Input) {
 	for i, data := range files {
-		inputs = append(inputs, formattest.Input(fmt.Sprintf("%d.parquet", i+1), data))
+		inputs = append(inputs, format.Memory{File: fmt.Sprintf("%d.parquet", i+1), Data: data})
 	}
 	return inputs
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/penstock-io/penstock/connector/connectortest"
 	"github.com/penstock-io/penstock/internal/format"
-	"github.com/penstock-io/penstock/internal/format/formattest"
 )
 
 // book is a workbook made by hand.
@@ -116,7 +115,7 @@ func tryRead(t testing.TB, set option, files ...[]byte) (*connectortest.Collecto
 	}
 	inputs := make([]format.Input, len(files))
 	for i, data := range files {
-		inputs[i] = formattest.Input(fmt.Sprintf("%d.xlsx", i+1), data)
+		inputs[i] = format.Memory{File: fmt.Sprintf("%d.xlsx", i+1), Data: data}
 	}
 	return out, Format().Read(t.Context(), inputs, request, out)
 }

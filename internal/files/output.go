@@ -1,34 +1,12 @@
 package files
 
 import (
-	"bytes"
-	"io"
+	"errors"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
-	"github.com/penstock-io/penstock/internal/format"
 	"github.com/penstock-io/penstock/record"
 )
-
-// Memory is a format.Input that is only in memory.
-type Memory struct {
-	File string
-	Data []byte
-}
-
-// Name is the File.
-func (m Memory) Name() string { return m.File }
-
-// Open reads it from the start.
-func (m Memory) Open() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(m.Data)), nil }
-
-// OpenAt gives random access.
-func (m Memory) OpenAt() (format.RandomAccess, error) {
-	return struct {
-		*bytes.Reader
-		io.Closer
-	}{bytes.NewReader(m.Data), io.NopCloser(nil)}, nil
-}
 
 // Emitter is an Output that heeds only the batches.
 type Emitter func(*record.Batch) error
@@ -50,3 +28,11 @@ type Through struct {
 
 // Emit calls the Emitter.
 func (t Through) Emit(batch *record.Batch) error { return t.Emitter(batch) }
+
+// ErrEnough is for an Output that stops a read.
+var ErrEnough = errors.New("enough has been read")
+
+// partial is an Output for a read that is only a part of the whole.
+type partial struct{ connector.Output }
+
+func (partial) Progress(float64) {}
