@@ -58,12 +58,6 @@ type tableLedger struct {
 	epoch    int64
 }
 
-// Owner tells apart the writers that keep positions in one table.
-func (r Run) Owner() string { return r.Part + strconv.Quote(r.Pipeline) + r.Tables() }
-
-// Tables is the setting that gives the positions their meaning.
-func (r Run) Tables() string { return r.Table.For("${stream}") }
-
 const ofPipeline = " WHERE pipeline = $1 AND tables = $2"
 
 func newTableLedger(books Books, run Run) *tableLedger {

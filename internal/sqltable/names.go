@@ -62,11 +62,3 @@ func QualifiedName(template setting.Template, stream string, qualified bool) str
 	schema, table := SplitName(template.For(anyStream))
 	return JoinName(strings.ReplaceAll(schema, anyStream, stream), strings.ReplaceAll(table, anyStream, stream))
 }
-
-// LedgerSchema is the one that the table setting names for all streams, or "" for the default one.
-func (r Run) LedgerSchema() string {
-	if schema, _ := SplitName(r.Table.For(anyStream)); !strings.Contains(schema, anyStream) {
-		return schema
-	}
-	return ""
-}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 
 	"github.com/penstock-io/penstock/connector"
@@ -51,34 +50,6 @@ type Database interface {
 	Rehearse(ctx context.Context, run Run) (Rehearsal, error)
 	// Check tests what the run needs of the database and of these tables, and changes nothing.
 	Check(ctx context.Context, run Run, tables []string) []connector.Check
-}
-
-// Run is what a database is told of a run.
-type Run struct {
-	*SinkSettings
-	connector.OpenRequest
-}
-
-// OneTable reports whether the run is known to write no more than one table.
-func (r Run) OneTable() bool {
-	return !r.Table.PerStream() || (len(r.Streams) == 1 && !strings.ContainsAny(r.Streams[0], "*?["))
-}
-
-// settingsFor gives a stream its own key, unless the sink has one for all.
-func (r Run) settingsFor(stream string) *SinkSettings {
-	settings := *r.SinkSettings
-	if len(settings.Key) == 0 {
-		settings.Key = r.KeyOf(stream)
-	}
-	return &settings
-}
-
-// MayWrite reports whether a stream of the run could go to a table of this name, which has no schema.
-func (r Run) MayWrite(table string) bool {
-	return r.Streams == nil || slices.ContainsFunc(r.Streams, func(stream string) bool {
-		name := strings.ToLower(strings.ReplaceAll(r.Table.For(stream), `"`, ""))
-		return strings.ContainsAny(name, "*?[") || strings.HasSuffix("."+name, "."+strings.ToLower(strings.ReplaceAll(table, `"`, "")))
-	})
 }
 
 type sink struct {

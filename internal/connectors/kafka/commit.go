@@ -212,7 +212,7 @@ func (w *writer) Close() error {
 		}
 	}
 	w.cluster.Close()
-	w.registry.rest()
+	w.registry.release()
 	w.spool.discard()
 	return nil
 }

@@ -85,8 +85,8 @@ func (r *registry) client() *sr.Client {
 	return client
 }
 
-// rest closes its connections and forgets the ids that could not be used. It may be nil.
-func (r *registry) rest() {
+// release closes its connections and forgets the ids that could not be used. It may be nil.
+func (r *registry) release() {
 	if r == nil {
 		return
 	}
@@ -180,7 +180,7 @@ func (r *registry) register(ctx context.Context, subject, text string, rehearsal
 }
 
 func (r *registry) check(ctx context.Context) connector.Check {
-	defer r.rest()
+	defer r.release()
 	// Every registry answers this, and soon.
 	_, err := r.client().SchemaByID(ctx, math.MaxInt32)
 	if err != nil && !isUnknown(err) {

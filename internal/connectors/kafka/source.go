@@ -179,7 +179,7 @@ func (s *source) Read(ctx context.Context, request connector.ReadRequest, out co
 		return err
 	}
 	defer c.Close()
-	defer s.registry.rest()
+	defer s.registry.release()
 	r := &reading{source: s, cluster: c, ReadRequest: request, out: out}
 	topics, err := s.selected(ctx, c, r.skips)
 	switch {

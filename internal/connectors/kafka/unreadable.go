@@ -62,7 +62,7 @@ func (s *source) Reparse(ctx context.Context, row connector.Unreadable) (*record
 	} else if refusal := s.env.Admit(*objectOf(kept.Topic)); refusal != nil {
 		return nil, refusal
 	}
-	defer s.registry.rest()
+	defer s.registry.release()
 	m := &kgo.Record{Topic: kept.Topic, Partition: kept.Partition, Offset: kept.Offset, Timestamp: time.UnixMilli(kept.Millis), Key: kept.Key, Value: row.Text}
 	if kept.Tombstone {
 		m.Value = nil

@@ -1,8 +1,6 @@
 package rest
 
 import (
-	"context"
-	"encoding/base64"
 	"encoding/binary"
 	"encoding/json"
 	"slices"
@@ -31,39 +29,6 @@ type position struct {
 type tie struct {
 	mark
 	Hashes []byte `json:"hashes"`
-}
-
-// goOn reads what is new, once or for as long as the run follows. Records come in any order,
-// so a position holds only when the last page has been read.
-func (r *reading) goOn(ctx context.Context) error {
-	address, refusal := r.admit(r.stream)
-	if refusal == nil {
-		refusal = r.env.AdmitCursor(*r.objects.Object, r.cursor.column())
-	}
-	if refusal != nil {
-		return refusal
-	}
-	sum := digest(originOf(address), address.Path, r.cursor.Cursor)
-	endpoint, at := base64.RawURLEncoding.EncodeToString(sum[:9]), r.From[r.stream]
-	w, err := r.restore(at, endpoint)
-	for first := true; err == nil; first = false {
-		before := r.sent
-		if err = r.pass(ctx, w); err == nil {
-			err = w.tidy()
-		}
-		if err != nil || r.Sync == nil {
-			break
-		}
-		moved := connector.Positions{}
-		if now := w.position(endpoint, r.objects.Guesses); first || r.sent > before || now != at {
-			moved[r.stream], at = now, now
-		}
-		if err = r.Sync.Checkpoint(moved, true); err != nil || !r.Sync.Follow {
-			break
-		}
-		w, err = r.newWindow(w.risen, w.kept...), sleep(ctx, r.cursor.poll)
-	}
-	return err
 }
 
 func (r *reading) restore(text connector.Position, endpoint string) (*window, error) {
