@@ -5,8 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,7 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"time"
+
+	"github.com/penstock-io/penstock/internal/pgtest/daemon"
 )
 
 // Flavor is one of the two servers.
@@ -48,19 +47,10 @@ type Server struct {
 	// Home is the folder of its files.
 	Home string
 
-	command []string
-	// lifelines has one for each launch. Closing any removes the files, so all stay open until Stop.
-	lifelines []io.Closer
-	ended     chan struct{}
+	command   []string
+	daemon    *daemon.Daemon
 	databases atomic.Int64
 }
-
-// supervisor kills the server when its own input closes, which happens even if the process that started it is
-// killed. It ends when the server does.
-const supervisor = `trap '' INT; exec 3<&0
-"$@" >>log 2>&1 & server=$!; echo $server >pid
-(read _ <&3; kill -KILL $(cat pid); sleep 1; rm -rf "$PWD") >/dev/null 2>&1 &
-wait $server`
 
 // Logged returns the options that a read of changes needs, and those that spare the disk.
 func Logged(f Flavor) []string {
@@ -78,9 +68,10 @@ func Start(f Flavor, options ...string) (_ *Server, err error) {
 		return nil, err
 	}
 	s := &Server{Flavor: f}
-	if s.Home, err = os.MkdirTemp("", "penstock-mysql-"); err != nil {
+	if s.daemon, err = daemon.New("mysql", "KILL"); err != nil {
 		return nil, err
 	}
+	s.Home = s.daemon.Home
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, s.Stop())
@@ -99,12 +90,7 @@ func Start(f Flavor, options ...string) (_ *Server, err error) {
 	if output, err := setup.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("%s: %w\n%s", setup.Path, err, output)
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, err
-	}
-	s.Port = listener.Addr().(*net.TCPAddr).Port
-	if err := listener.Close(); err != nil {
+	if s.Port, err = daemon.FreePort(); err != nil {
 		return nil, err
 	}
 	port := strconv.Itoa(s.Port)
@@ -119,39 +105,15 @@ func (s *Server) Crash() error {
 	if err := kill.Run(); err != nil {
 		return err
 	}
-	<-s.ended
+	s.daemon.Wait()
 	return s.launch()
 }
 
 func (s *Server) launch() error {
-	command := exec.Command("sh", append([]string{"-c", supervisor, "sh"}, s.command...)...)
-	command.Dir = s.Home
-	lifeline, err := command.StdinPipe()
-	if err != nil {
+	return s.daemon.Launch(s.command, func(ctx context.Context) error {
+		_, err := s.Run(ctx, "", "do 0")
 		return err
-	}
-	if s.lifelines = append(s.lifelines, lifeline); command.Start() != nil {
-		return errors.New("sh did not start")
-	}
-	ended := make(chan struct{})
-	s.ended = ended
-	go func() {
-		defer close(ended)
-		_, _ = command.Process.Wait() // not command.Wait, which would close the lifeline and so remove the log
-	}()
-	for deadline := time.After(time.Minute); ; {
-		if _, err = s.Run(context.Background(), "", "do 0"); err == nil {
-			return nil
-		}
-		select {
-		case <-time.After(30 * time.Millisecond):
-			continue
-		case <-ended:
-		case <-deadline:
-		}
-		log, _ := os.ReadFile(filepath.Join(s.Home, "log"))
-		return fmt.Errorf("%s did not start: %w\n%s", s.Flavor, err, log)
-	}
+	})
 }
 
 // URL is the address of one of the server's databases, for the user root.
@@ -167,12 +129,4 @@ func (s *Server) CreateDatabase(ctx context.Context) (string, error) {
 }
 
 // Stop ends the server and removes its files.
-func (s *Server) Stop() error {
-	for _, lifeline := range s.lifelines {
-		_ = lifeline.Close() // closing is the signal; nothing was written
-	}
-	if s.ended != nil {
-		<-s.ended
-	}
-	return os.RemoveAll(s.Home)
-}
+func (s *Server) Stop() error { return s.daemon.Stop() }

@@ -36,7 +36,7 @@ func TestStopLeavesNothing(t *testing.T) {
 	if _, err := Run(t.Context(), server.URL("postgres"), "select 1"); err == nil {
 		t.Error("the server still answers")
 	}
-	if _, err := os.Stat(server.home); !os.IsNotExist(err) {
+	if _, err := os.Stat(server.daemon.Home); !os.IsNotExist(err) {
 		t.Errorf("its folder remains: %v", err)
 	}
 }

@@ -2,18 +2,17 @@
 package s3test
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"net/http"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/penstock-io/penstock/internal/pgtest/daemon"
 )
 
 // The server's one login.
@@ -28,66 +27,42 @@ type Server struct {
 	Host   string
 	Client *minio.Core
 
-	home      string
-	lifeline  io.Closer
-	ended     chan struct{}
+	daemon    *daemon.Daemon
 	transport *http.Transport
 }
 
-// supervisor stops the server when its own input closes, which happens even if the process that started it is killed.
-const supervisor = `exec 3<&0
-"$@" >log 2>&1 & server=$!
-(read _ <&3; kill -KILL $server) 2>/dev/null &
-wait $server`
-
 // Start starts the minio on PATH, with an empty disk.
-func Start() (_ *Server, err error) {
-	s := &Server{ended: make(chan struct{}), transport: &http.Transport{MaxIdleConnsPerHost: 16}}
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+func Start() (*Server, error) {
+	port, err := daemon.FreePort()
 	if err != nil {
 		return nil, err
 	}
-	if s.Host, err = free.Addr().String(), free.Close(); err != nil {
-		return nil, err
-	}
+	s := &Server{Host: fmt.Sprint("127.0.0.1:", port), transport: &http.Transport{MaxIdleConnsPerHost: 16}}
 	s.Client, err = minio.NewCore(s.Host, &minio.Options{Creds: credentials.NewStaticV4(AccessKey, SecretKey, ""), Region: "us-east-1", Transport: s.transport})
 	if err != nil {
 		return nil, err
 	}
-	if s.home, err = os.MkdirTemp("", "penstock-s3-"); err != nil {
+	if s.daemon, err = daemon.New("s3", "KILL"); err != nil {
 		return nil, err
 	}
-	command := exec.Command("sh", "-c", supervisor, "sh", "minio", "server", "--quiet", "--address", s.Host, "data")
 	// It would otherwise look for a newer release, and refuse the system's own disk.
-	command.Dir, command.Env = s.home, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.home, "MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CI_CD=on",
+	s.daemon.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.daemon.Home, "MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CI_CD=on",
 		"MINIO_ROOT_USER=" + AccessKey, "MINIO_ROOT_PASSWORD=" + SecretKey}
-	if s.lifeline, err = command.StdinPipe(); err == nil {
-		err = command.Start()
-	}
-	if err != nil {
-		return nil, errors.Join(err, os.RemoveAll(s.home))
-	}
-	go func() {
-		defer close(s.ended)
-		_ = command.Wait() // it ends by being killed
-	}()
-	for deadline := time.Now().Add(time.Minute); !s.ready(); {
-		select {
-		case <-time.After(20 * time.Millisecond):
-			if time.Now().Before(deadline) {
-				continue
-			}
-		case <-s.ended:
-		}
-		log, _ := os.ReadFile(filepath.Join(s.home, "log"))
-		return nil, errors.Join(fmt.Errorf("minio did not start: %s", log), s.Stop())
+	if err := s.daemon.Launch([]string{"minio", "server", "--quiet", "--address", s.Host, "data"}, s.ready); err != nil {
+		return nil, errors.Join(err, s.Stop())
 	}
 	return s, nil
 }
 
-func (s *Server) ready() bool {
+func (s *Server) ready(context.Context) error {
 	reply, err := (&http.Client{Transport: s.transport, Timeout: 5 * time.Second}).Get(s.URL() + "/minio/health/cluster")
-	return err == nil && reply.Body.Close() == nil && reply.StatusCode == http.StatusOK
+	if err != nil {
+		return err
+	}
+	if err := reply.Body.Close(); err != nil || reply.StatusCode == http.StatusOK {
+		return err
+	}
+	return fmt.Errorf("its health is %s", reply.Status)
 }
 
 // URL is the server's endpoint.
@@ -107,7 +82,5 @@ func (s *Server) ForDuckDB() string {
 // Stop ends the server and removes its objects.
 func (s *Server) Stop() error {
 	s.transport.CloseIdleConnections()
-	_ = s.lifeline.Close() // a server that has ended has closed it
-	<-s.ended
-	return os.RemoveAll(s.home)
+	return s.daemon.Stop()
 }
