@@ -129,7 +129,7 @@ func (f *Reading) SendByRow(inputs []format.Input, counts RowCounts) error {
 			counts.Finished(left[0].Name())
 		}
 	}
-	err := f.format.Read(f.ctx, inputs, f.Request, Through{Output: f, Emitter: func(batch *record.Batch) error {
+	err := f.format.Read(f.ctx, inputs, f.Request, through{Output: f, Emitter: func(batch *record.Batch) error {
 		if batch.Rows == 0 {
 			return f.Emit(batch)
 		}

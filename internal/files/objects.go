@@ -61,7 +61,7 @@ func (o *Objects) Send(ctx context.Context, name string, first int64, lines []by
 	}
 	as, _ := formats.For("jsonl", "")
 	request.Preview = false
-	reading := o.Reader().Start(ctx, as, o.Object.Name, request, Through{partial{out}, func(batch *record.Batch) error {
+	reading := o.Reader().Start(ctx, as, o.Object.Name, request, through{partial{out}, func(batch *record.Batch) error {
 		shaped, err := o.shape(batch)
 		if err != nil {
 			return err

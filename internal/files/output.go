@@ -20,14 +20,14 @@ func (Emitter) Progress(float64) {}
 // Warn does nothing.
 func (Emitter) Warn(*fault.Error) {}
 
-// Through is an Output with another Emit.
-type Through struct {
+// through is an Output with another Emit.
+type through struct {
 	connector.Output
 	Emitter Emitter
 }
 
 // Emit calls the Emitter.
-func (t Through) Emit(batch *record.Batch) error { return t.Emitter(batch) }
+func (t through) Emit(batch *record.Batch) error { return t.Emitter(batch) }
 
 // ErrEnough is for an Output that stops a read.
 var ErrEnough = errors.New("enough has been read")

@@ -203,7 +203,7 @@ func (c *chunker) read() (*Chunk, error) {
 	for size := min(max(c.size, 2*len(chunk.Data)), limit); ; size = min(2*size, limit) {
 		buffer := chunk.room(size)
 		held := copy(buffer, chunk.Data)
-		n, err := Fill(c.text, buffer[held:])
+		n, err := fill(c.text, buffer[held:])
 		chunk.Data = buffer[:held+n]
 		// A file's first chunk is read into lent memory, so that a small file keeps no more than its size.
 		if !chunk.lent && chunk.buffer != nil {
@@ -229,9 +229,9 @@ func (c *chunker) read() (*Chunk, error) {
 	}
 }
 
-// Fill reads until buffer is full. Unlike io.ReadFull it returns io.EOF at the
+// fill reads until buffer is full. Unlike io.ReadFull it returns io.EOF at the
 // end, so that a decompressor's io.ErrUnexpectedEOF is not taken for it.
-func Fill(r io.Reader, buffer []byte) (n int, err error) {
+func fill(r io.Reader, buffer []byte) (n int, err error) {
 	for n < len(buffer) && err == nil {
 		var more int
 		more, err = r.Read(buffer[n:])

@@ -76,7 +76,7 @@ func (c *chunker) resume(from Place) error {
 // passLineEnd takes the line end that the last row lacked, and refuses anything else in its place.
 func (c *chunker) passLineEnd() error {
 	following := make([]byte, len("\r\n"))
-	n, err := Fill(c.text, following)
+	n, err := fill(c.text, following)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return ReadFailure(c.next.File, err)
 	}

@@ -35,11 +35,11 @@ func (r Run) CheckTable(dialect Dialect, table *Table, hasRows bool, indexed fun
 	name := "table " + table.Name
 	switch {
 	case !table.Exists && r.Write == connector.Delete:
-		return []connector.Check{{Name: name, Problem: NothingToDeleteFrom(table.Name)}}
+		return []connector.Check{{Name: name, Problem: nothingToDeleteFrom(table.Name)}}
 	case !table.Exists:
 		return []connector.Check{{Name: name, Passed: "does not exist, and will be created"}}
 	case hasRows && r.Write == "":
-		return []connector.Check{{Name: name, Problem: r.NotEmpty(table.Name)}}
+		return []connector.Check{{Name: name, Problem: r.notEmpty(table.Name)}}
 	case !r.Keyed():
 		return []connector.Check{{Name: name, Passed: "exists"}}
 	}

@@ -4,8 +4,8 @@ import "github.com/penstock-io/penstock/fault"
 
 // The refusals that a run, a rehearsal and a check all give, in every database.
 
-// NotEmpty refuses to append by default to a table that has rows.
-func (r Run) NotEmpty(table string) *fault.Error {
+// notEmpty refuses to append by default to a table that has rows.
+func (r Run) notEmpty(table string) *fault.Error {
 	refusal := fault.New(fault.SinkNotEmpty, "the table %s already has rows", table).At("write")
 	if r.Read.Resumes() {
 		return refusal.Suggest("Set write on the sink: append adds to them, upsert updates them by key. Or run with resync, which replaces them.")
@@ -13,8 +13,8 @@ func (r Run) NotEmpty(table string) *fault.Error {
 	return refusal.Suggest("Set write on the sink: overwrite replaces them, append adds to them, upsert updates them by key.")
 }
 
-// NothingToDeleteFrom refuses a delete from a missing table.
-func NothingToDeleteFrom(table string) *fault.Error {
+// nothingToDeleteFrom refuses a delete from a missing table.
+func nothingToDeleteFrom(table string) *fault.Error {
 	return fault.New(fault.NotFound, "there is no table %s to delete from", table).At("table").Suggest("Check the sink's table.")
 }
 

@@ -164,7 +164,7 @@ func (w *writer) prepare(ctx context.Context, t *target) error {
 	}
 	if !t.table.Exists {
 		if w.run.Write == connector.Delete {
-			return NothingToDeleteFrom(t.table.Name)
+			return nothingToDeleteFrom(t.table.Name)
 		} else if w.run.RequireTable {
 			return fault.New(fault.SinkDrift, "there is no table %s", t.table.Name).At("table").Suggest("Create it, or let the sink do so.")
 		}
@@ -192,7 +192,7 @@ func (w *writer) makeRoom(ctx context.Context, t *target) error {
 		return err
 	}
 	if w.run.Write == "" {
-		return w.run.NotEmpty(t.table.Name)
+		return w.run.notEmpty(t.table.Name)
 	}
 	t.replacing = true
 	return w.clear(ctx, t)

@@ -33,8 +33,8 @@ type column struct {
 	spelling   string
 	attributes []attribute
 	// fallback is its default, if it has one other than NULL.
-	fallback                                string
-	required, generated, virtual, invisible bool
+	fallback            string
+	required, generated bool
 	// unloggable says why the binary log's form of it cannot be read.
 	unloggable string
 }
@@ -134,9 +134,7 @@ func parseColumn(item phrase, sql, line, charset string) column {
 		case "auto_increment":
 			c.fallback, c.kind.counting = "AUTO_INCREMENT", true
 		case "generated":
-			c.generated, c.virtual = true, clause.has("virtual")
-		case "invisible":
-			c.invisible = true
+			c.generated = true
 		case "comment":
 			c.kind.mark(clause[len(clause)-1].Bare())
 		case "check":
