@@ -262,7 +262,7 @@ func (f *follower) review(ctx context.Context) error {
 	began := time.Now()
 	asking, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	tables, _, err := f.capturedTables(asking, f.conn, f.slot.name)
+	tables, _, err := f.capturedTables(asking, f.conn, f.slot.name, f.Skip...)
 	if err != nil && asking.Err() != nil {
 		return errSilent
 	} else if err != nil {

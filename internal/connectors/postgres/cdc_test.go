@@ -363,6 +363,20 @@ func TestOnlyWhatIsDurableIsAcknowledged(t *testing.T) {
 	cancel()
 }
 
+func TestAFollowerGoesOnWithoutAMissingTableThatIsSkipped(t *testing.T) {
+	t.Parallel()
+	m := newDatabase(t, simple).mirror("t*", "gone")
+	m.skip = []string{"gone"}
+	stop := m.follow()
+	m.eventually("past its snapshot", func() bool { return m.durable()["t"] != "" })
+	// Only a review of the catalog finds a new table.
+	m.Query("create table t2 (id int primary key)")
+	_, _ = await(t.Context(), 4*reviewEvery, func() (bool, error) { return m.durable()["t2"] != "", nil })
+	if err := stop(); !errors.Is(err, context.Canceled) || m.durable()["t2"] == "" {
+		t.Errorf("the read ended with %v, at %v", err, m.durable())
+	}
+}
+
 func TestAFollowerAdvancesWhenIdleAndNoticesNewTables(t *testing.T) {
 	t.Parallel()
 	m := newDatabase(t, simple+"create table other (n text)").mirror("t*")
