@@ -22,7 +22,10 @@ func (l *Letter) Home(pipeline *spec.Pipeline) *engine.Plan {
 		l.stray = held("List that sink under sinks again, or discard the letter.", "it was for the sink %s, which the pipeline no longer has", sink)
 		lanes = all
 	}
-	plain := strings.TrimPrefix(l.Stream, l.Source+"/")
+	plain := l.Stream
+	if l.Source != "" {
+		plain = strings.TrimPrefix(plain, l.Source+"/")
+	}
 	for _, exact := range []bool{true, false} {
 		for _, lane := range lanes {
 			for _, feed := range lane.Feeds {
