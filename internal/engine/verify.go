@@ -41,6 +41,12 @@ func (p *Plan) Verify(ctx context.Context, request VerifyRequest) ([]*Verified, 
 		return nil, err
 	}
 	verifiers, err := p.verifiers(ctx, request)
+	for _, v := range verifiers {
+		defer v.close()
+	}
+	if err == nil && request.Stream != "" {
+		verifiers, err = verifierOf(request.Stream, verifiers)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +54,7 @@ func (p *Plan) Verify(ctx context.Context, request VerifyRequest) ([]*Verified, 
 	for _, v := range verifiers {
 		if v.stored != nil {
 			v.fail(ctx, fault.Guard(func() error { return v.compare(ctx) }))
-			v.stored.Close()
+			v.close()
 		}
 		v.Warnings = v.warned.Reading().Warnings
 		all = append(all, &v.Verified)
@@ -79,44 +85,54 @@ type verifier struct {
 	*Plan
 	VerifyRequest
 	Verified
-	// stored is nil if the target could not be looked at.
+	// stored is nil if the target could not be looked at, and once it is closed.
 	stored connector.Stored
 	warned Meter
 }
 
-// verifiers groups the streams by their targets.
+func (v *verifier) close() {
+	if v.stored != nil {
+		v.stored.Close()
+		v.stored = nil
+	}
+}
+
+// verifiers groups the streams by their targets. The caller closes those that it returns, also with an error.
 func (p *Plan) verifiers(ctx context.Context, request VerifyRequest) (verifiers []*verifier, _ error) {
 	objects, err := p.Objects(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var names []string
 	byTarget := map[string]*verifier{}
 	for _, object := range objects {
-		names = append(names, object.Name)
 		v := &verifier{Plan: p, VerifyRequest: request, Verified: Verified{Lane: p, Streams: []string{object.Name}, Outcome: &verify.Outcome{}}}
 		stored, err := p.Sink.(connector.ReadBacker).ReadBack(ctx, p.OpenRequest(request.Notes, func(*fault.Error) {}), p.SinkObject(object.Name, &object))
 		if err != nil {
 			if v.fail(ctx, p.readBackError(err)); v.Error.Code.Transient() {
-				return nil, v.Error
+				return verifiers, v.Error
 			}
 		} else if first := byTarget[stored.Target().ID]; first != nil {
 			first.Streams = append(first.Streams, object.Name)
+			stored.Close()
 			continue
 		} else {
 			v.stored, v.Target, byTarget[stored.Target().ID] = stored, p.SinkVeil.HideText(stored.Target().Name), v
 		}
 		verifiers = append(verifiers, v)
 	}
-	if request.Stream == "" {
-		return verifiers, nil
-	}
-	for _, v := range verifiers {
-		if slices.Contains(v.Streams, request.Stream) {
+	return verifiers, nil
+}
+
+// verifierOf narrows them to the one that has the stream.
+func verifierOf(stream string, all []*verifier) ([]*verifier, error) {
+	var names []string
+	for _, v := range all {
+		if slices.Contains(v.Streams, stream) {
 			return []*verifier{v}, nil
 		}
+		names = append(names, v.Streams...)
 	}
-	return nil, noStream(request.Stream, names)
+	return nil, noStream(stream, names)
 }
 
 func (v *verifier) fail(ctx context.Context, err error) {
