@@ -12,8 +12,8 @@ type board struct {
 	mu sync.Mutex
 	// verdicts has an entry for each that has ended or caught up, which is nil unless it failed.
 	verdicts map[string]*fault.Error
-	// news has room for one signal that there may be a new entry.
-	news chan struct{}
+	// news says that there may be a new entry.
+	news signal
 }
 
 func (b *board) post(change func()) {
@@ -23,10 +23,7 @@ func (b *board) post(change func()) {
 	b.mu.Lock()
 	change()
 	b.mu.Unlock()
-	select {
-	case b.news <- struct{}{}:
-	default:
-	}
+	b.news.raise()
 }
 
 func (b *board) fail(cause *fault.Error) { b.post(func() { b.verdicts[cause.Stream] = cause }) }
@@ -67,4 +64,16 @@ func (b *board) obstacleTo(lane *Plan, skipped []string) *fault.Error {
 		}
 	}
 	return nil
+}
+
+// signal wakes one waiter, now or when it next waits. Several raised meanwhile count as one.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
 }

@@ -81,14 +81,6 @@ func stillTombstones(given *record.Batch, applied connector.Applied) (*record.Ba
 	return out.With(schema, append(slices.Clip(out.Columns), marks)), nil
 }
 
-// SpreadName returns the sink's name for the rows of a parent row, if each has a target of its own.
-func (p *Plan) SpreadName(parent []record.ParentValue) (name string, spread bool) {
-	if i := slices.IndexFunc(parent, func(value record.ParentValue) bool { return value.Field == p.Spread }); i >= 0 {
-		return parent[i].Text, true
-	}
-	return "", false
-}
-
 func (p *Plan) refuseLogNames(stream string, schema *record.Schema) error {
 	for _, field := range logFields {
 		if schema.Index(field.Name) >= 0 {

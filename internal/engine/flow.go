@@ -14,8 +14,8 @@ import (
 	"github.com/penstock-io/penstock/record"
 )
 
-// passage is one read of the source.
-type passage struct {
+// flowRequest is one read of the source.
+type flowRequest struct {
 	// ReadRequest's Reject and Needs, and its Sync's Checkpoint, Settle and Needs, are filled in by flow.
 	connector.ReadRequest
 	chain *chain
@@ -47,7 +47,7 @@ type checkpoint struct {
 }
 
 // flow reads the sources and transforms on every core.
-func (p *Plan) flow(ctx context.Context, request passage, meter *Meter) error {
+func (p *Plan) flow(ctx context.Context, request flowRequest, meter *Meter) error {
 	// A source that is waiting for more rows must learn that they are no longer wanted.
 	reading, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -55,7 +55,7 @@ func (p *Plan) flow(ctx context.Context, request passage, meter *Meter) error {
 	if err := p.LookUp(ctx, request.Skip...); err != nil {
 		return err
 	}
-	in := &intake{ctx: reading, plan: p, meter: meter, passage: request}
+	in := &intake{ctx: reading, plan: p, meter: meter, flowRequest: request}
 	in.pipe = ordered.New(ctx, func(e event) error {
 		if e.passed != nil {
 			close(e.passed)
@@ -84,7 +84,7 @@ func (p *Plan) flow(ctx context.Context, request passage, meter *Meter) error {
 
 // intake takes what a lane's sources send, in one order.
 type intake struct {
-	passage
+	flowRequest
 	ctx   context.Context
 	plan  *Plan
 	meter *Meter

@@ -38,28 +38,31 @@ func parseFold(text connector.Position) (fold, error) {
 
 // unfold gives a position whose source has gone from the pipeline to the first stream of its name that has none. So a
 // source may be renamed, and one that is really another refuses the position, where starting again would double rows.
-func (k *keeper) unfold(stored connector.Positions) error {
-	k.held, k.stored = connector.Positions{}, map[string]fold{}
+func (c *committer) unfold(stored connector.Positions) error {
+	c.held, c.stored = connector.Positions{}, map[string]fold{}
 	for name, text := range stored {
 		sources, err := parseFold(text)
 		if err != nil {
 			return err
 		}
-		k.stored[name] = sources
-		feeds := slices.DeleteFunc(slices.Clone(k.plan.Feeds), func(feed *Feed) bool { return !feed.Has(feed.Prefix + name) })
+		c.stored[name] = sources
+		feeds := slices.DeleteFunc(slices.Clone(c.plan.Feeds), func(feed *Feed) bool { return !feed.Has(feed.Prefix + name) })
 		unlikely := func(feed *Feed) int {
-			return map[bool]int{false: 1}[slices.ContainsFunc(feed.Streams(), func(pattern string) bool { return trust.Matches(pattern, feed.Prefix+name) })]
+			if slices.ContainsFunc(feed.Streams(), func(pattern string) bool { return trust.Matches(pattern, feed.Prefix+name) }) {
+				return 0
+			}
+			return 1
 		}
 		slices.SortStableFunc(feeds, func(a, b *Feed) int { return unlikely(a) - unlikely(b) })
 		for _, feed := range feeds {
 			for _, id := range slices.Sorted(maps.Keys(sources)) {
-				if sources[feed.ID] == "" && !slices.Contains(k.plan.Sources, id) {
+				if sources[feed.ID] == "" && !slices.Contains(c.plan.Sources, id) {
 					sources[feed.ID] = sources[id]
 					delete(sources, id)
 				}
 			}
 			if sources[feed.ID] != "" {
-				k.held[feed.Prefix+name] = sources[feed.ID]
+				c.held[feed.Prefix+name] = sources[feed.ID]
 			}
 		}
 	}
@@ -67,14 +70,14 @@ func (k *keeper) unfold(stored connector.Positions) error {
 }
 
 // fold returns the folds that a commit changes. A target that is refilled no longer has the rows of a source that has gone.
-func (k *keeper) fold(reached connector.Positions, resync []string) map[string]fold {
+func (c *committer) fold(reached connector.Positions, resync []string) map[string]fold {
 	folds := map[string]fold{}
 	for stream, position := range reached {
-		feed := k.plan.feed(stream)
+		feed := c.plan.feed(stream)
 		name := feed.Plain(stream)
 		if folds[name] == nil {
 			if folds[name] = (fold{}); !slices.Contains(resync, stream) {
-				maps.Copy(folds[name], k.stored[name])
+				maps.Copy(folds[name], c.stored[name])
 			}
 		}
 		folds[name][feed.ID] = position
@@ -82,7 +85,7 @@ func (k *keeper) fold(reached connector.Positions, resync []string) map[string]f
 	return folds
 }
 
-func (k *keeper) texts(folds map[string]fold) connector.Positions {
+func (c *committer) texts(folds map[string]fold) connector.Positions {
 	texts := connector.Positions{}
 	for name, sources := range folds {
 		if texts[name] = sources[""]; len(sources) > 1 || texts[name] == "" {

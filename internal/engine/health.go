@@ -25,8 +25,8 @@ type Health struct {
 	Resynced bool `json:"resynced,omitempty"`
 }
 
-// settling is how long rows must flow without a commit to show that a run works, since a sink may refuse them late.
-const settling = 2 * time.Second
+// provenAfter is how long rows must flow without a commit to show that a run works, since a sink may refuse them late.
+const provenAfter = 2 * time.Second
 
 // pulse is what a Meter knows of a run's health.
 type pulse struct {
@@ -38,7 +38,7 @@ type pulse struct {
 func (p *pulse) read() Health {
 	health := p.Health
 	// After a failure only a commit, or having nothing to commit, shows that it is over.
-	if !p.flowingSince.IsZero() && time.Since(p.flowingSince) > settling && health.Trouble == nil {
+	if !p.flowingSince.IsZero() && time.Since(p.flowingSince) > provenAfter && health.Trouble == nil {
 		health.Started = true
 	}
 	return health

@@ -21,8 +21,8 @@ type hub struct {
 	// floor, unless it is nil, is held by the one read of a crew that is between checkpoints, so that a lane with
 	// several sources comes to places where it can commit.
 	floor chan struct{}
-	// news has room for one signal that what mu guards has changed.
-	news chan struct{}
+	// news says that what mu guards has changed.
+	news signal
 
 	mu sync.Mutex
 	// awaited holds the lanes without which no read starts. It is true for one that a failed read has sent away.
@@ -56,24 +56,33 @@ type tap struct {
 
 func (t *tap) wants(stream string) bool { return !slices.Contains(t.Skip, stream) }
 
+func (t *tap) call(call func(*tap) error) error {
+	t.calling.Lock()
+	defer t.calling.Unlock()
+	if t.gone {
+		return nil
+	}
+	return call(t)
+}
+
 // interrupted ends a tap that has had rows past its position, when the read failed for another's sake.
 type interrupted struct{ error }
 
 func (i interrupted) Unwrap() error { return i.error }
 
 // hubsFor returns none for a crew whose one lane can read for itself.
-func (x *expedition) hubsFor(ctx context.Context, crew Crew) map[*Reader]*hub {
+func (x *graphRun) hubsFor(ctx context.Context, crew Crew) map[*Reader]*hub {
 	resumes, hubs := crew[0].Read().Resumes(), map[*Reader]*hub{}
 	if x.ReplayOnly {
 		return nil
 	}
 	for _, lane := range crew {
 		for _, feed := range lane.Feeds {
-			h := hubs[feed.read()]
+			h := hubs[feed.runReader()]
 			if h == nil {
-				h = &hub{reader: feed.read(), notes: feed.read().Notes(x.Notes), follow: x.Follow && resumes, drain: context.Background(), news: make(chan struct{}, 1),
+				h = &hub{reader: feed.runReader(), notes: feed.runReader().Notes(x.Notes), follow: x.Follow && resumes, drain: context.Background(), news: newSignal(),
 					awaited: map[*Plan]bool{}, holders: map[*Plan]func() connector.Positions{}, void: map[connector.Position]bool{}}
-				hubs[feed.read()] = h
+				hubs[feed.runReader()] = h
 			}
 			if h.holders[lane] = nil; x.runs(lane) {
 				h.awaited[lane] = false
@@ -106,7 +115,7 @@ func (x *expedition) hubsFor(ctx context.Context, crew Crew) map[*Reader]*hub {
 }
 
 // peek returns the positions of a lane that is not run, or nil if they cannot be had.
-func (x *expedition) peek(ctx context.Context, lane *Plan) func() connector.Positions {
+func (x *graphRun) peek(ctx context.Context, lane *Plan) func() connector.Positions {
 	held, err := lane.held(ctx, x.Notes)
 	n := lane.inlets(connector.ReadRequest{Sync: &connector.Sync{}})[0]
 	if err == nil && lane.Feeds[0].Name != "" {
@@ -114,7 +123,7 @@ func (x *expedition) peek(ctx context.Context, lane *Plan) func() connector.Posi
 	}
 	for _, stream := range lane.left() {
 		if err != nil || held == nil || held[stream] != "" {
-			x.panel.Of(lane).warn(holdsLog(stream))
+			x.panel.Of(lane).Warn(holdsLog(stream))
 		}
 	}
 	if err != nil || held == nil {
@@ -127,10 +136,7 @@ func (h *hub) change(change func()) {
 	h.mu.Lock()
 	change()
 	h.mu.Unlock()
-	select {
-	case h.news <- struct{}{}:
-	default:
-	}
+	h.news.raise()
 }
 
 // excuse lets reads start without the lane. Unless that is for good, one that the source sent away is still awaited.

@@ -37,7 +37,7 @@ func (v *verifier) narrow(ctx context.Context, c *verify.Comparison) (*verify.Ou
 func (v *verifier) cannotTellLag(err error) {
 	warning := *fault.From(err, fault.Internal)
 	warning.Message = "lag counts as a difference, since what a run would send next is not known: " + warning.Message
-	v.warned.warn(&warning)
+	v.warned.Warn(&warning)
 }
 
 // held returns the lane's positions, if one of the streams has one.

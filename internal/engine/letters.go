@@ -9,43 +9,8 @@ import (
 	"github.com/penstock-io/penstock/record"
 )
 
-// Trail is a batch's way through a pipeline. Stage i is the pipeline's transform i, and the last stage is the sink.
-type Trail struct {
-	// First is the stage at which it came in, with Read rows.
-	First, Read int
-	// Stages holds the batch as it entered each stage from First on, with the row of the stage before that each row
-	// came from. It is kept only for DeadLetters, or where rows may be rejected.
-	Stages []connector.Applied
-	// Out is the batch that reaches the sink.
-	Out      *record.Batch
-	Filtered int
-	Rejected []Rejection
-
-	// marks holds the labels of the columns as they entered each stage from First on, under a policy that has labels.
-	marks []governance.Marks
-}
-
-// MarksAt is nil without such a policy.
-func (t *Trail) MarksAt(stage int) governance.Marks {
-	if t.marks == nil {
-		return nil
-	}
-	return t.marks[stage-t.First]
-}
-
-func (t *Trail) outMarks() governance.Marks { return t.MarksAt(t.First + len(t.marks) - 1) }
-
 // Entry takes a batch in at a stage, with the labels that its columns have there.
 type Entry func(batch *record.Batch, stage int, marks governance.Marks) error
-
-// At returns the batch as it entered a stage.
-func (t *Trail) At(stage int) *record.Batch { return t.Stages[stage-t.First].Batch }
-
-// Rejection is a row that a stage refused, by its place in the batch as it entered that stage.
-type Rejection struct {
-	Stage, Row int
-	Cause      *fault.Error
-}
 
 // DeadLetters keeps the rows that a run could not deliver. One goroutine calls it, in the order of the rows.
 // An error from it that has a Stream fails that stream.
@@ -89,14 +54,3 @@ func (p *Plan) Try(batch *record.Batch, stage int, marks governance.Marks) (*rec
 	}
 	return trail.Out, nil
 }
-
-// Credit counts rows whose fate was settled outside the run's own commits.
-func (m *Meter) Credit(stream string, counts Counts) {
-	m.update(stream, func(s *StreamCounts) {
-		s.Add(counts)
-		s.committed.Add(counts)
-	})
-}
-
-// Warn adds a warning to the run.
-func (m *Meter) Warn(warning *fault.Error) { m.warn(warning) }

@@ -59,7 +59,7 @@ func (l *Lookup) read(ctx context.Context, policy *governance.Policy) error {
 // rows sends the feed's rows as they stand now, after its transforms. If tolerant, it leaves out those that are refused.
 func (f *Feed) rows(ctx context.Context, policy *governance.Policy, tolerant bool, emit func(*record.Batch, governance.Marks) error) error {
 	alone := &Plan{Policy: policy, Feeds: []*Feed{{Reader: f.Reader, Name: f.Name, Steps: f.Steps}}}
-	return alone.flow(ctx, passage{chain: alone.newChain(tolerant), deliver: func(e event) error {
+	return alone.flow(ctx, flowRequest{chain: alone.newChain(tolerant), deliver: func(e event) error {
 		if e.trail == nil {
 			return nil
 		}

@@ -67,12 +67,12 @@ type Meter struct {
 	index map[string]int
 	// tally is nil unless it was set before the run.
 	tally Tally
-	// counts has the feeds whose reading it tells of: a source with several sinks is read once.
-	counts map[*Feed]bool
+	// tallied has the feeds whose reading the tally hears of: a source with several sinks is read once.
+	tallied map[*Feed]bool
 }
 
 func (m *Meter) tellRead(feed *Feed, rows, bytes int) {
-	if m.counts[feed] {
+	if m.tallied[feed] {
 		m.tally.Read(rows, bytes)
 	}
 }
@@ -114,6 +114,14 @@ func (m *Meter) stage(stream string, counts Counts) {
 	})
 }
 
+// Credit counts rows whose fate was settled outside the run's own commits.
+func (m *Meter) Credit(stream string, counts Counts) {
+	m.update(stream, func(s *StreamCounts) {
+		s.Add(counts)
+		s.committed.Add(counts)
+	})
+}
+
 func (m *Meter) fail(cause *fault.Error) {
 	m.update(cause.Stream, func(s *StreamCounts) { s.Error, s.staged = cause, Counts{} })
 }
@@ -144,7 +152,7 @@ func (m *Meter) rollBack() {
 	m.eachLive(func(s *StreamCounts) { s.Counts, s.staged = s.committed, Counts{} })
 }
 
-func (m *Meter) finish() { m.eachLive(func(s *StreamCounts) { s.Done = true }) }
+func (m *Meter) markDone() { m.eachLive(func(s *StreamCounts) { s.Done = true }) }
 
 func (m *Meter) progress(share float64) {
 	m.mu.Lock()
@@ -152,7 +160,8 @@ func (m *Meter) progress(share float64) {
 	m.now.Share = min(max(share, m.now.Share), 1)
 }
 
-func (m *Meter) warn(warning *fault.Error) {
+// Warn adds a warning to the run.
+func (m *Meter) Warn(warning *fault.Error) {
 	const mostWarnings = 100
 	m.mu.Lock()
 	defer m.mu.Unlock()

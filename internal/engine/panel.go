@@ -27,10 +27,10 @@ func (p *Panel) Report(tally Tally) {
 	counted := map[*Reader]bool{}
 	for _, lane := range p.lanes {
 		meter := p.meters[lane]
-		meter.tally, meter.counts = tally, map[*Feed]bool{}
+		meter.tally, meter.tallied = tally, map[*Feed]bool{}
 		for _, feed := range lane.Feeds {
 			if !feed.Idle && !counted[feed.Reader] {
-				counted[feed.Reader], meter.counts[feed] = true, true
+				counted[feed.Reader], meter.tallied[feed] = true, true
 			}
 		}
 	}
@@ -120,7 +120,7 @@ func (m *Meter) enter(next phase) {
 
 // Finish is for a lane that an earlier part of the run has completed.
 func (m *Meter) Finish() {
-	m.finish()
+	m.markDone()
 	m.enter(ended)
 	m.rest(time.Time{}, true)
 }

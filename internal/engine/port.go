@@ -171,4 +171,4 @@ func (o *port) Progress(share float64) {
 	o.meter.progress(sum / float64(len(o.ports)))
 }
 
-func (o *port) Warn(warning *fault.Error) { o.meter.warn(o.explain(warning)) }
+func (o *port) Warn(warning *fault.Error) { o.meter.Warn(o.explain(warning)) }

@@ -17,6 +17,15 @@ type Sample struct {
 	TimedOut bool
 }
 
+// add takes as many rows as there is room for, and returns the room that is left. It takes an empty batch only as its first.
+func (s *Sample) add(batch *record.Batch, room int) int {
+	taken := min(batch.Rows, room)
+	if taken > 0 || len(s.Batches) == 0 {
+		s.Batches = append(s.Batches, batch.Slice(0, taken))
+	}
+	return room - taken
+}
+
 var errEnough = errors.New("enough rows")
 
 // Preview reads and transforms the named stream, or else the first, up to limit rows. It never opens the sink.
@@ -26,7 +35,7 @@ func (p *Plan) Preview(ctx context.Context, stream string, limit int, meter *Met
 	var others []string
 	chain := p.newChain(false)
 	err := fault.Guard(func() error {
-		return p.flow(ctx, passage{ReadRequest: connector.ReadRequest{Stream: stream, Preview: true}, chain: chain, deliver: func(e event) error {
+		return p.flow(ctx, flowRequest{ReadRequest: connector.ReadRequest{Stream: stream, Preview: true}, chain: chain, deliver: func(e event) error {
 			batch := e.trail.Out
 			switch {
 			case sample.Stream == "":
@@ -35,10 +44,7 @@ func (p *Plan) Preview(ctx context.Context, stream string, limit int, meter *Met
 				others = append(others, batch.Stream)
 				return errEnough
 			}
-			if taken := min(batch.Rows, limit); taken > 0 || len(sample.Batches) == 0 {
-				sample.Batches, limit = append(sample.Batches, batch.Slice(0, taken)), limit-taken
-			}
-			if limit == 0 {
+			if limit = sample.add(batch, limit); limit == 0 {
 				return errEnough
 			}
 			return nil
@@ -48,7 +54,7 @@ func (p *Plan) Preview(ctx context.Context, stream string, limit int, meter *Met
 		if err == nil {
 			return nil, missing
 		}
-		meter.warn(missing) // not every row was seen, so the column may yet come
+		meter.Warn(missing) // not every row was seen, so the column may yet come
 	}
 	switch {
 	case err == nil || errors.Is(err, errEnough):

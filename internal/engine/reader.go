@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/penstock-io/penstock/connector"
@@ -13,35 +12,6 @@ import (
 	"github.com/penstock-io/penstock/internal/trust"
 	"github.com/penstock-io/penstock/record"
 )
-
-// Site is where a block of settings stands in the pipeline file.
-type Site struct {
-	Path string
-	// Moved holds the pointer of each setting that stands elsewhere, as one that a stream overrides does.
-	Moved map[string]string
-}
-
-// Place points a copy of the error at the setting that it is about, unless it points into a data file.
-func (s Site) Place(err *fault.Error) *fault.Error {
-	placed := *err
-	if placed.Fix != nil {
-		placed.Fix = new(*placed.Fix)
-		placed.Fix.ConfigPath = s.Pointer(placed.Fix.ConfigPath)
-	}
-	if placed.File == "" || placed.ConfigPath != "" {
-		placed.ConfigPath = s.Pointer(placed.ConfigPath)
-	}
-	return &placed
-}
-
-// Pointer places one that starts at the block.
-func (s Site) Pointer(relative string) string {
-	key, _, _ := strings.Cut(strings.TrimPrefix(relative, "/"), "/")
-	if moved, elsewhere := s.Moved[key]; elsewhere {
-		return moved + relative[1+len(key):]
-	}
-	return s.Path + relative
-}
 
 // Reader is a source in its place. The lanes that it feeds share it, and so share its reads.
 type Reader struct {
@@ -89,43 +59,6 @@ func (r *Reader) KeepsLog() bool {
 func (r *Reader) OneLog() bool {
 	_, rereadable := r.Source.(connector.Rereadable)
 	return r.Read() == connector.CDC && !rereadable
-}
-
-// Notes returns the source's own part of a pipeline's notes.
-func (r *Reader) Notes(all connector.Notes) connector.Notes { return r.NotesIn(r.Scope, all) }
-
-// NotesIn is Notes for any Scope.
-func (r *Reader) NotesIn(scope string, all connector.Notes) connector.Notes {
-	if scope != "" {
-		all = prefixed{all, scopePrefix + scope + "/"}
-	}
-	if r.ID == "" {
-		return all
-	}
-	return prefixed{all, "source/" + r.ID + "/"}
-}
-
-const scopePrefix = "for/"
-
-// ScopeOf returns that of a note, by its key.
-func ScopeOf(key string) (scope string) {
-	if rest, scoped := strings.CutPrefix(key, scopePrefix); scoped {
-		scope, _, _ = strings.Cut(rest, "/")
-	}
-	return scope
-}
-
-type prefixed struct {
-	notes  connector.Notes
-	prefix string
-}
-
-func (p prefixed) Get(ctx context.Context, key string) (string, error) {
-	return p.notes.Get(ctx, p.prefix+key)
-}
-
-func (p prefixed) Put(ctx context.Context, key, value string) error {
-	return p.notes.Put(ctx, p.prefix+key, value)
 }
 
 // onlyStream returns the source's own name for the one stream that its settings pick. They may spell it otherwise.

@@ -57,7 +57,7 @@ type rehearser struct {
 	RehearsalRequest
 	Rehearsal
 	meter    Meter
-	rejected rejections
+	rejected refusedRows
 	// writer is nil if the sink takes no part, or no further part.
 	writer connector.Writer
 	// from is where a run would go on, if that is known.
@@ -159,21 +159,21 @@ func (r *rehearser) openSink(ctx context.Context) {
 		r.Problems = append(r.Problems, r.SinkError(fault.New(fault.SinkUnrehearsed, "this sink cannot tell what a run would do")))
 		return
 	}
-	request := r.OpenRequest(r.Notes, func(warning *fault.Error) { r.meter.warn(r.SinkError(warning)) })
+	request := r.OpenRequest(r.Notes, func(warning *fault.Error) { r.meter.Warn(r.SinkError(warning)) })
 	request.Blind, request.Resync, request.Tolerant = r.SinkVeil.Blind(), r.plainAll(r.Resync), true
 	writer, err := sink.Rehearse(ctx, request, func(effect connector.Effect) { r.Effects = append(r.Effects, r.SinkVeil.HideEffect(effect)) })
 	if err != nil {
 		r.note(ctx, r.SinkError(err))
 		return
 	}
-	keeper, err := r.newKeeper(ctx, writer, r.Notes)
+	committer, err := r.newCommitter(ctx, writer, r.Notes)
 	if err != nil {
 		r.note(ctx, errors.Join(err, writer.Close()))
 		return
 	}
-	r.writer, r.from = writer, keeper.held
+	r.writer, r.from = writer, committer.held
 	for stream := range r.from {
-		if slices.ContainsFunc(r.Resync, func(name string) bool { return r.answersTo(stream, name) }) {
+		if r.answersToAny(stream, r.Resync) {
 			delete(r.from, stream)
 		}
 	}
@@ -181,14 +181,14 @@ func (r *rehearser) openSink(ctx context.Context) {
 
 func (r *rehearser) sample(reading, judging context.Context, stream *RehearsedStream) {
 	var meter Meter
-	request := passage{ReadRequest: connector.ReadRequest{Stream: stream.Name, Preview: true, From: r.from}, chain: r.newChain(true), limit: r.Sample}
+	request := flowRequest{ReadRequest: connector.ReadRequest{Stream: stream.Name, Preview: true, From: r.from}, chain: r.newChain(true), limit: r.Sample}
 	request.deliver = func(e event) error {
 		if e.unreadable != nil {
-			r.rejected.add(rejection{cause: e.unreadable.Cause})
+			r.rejected.add(refusedRow{cause: e.unreadable.Cause})
 			return nil
 		}
 		for _, refused := range e.trail.Rejected {
-			r.rejected.add(rejectionOf(e.trail.At(refused.Stage), refused.Row, refused.Cause))
+			r.rejected.add(refusedRowOf(e.trail.At(refused.Stage), refused.Row, refused.Cause))
 		}
 		batch, err := r.ForSink(e.trail.Out)
 		if err != nil {
@@ -210,7 +210,7 @@ func (r *rehearser) sample(reading, judging context.Context, stream *RehearsedSt
 		if err == nil && r.from[stream.Name] == "" {
 			r.Problems = append(r.Problems, missing)
 		} else {
-			r.meter.warn(missing)
+			r.meter.Warn(missing)
 		}
 	}
 	seen := meter.Reading()
@@ -218,7 +218,7 @@ func (r *rehearser) sample(reading, judging context.Context, stream *RehearsedSt
 		stream.Sampled += counts.Read
 	}
 	for _, warning := range seen.Warnings {
-		r.meter.warn(warning)
+		r.meter.Warn(warning)
 	}
 	if stream.Tried, stream.Whole = true, err == nil; stream.Whole {
 		stream.Rows = stream.Sampled
@@ -231,8 +231,8 @@ func (r *rehearser) keep(batch *record.Batch) {
 	if len(r.First.Batches) == 0 {
 		r.First.Stream = batch.Stream
 	}
-	if taken := min(batch.Rows, r.Keep); batch.Stream == r.First.Stream && (taken > 0 || len(r.First.Batches) == 0) {
-		r.First.Batches, r.Keep = append(r.First.Batches, batch.Slice(0, taken)), r.Keep-taken
+	if batch.Stream == r.First.Stream {
+		r.Keep = r.First.add(batch, r.Keep)
 	}
 }
 
@@ -244,7 +244,7 @@ func (r *rehearser) write(ctx context.Context, stream string, batch *record.Batc
 	refused := map[int]bool{}
 	err := r.writer.Write(ctx, batch, func(row int, cause *fault.Error) error {
 		refused[row] = true
-		r.rejected.add(rejectionOf(batch, row, r.SinkError(renamed(batch, stream).Blame(row, cause))))
+		r.rejected.add(refusedRowOf(batch, row, r.SinkError(renamed(batch, stream).Blame(row, cause))))
 		return nil
 	})
 	if err != nil {
@@ -258,7 +258,7 @@ func (r *rehearser) commit(ctx context.Context) {
 	err := r.writer.Commit(ctx)
 	// Rows past the sample may pass a filter that none in it did.
 	if partial := slices.ContainsFunc(r.Streams, func(s RehearsedStream) bool { return !s.Whole }); err != nil && partial && r.SinkError(err).Code == fault.SinkEmpty {
-		r.meter.warn(r.SinkError(fault.New(fault.SinkEmpty, "no row of the sample reached the sink; if no later one does, the overwrite will be refused").At("allow_empty")))
+		r.meter.Warn(r.SinkError(fault.New(fault.SinkEmpty, "no row of the sample reached the sink; if no later one does, the overwrite will be refused").At("allow_empty")))
 	} else if err != nil {
 		r.note(ctx, r.SinkError(err))
 		return

@@ -8,39 +8,39 @@ import (
 	"github.com/penstock-io/penstock/record"
 )
 
-// rejection is a row that a transform or the sink refused.
-type rejection struct {
+// refusedRow is a row that a transform or the sink refused.
+type refusedRow struct {
 	cause *fault.Error
 	// value is nil if the cause names no column, or the row has NULL in it.
 	value *string
 }
 
-func rejectionOf(batch *record.Batch, row int, cause *fault.Error) rejection {
+func refusedRowOf(batch *record.Batch, row int, cause *fault.Error) refusedRow {
 	if i := batch.Schema.Index(cause.Field); i >= 0 && !batch.Columns[i].IsNull(row) {
-		return rejection{cause, new(batch.Columns[i].Text(row))}
+		return refusedRow{cause, new(batch.Columns[i].Text(row))}
 	}
-	return rejection{cause: cause}
+	return refusedRow{cause: cause}
 }
 
-// rejections gathers refused rows by stream, refuser, code and column.
-type rejections struct {
-	groups []*rejectionGroup
-	index  map[[4]string]*rejectionGroup
+// refusedRows gathers refused rows by stream, refuser, code and column.
+type refusedRows struct {
+	groups []*refusedGroup
+	index  map[[4]string]*refusedGroup
 }
 
-type rejectionGroup struct {
+type refusedGroup struct {
 	first  *fault.Error
 	rows   int64
 	values []string
 }
 
-func (r *rejections) add(row rejection) {
+func (r *refusedRows) add(row refusedRow) {
 	const mostValues = 5
 	key := [4]string{row.cause.Stream, row.cause.ConfigPath, string(row.cause.Code), row.cause.Field}
 	group := r.index[key]
 	if group == nil {
-		if group = (&rejectionGroup{first: row.cause}); r.index == nil {
-			r.index = map[[4]string]*rejectionGroup{}
+		if group = (&refusedGroup{first: row.cause}); r.index == nil {
+			r.index = map[[4]string]*refusedGroup{}
 		}
 		r.index[key], r.groups = group, append(r.groups, group)
 	}
@@ -52,7 +52,7 @@ func (r *rejections) add(row rejection) {
 // FirstRejection stands in an effect's message before the words that may quote a row.
 const FirstRejection = "; the first: "
 
-func (g *rejectionGroup) effect(fate string) connector.Effect {
+func (g *refusedGroup) effect(fate string) connector.Effect {
 	return connector.Effect{Action: connector.RejectRows, Stream: g.first.Stream, Column: g.first.Field, Rows: &g.rows, Values: g.values,
 		Message: "refuses rows of the sample, which would " + fate + FirstRejection + g.first.Message}
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/governance"
-	"github.com/penstock-io/penstock/record"
 )
 
 // RunRequest is what a run is given beside its Plan.
@@ -47,7 +46,7 @@ type company struct {
 	// id is the Run of an OpenRequest.
 	id    string
 	board *board
-	// hubs and spooled are as in a passage.
+	// hubs and spooled are as in a flowRequest.
 	hubs    map[*Reader]*hub
 	spooled bool
 }
@@ -121,7 +120,7 @@ func (r *run) persist(ctx context.Context) error {
 			shared.excuse(r.Plan, false)
 		}
 		if err == nil {
-			r.meter.finish()
+			r.meter.markDone()
 			if len(r.failed) > 0 {
 				return r.failed[0]
 			}
@@ -169,9 +168,11 @@ type Retry struct {
 func (r *run) backOff(ctx context.Context, cause *fault.Error) bool {
 	const shortest, longest, doublings = 250 * time.Millisecond, 15 * time.Second, 6
 	// An address that has never answered is more likely wrong than down.
-	most := map[bool]int{false: 2, true: 8}[r.moving]
+	most := 2
 	if r.Retry.Attempts != nil {
 		most = *r.Retry.Attempts
+	} else if r.moving {
+		most = 8
 	}
 	if r.tries >= most && (!r.Follow || r.Retry.Attempts != nil) {
 		return false
@@ -183,7 +184,7 @@ func (r *run) backOff(ctx context.Context, cause *fault.Error) bool {
 	r.meter.tell(Tally.Retried)
 	r.log(warning)
 	if r.moving {
-		r.meter.warn(warning)
+		r.meter.Warn(warning)
 	}
 	select {
 	case <-time.After(pause):
@@ -243,73 +244,4 @@ func (r *run) skipped() []string {
 		streams = append(streams, failure.Stream)
 	}
 	return streams
-}
-
-func (r *run) findTargets(ctx context.Context) error {
-	if r.targets != nil {
-		return nil
-	}
-	objects, err := r.Objects(ctx)
-	// A table that has been dropped must not stop the others' copies. A full read with a wrong name writes nothing.
-	for gone := []string(nil); err != nil && r.Read().Resumes(); objects, err = r.Objects(ctx, gone...) {
-		stream := fault.From(err, fault.SourceFailed).Stream
-		if stream == "" || slices.Contains(gone, stream) {
-			break
-		}
-		gone = append(gone, stream)
-	}
-	if err != nil {
-		return err
-	}
-	r.targets = map[string]string{}
-	for _, stream := range r.left() {
-		objects = append(objects, record.Object{Name: stream})
-	}
-	for _, object := range objects {
-		if r.targets[object.Name] = object.Name; r.resumer() != nil {
-			r.targets[object.Name] = r.resumer().Target(r.SinkObject(object.Name, &object))
-		}
-	}
-	return nil
-}
-
-// sharing lists the other streams that go where this one does.
-func (r *run) sharing(stream string) (others []string) {
-	for other, target := range r.targets {
-		if other != stream && target == r.targets[stream] {
-			others = append(others, other)
-		}
-	}
-	slices.Sort(others)
-	return others
-}
-
-// planResync spells the streams out, and refuses to empty a target that holds another stream's rows.
-func (r *run) planResync(ctx context.Context) error {
-	if len(r.Resync) == 0 {
-		return nil
-	}
-	if err := r.findTargets(ctx); err != nil {
-		return err
-	}
-	streams := slices.DeleteFunc(slices.Sorted(maps.Keys(r.targets)), func(stream string) bool { return slices.Contains(r.left(), stream) })
-	for _, name := range r.Resync {
-		if r.id == "" && name != connector.EveryStream && !slices.ContainsFunc(streams, func(stream string) bool { return r.answersTo(stream, name) }) {
-			return noStreamToResync(name, streams)
-		}
-	}
-	r.Resync = slices.DeleteFunc(streams, func(stream string) bool {
-		return !slices.ContainsFunc(r.Resync, func(name string) bool { return r.answersTo(stream, name) })
-	})
-	for _, stream := range r.Resync {
-		if others := slices.DeleteFunc(r.sharing(stream), func(other string) bool { return slices.Contains(r.Resync, other) }); len(others) > 0 {
-			return fault.New(fault.InvalidArgument, "%s cannot be resynced alone: that would empty a target that it shares", stream).
-				Suggest("Also resync %s.", strings.Join(others, ", "))
-		}
-	}
-	return nil
-}
-
-func noStreamToResync(name string, choices []string) error {
-	return fault.New(fault.NotFound, "the run has no stream %s to resync", fault.Quote(name)).Suggest("%s", fault.Choose(name, choices))
 }

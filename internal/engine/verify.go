@@ -202,7 +202,7 @@ func (v *verifier) source(from connector.Positions) verify.Rows {
 			if from != nil && from[stream] == "" {
 				continue
 			}
-			request := passage{ReadRequest: connector.ReadRequest{Stream: stream, From: from}, chain: v.newChain(true), deliver: func(e event) error {
+			request := flowRequest{ReadRequest: connector.ReadRequest{Stream: stream, From: from}, chain: v.newChain(true), deliver: func(e event) error {
 				if e.trail == nil {
 					rejected++
 					return nil
@@ -249,4 +249,4 @@ func (r *readBack) Emit(batch *record.Batch) error {
 
 func (*readBack) Progress(float64) {}
 
-func (r *readBack) Warn(warning *fault.Error) { r.warned.warn(r.readBackError(warning)) }
+func (r *readBack) Warn(warning *fault.Error) { r.warned.Warn(r.readBackError(warning)) }

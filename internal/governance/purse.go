@@ -56,8 +56,8 @@ func (p Purses) For(sink End) Purses {
 	return slices.DeleteFunc(slices.Clone(p), func(purse *Purse) bool { return !purse.To.has(sink) })
 }
 
-// CountDeletes reports whether any of them limits those.
-func (p Purses) CountDeletes() bool {
+// countDeletes reports whether any of them limits those.
+func (p Purses) countDeletes() bool {
 	return slices.ContainsFunc(p, func(purse *Purse) bool { return purse.MaxDeletes != nil })
 }
 

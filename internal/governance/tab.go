@@ -41,7 +41,7 @@ func (t *Tab) Watch(request *connector.OpenRequest) {
 	if len(t.Purses) > 0 {
 		request.Surplus = func(updated, deleted int64) error { return t.Spend(Spending{updated, deleted}) }
 	}
-	if t.Purses.CountDeletes() {
+	if t.Purses.countDeletes() {
 		request.Removing = t.removing
 	}
 }

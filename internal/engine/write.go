@@ -1,0 +1,109 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/governance"
+	"github.com/penstock-io/penstock/record"
+)
+
+func (a *attempt) write(ctx context.Context, trail *Trail) error {
+	batch, reject, refused := trail.Out, failing(trail.Out), 0
+	if a.tolerant {
+		reject = func(row int, cause *fault.Error) error {
+			refused++
+			trail.Rejected = append(trail.Rejected, Rejection{len(a.feed(batch.Stream).Steps), row, a.SinkError(batch.Blame(row, cause))})
+			return nil
+		}
+	}
+	cost := a.spendingOf(batch)
+	if err := a.tab.Spend(cost); err != nil {
+		return err
+	}
+	a.exposed = a.exposed || (batch.Rows > 0 && a.resumer() == nil && !a.Read().Resumes())
+	sent, err := a.ForSink(batch)
+	if err != nil {
+		return err
+	}
+	if err := a.send(ctx, batch.Stream, sent, reject); err != nil {
+		return err
+	}
+	a.tab.Refund(refusedPart(cost, int64(refused)))
+	a.meter.stage(batch.Stream, Counts{Read: int64(trail.Read), Written: int64(batch.Rows - refused), Filtered: int64(trail.Filtered), DeadLettered: int64(len(trail.Rejected))})
+	return a.Letters.Written(ctx, trail)
+}
+
+// send gives the sink a batch of the stream.
+func (a *attempt) send(ctx context.Context, stream string, batch *record.Batch, reject connector.Reject) error {
+	if a.homeless(batch) {
+		return nil
+	} else if refusal := a.noteSpread(stream, batch.Stream); refusal != nil {
+		return a.SinkSite.Place(ofStream(refusal, stream)).Suggest("Write one target, and put the parent's value in a column with set.")
+	}
+	err := a.meter.await(func() error { return a.writer.Write(ctx, batch, reject) })
+	if err == nil {
+		return nil
+	}
+	blamed := a.SinkError(err)
+	if blamed.Stream == "" || blamed.Stream == batch.Stream || a.feed(stream).Prefix != "" {
+		blamed.Stream = stream
+	}
+	return blamed
+}
+
+// homeless reports whether a batch is for no target: its stream has one for each parent row, and there was none.
+func (p *Plan) homeless(batch *record.Batch) bool {
+	return p.Spread != "" && batch.Origin.Parent == nil
+}
+
+// mostSpread bounds the targets of one child stream, each of which stays open until the commit.
+const mostSpread = 1000
+
+func (a *attempt) noteSpread(stream, name string) *fault.Error {
+	if a.Spread == "" {
+		return nil
+	}
+	target := strings.ToLower(name) // some databases and file systems do not mind case
+	earlier := cmp.Or(a.spread[target], name)
+	if a.spread[target] = name; earlier != name {
+		return fault.New(fault.DataMismatch, "%s and %s of ${parent.%s} differ only in case, and may name the same target", fault.Quote(earlier), fault.Quote(name), a.Spread)
+	} else if len(a.spread) > mostSpread {
+		return fault.New(fault.DataTooLarge, "${parent.%s} gives %s more than %d targets", a.Spread, stream, mostSpread)
+	}
+	return nil
+}
+
+// replay writes the letters that are due, in a commit of their own that moves no position.
+func (a *attempt) replay(ctx context.Context) error {
+	wrote := false
+	err := a.Letters.Replay(ctx, func(batch *record.Batch, stage int, marks governance.Marks) error {
+		a.meter.read(batch.Stream, batch.Rows)
+		batch, err := a.withTombstones(batch)
+		if err != nil {
+			return err
+		}
+		trail, err := a.chain.pass(batch, stage, marks)
+		if wrote = true; err != nil {
+			return err
+		}
+		return a.write(ctx, trail)
+	})
+	if err != nil || !wrote {
+		return err
+	}
+	a.replaying = true
+	return a.commit(ctx)
+}
+
+// SpreadName returns the sink's name for the rows of a parent row, if each has a target of its own.
+func (p *Plan) SpreadName(parent []record.ParentValue) (name string, spread bool) {
+	if i := slices.IndexFunc(parent, func(value record.ParentValue) bool { return value.Field == p.Spread }); i >= 0 {
+		return parent[i].Text, true
+	}
+	return "", false
+}
