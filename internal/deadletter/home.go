@@ -19,7 +19,7 @@ func (l *Letter) Home(pipeline *spec.Pipeline) *engine.Plan {
 	sink := cmp.Or(l.Sink, all[0].SinkID)
 	lanes := slices.DeleteFunc(slices.Clone(all), func(lane *engine.Plan) bool { return lane.SinkID != sink })
 	if len(lanes) == 0 {
-		l.stray = held("List that sink under sinks again, or discard the letter.", "it was for the sink %s, which the pipeline no longer has", sink)
+		l.stray = heldBack("List that sink under sinks again, or discard the letter.", "it was for the sink %s, which the pipeline no longer has", sink)
 		lanes = all
 	}
 	plain := l.Stream
@@ -32,14 +32,14 @@ func (l *Letter) Home(pipeline *spec.Pipeline) *engine.Plan {
 				if stream := feed.Prefix + plain; feed.Has(stream) && (feed.ID == l.Source || (!exact && succeeds(lane, feed, l.Source, stream))) {
 					l.Stream, l.Source = stream, feed.ID
 					if l.elsewhere = differ(l.Destination, pipeline.Passage(feed).Destination); l.elsewhere {
-						l.stray = held("Replay with the params that it was read with.", "it is for a target that other params pick")
+						l.stray = heldBack("Replay with the params that it was read with.", "it is for a target that other params pick")
 					}
 					return lane
 				}
 			}
 		}
 	}
-	l.stray = cmp.Or(l.stray, held("Put that stream back, or discard the letter.", "its stream no longer goes to its sink"))
+	l.stray = cmp.Or(l.stray, heldBack("Put that stream back, or discard the letter.", "its stream no longer goes to its sink"))
 	return lanes[0]
 }
 

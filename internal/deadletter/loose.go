@@ -69,6 +69,6 @@ func (k *Keeper) doubt(l *Letter) {
 }
 
 func lookAlike() *fault.Error {
-	return held("Look in the sink. If that is another row, replay the letter by its id; if it is the same one, discard the letter.",
+	return heldBack("Look in the sink. If that is another row, replay the letter by its id; if it is the same one, discard the letter.",
 		"a row that may be newer has its key in another spelling")
 }

@@ -2,12 +2,8 @@ package deadletter
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"sync"
-	"time"
 
-	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/store"
@@ -47,40 +43,12 @@ func (o *Office) Keeper(lane *engine.Plan) *Keeper {
 	return &Keeper{Office: o, lane: lane, stored: o.all.Of(lane.Part), meter: o.panel.Of(lane), newDoubts: map[int64]bool{}}
 }
 
-// SettleStrays ends the commits that were left staged by lanes which the pipeline no longer has. Nothing can tell any
-// more whether they were made. The run must hold the pipeline's claim.
-func (o *Office) SettleStrays(ctx context.Context) error {
-	parts, err := o.all.Staging(ctx)
-	for _, part := range parts {
-		if err == nil && !slices.ContainsFunc(o.pipeline.Graph.Lanes, func(lane *engine.Plan) bool { return lane.Part == part }) {
-			err = settle(ctx, o.all.Of(part), func(staged *outline) store.Outcome {
-				staged.After = nil
-				return staged.outcome(nil)
-			})
-		}
-	}
-	return err
-}
-
-// settle ends a lane's staged commit, if it has one.
-func settle(ctx context.Context, stored store.Letters, judge func(*outline) store.Outcome) error {
-	body, err := stored.Staged(ctx)
-	if body == nil || err != nil {
-		return err
-	}
-	var staged outline
-	if err := decode(body, &staged); err != nil {
-		return fault.From(err, fault.StoreFailed)
-	}
-	return stored.Settle(ctx, judge(&staged))
-}
-
 // Asked returns the lanes that a replay has letters for.
 func (o *Office) Asked(ctx context.Context) (map[*engine.Plan][]int64, error) {
-	return o.sort(ctx, o.asked.has)
+	return o.byLane(ctx, o.asked.has)
 }
 
-func (o *Office) sort(ctx context.Context, wanted func(*Letter) bool) (map[*engine.Plan][]int64, error) {
+func (o *Office) byLane(ctx context.Context, wanted func(*Letter) bool) (map[*engine.Plan][]int64, error) {
 	byLane := map[*engine.Plan][]int64{}
 	return byLane, Each(ctx, o.all, 0, func(l *Letter) bool {
 		if wanted(l) {
@@ -89,27 +57,4 @@ func (o *Office) sort(ctx context.Context, wanted func(*Letter) bool) (map[*engi
 		}
 		return true
 	})
-}
-
-// Attend is a GraphRequest's Meanwhile. Without it, whoever asks a run that follows for a letter of a lane that has ended would wait for ever.
-func (o *Office) Attend(ctx context.Context, replay func(*engine.Plan) error) {
-	for {
-		select {
-		case <-time.After(time.Second):
-		case <-ctx.Done():
-			return
-		}
-		// A failure of the store ends the run by way of its lanes.
-		due, _ := o.all.Due(ctx)
-		if !slices.Contains(slices.Collect(maps.Values(due)), true) {
-			continue
-		}
-		byLane, _ := o.sort(ctx, func(l *Letter) bool { return due[l.id] })
-		for lane, ids := range byLane {
-			if err := replay(lane); err != nil && ctx.Err() == nil {
-				o.panel.Of(lane).Warn(new(*fault.From(err, fault.Internal)))
-				_ = o.all.Withdraw(ctx, ids)
-			}
-		}
-	}
 }

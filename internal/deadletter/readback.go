@@ -24,7 +24,7 @@ func (k *Keeper) refuseOverwrites(ctx context.Context, entrants []*entrant) {
 		if err := k.lookUp(ctx, group); err != nil {
 			why := k.pipeline.Explain(k.lane.SinkError(err))
 			for _, e := range group {
-				e.refusal = held("Mend that, and replay again.", keyWasUnknown+"the sink cannot be searched for it [%s]", why.Code)
+				e.refusal = heldBack("Mend that, and replay again.", keyWasUnknown+"the sink cannot be searched for it [%s]", why.Code)
 			}
 		}
 	}
@@ -84,7 +84,7 @@ func (s *search) Emit(batch *record.Batch) error {
 		loose = looseKey(loose[:0], value)
 		for _, e := range s.wanted[string(loose)] {
 			if e.value == string(value) {
-				e.refusal = held(rereadIt, keyWasUnknown+"the sink has a row of that key, which may be newer")
+				e.refusal = heldBack(rereadIt, keyWasUnknown+"the sink has a row of that key, which may be newer")
 			} else if e.refusal == nil && !e.letter.Doubtful {
 				e.letter.doubt()
 				e.refusal = lookAlike()

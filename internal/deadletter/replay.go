@@ -34,7 +34,7 @@ func (k *Keeper) Replay(ctx context.Context, write engine.Entry) error {
 	for _, l := range k.letters {
 		if due[l.id] {
 			e := &entrant{letter: l}
-			e.refusal = k.prepare(ctx, e)
+			e.refusal = k.vet(ctx, e)
 			entrants, k.answered = append(entrants, e), append(k.answered, l.id)
 		}
 	}
@@ -43,7 +43,7 @@ func (k *Keeper) Replay(ctx context.Context, write engine.Entry) error {
 	for _, e := range entrants {
 		l := e.letter
 		if earlier := k.earlierThan(l); earlier != nil {
-			e.refusal = held("Replay or discard that one first.", "it follows %s, an earlier change to the same row", earlier.ID())
+			e.refusal = heldBack("Replay or discard that one first.", "it follows %s, an earlier change to the same row", earlier.ID())
 		}
 		if e.refusal != nil {
 			k.hold(l, e.refusal)
@@ -100,7 +100,7 @@ func (k *Keeper) hold(l *Letter, why *fault.Error) {
 	k.meter.Credit(l.Stream, engine.Counts{Read: 1, DeadLettered: 1})
 }
 
-func held(suggestion, reason string, args ...any) *fault.Error {
+func heldBack(suggestion, reason string, args ...any) *fault.Error {
 	return fault.New(fault.DLQHeld, "a dead letter was not replayed: "+reason, args...).Suggest("%s", suggestion)
 }
 
@@ -114,34 +114,34 @@ type entrant struct {
 	refusal    *fault.Error
 }
 
-// prepare fills in the entrant, or says why its letter stays.
-func (k *Keeper) prepare(ctx context.Context, e *entrant) (refusal *fault.Error) {
+// vet fills in the entrant, or says why its letter stays.
+func (k *Keeper) vet(ctx context.Context, e *entrant) (refusal *fault.Error) {
 	l := e.letter
 	stage, sure := k.entryOf(l)
 	switch {
 	case !k.Tolerant():
-		return held("Stop that run, and replay again.", "the run that is under way has no dlq, so it could not keep a row that failed again")
+		return heldBack("Stop that run, and replay again.", "the run that is under way has no dlq, so it could not keep a row that failed again")
 	case l.stray != nil:
 		return l.stray
 	case k.passesOver(l) != nil:
 		return k.passesOver(l)
 	case l.Outdated:
-		return held(rereadIt, "the sink has a later change to its row, which could not be merged into it")
+		return heldBack(rereadIt, "the sink has a later change to its row, which could not be merged into it")
 	case l.View.Connection != k.view(l.Stream).Connection && l.View.Connection != "":
-		return held("Replay it with a config that has that connection as its source.", "it was read through the connection %s", l.View.Connection)
+		return heldBack("Replay it with a config that has that connection as its source.", "it was read through the connection %s", l.View.Connection)
 	case k.view(l.Stream).Masks != "" && k.view(l.Stream).Masks != l.View.Masks:
-		return held(rereadIt, "the connection's masks have changed since it was read")
+		return heldBack(rereadIt, "the connection's masks have changed since it was read")
 	case !sure:
-		return held("Replay with the transforms in their old order, changing one at a time.", "the transforms have changed too much to tell which of them it has passed")
+		return heldBack("Replay with the transforms in their old order, changing one at a time.", "the transforms have changed too much to tell which of them it has passed")
 	case k.skipsMask(l, stage):
-		return held("Move that mask to the end of the transforms for the replay.", "it would skip a mask that was added or changed before the stage that refused it")
+		return heldBack("Move that mask to the end of the transforms for the replay.", "it would skip a mask that was added or changed before the stage that refused it")
 	}
 	if e.batch, refusal = k.rowsOf(ctx, l); refusal == nil {
 		e.stage = stage
 		e.out, refusal = k.lane.Try(e.batch, stage, k.marksOf(l, e.batch))
 	}
 	if refusal != nil && refusal.Code == fault.PolicyColumn {
-		return held(refusal.Suggestion+" A row that was read under other labels must be read again.", "%s", refusal.Message)
+		return heldBack(refusal.Suggestion+" A row that was read under other labels must be read again.", "%s", refusal.Message)
 	}
 	return refusal
 }
@@ -160,9 +160,9 @@ func (k *Keeper) rowsOf(ctx context.Context, l *Letter) (*record.Batch, *fault.E
 	source, able := k.feed(l.Stream).Source.(connector.Reparser)
 	switch {
 	case l.View.Masks != "":
-		return nil, held(rereadIt, "its text was not kept, because the connection %s has masks", l.View.Connection)
+		return nil, heldBack(rereadIt, "its text was not kept, because the connection %s has masks", l.View.Connection)
 	case !able || len(l.Text) == 0:
-		return nil, held(rereadIt, "its source cannot read the row again from what was kept")
+		return nil, heldBack(rereadIt, "its source cannot read the row again from what was kept")
 	}
 	batch, err := source.Reparse(ctx, connector.Unreadable{Stream: l.Stream, Text: l.Text, Context: l.Context, Cause: l.Cause})
 	if err != nil {

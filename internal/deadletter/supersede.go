@@ -104,6 +104,12 @@ func (k *Keeper) loseTrack(p *probe) {
 	}
 }
 
+// outdate is for a letter that cannot take in a later change to its row.
+func (k *Keeper) outdate(l *Letter) {
+	l.Outdated = true
+	k.touch(l)
+}
+
 func (k *Keeper) supersedeAll(hits []*hit, p *passage) {
 	for i, h := range hits {
 		// A later letter may move this one's row away, and count on its values. Then the passage is about another row.
@@ -111,8 +117,7 @@ func (k *Keeper) supersedeAll(hits []*hit, p *passage) {
 		if !needed {
 			k.supersede(h, p)
 		} else if len(p.rejected) == 0 {
-			h.letter.Outdated = true
-			k.touch(h.letter)
+			k.outdate(h.letter)
 		}
 	}
 }
@@ -139,8 +144,7 @@ func (k *Keeper) supersede(h *hit, p *passage) {
 		if at := p.span(p.First).end - 1; opAt(first, at).Removes() || (k.feed(l.Stream).Read() == connector.CDC && !rowOf(first, at).partial() && !first.Schema.Open) {
 			k.remove(l)
 		} else {
-			l.Outdated = true
-			k.touch(l)
+			k.outdate(l)
 		}
 		return
 	}
@@ -155,8 +159,7 @@ func (k *Keeper) supersede(h *hit, p *passage) {
 	stage, at := k.meeting(l, p)
 	if at.start == at.end || unitAt(p.At(stage), at.start) != at || len(p.rejected) > 1 {
 		if !refused {
-			l.Outdated = true
-			k.touch(l)
+			k.outdate(l)
 		}
 		return
 	}
@@ -208,8 +211,7 @@ func (k *Keeper) upsertOver(h *hit, p *passage) {
 	case !lacking:
 		k.remove(l)
 	case p.delivers():
-		l.Outdated = true
-		k.touch(l)
+		k.outdate(l)
 	}
 }
 
