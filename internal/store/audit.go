@@ -45,12 +45,12 @@ func (s *Store) Audit(entry access.Entry) error {
 	q.mu.Unlock()
 	if unwritten {
 		// One caller's giving up must not lose the others' entries.
-		batch.err = s.write(context.Background(), func(tx *sql.Tx) error { return chain(tx, batch.entries...) })
+		batch.err = s.write(context.Background(), func(tx *sql.Tx) error { return appendEntries(tx, batch.entries...) })
 	}
 	return batch.err
 }
 
-func chain(tx *sql.Tx, entries ...access.Entry) error {
+func appendEntries(tx *sql.Tx, entries ...access.Entry) error {
 	var head AuditHead
 	// The update locks the head. One that has been deleted comes back after a gap, which verifying finds.
 	err := tx.QueryRow(`INSERT INTO audit_head (one, seq, hash) VALUES (1, (SELECT coalesce(max(seq), 0) + 1 FROM audit), '')
@@ -109,8 +109,8 @@ func (s *Store) EachEntry(ctx context.Context, before int64, visit func(*StoredE
 	})
 }
 
-// AuditEnd returns the head, which is nil if it has been deleted, and the highest Seq that there was at the same moment.
-func (s *Store) AuditEnd(ctx context.Context) (head *AuditHead, last int64, err error) {
+// auditEnd returns the head, which is nil if it has been deleted, and the highest Seq that there was at the same moment.
+func (s *Store) auditEnd(ctx context.Context) (head *AuditHead, last int64, err error) {
 	head = &AuditHead{}
 	err = s.readSince(ctx, accessSince, func(db *sql.DB) error {
 		err := db.QueryRow(`SELECT coalesce((SELECT seq FROM audit_head), -1), coalesce((SELECT hash FROM audit_head), ''), coalesce((SELECT max(seq) FROM audit), 0)`).Scan(&head.Seq, &head.Hash, &last)
@@ -132,7 +132,7 @@ func (s *Store) PruneAudit(ctx context.Context, notice access.Entry) (deleted in
 		if err != nil {
 			return err
 		}
-		return chain(tx, notice)
+		return appendEntries(tx, notice)
 	})
 	return deleted, err
 }

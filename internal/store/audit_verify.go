@@ -28,7 +28,7 @@ func (v *AuditVerdict) note(from, to int64, problem string) {
 
 // VerifyAudit follows the chain back from its head. It shows see each hash that it finds on an intact entry.
 func (s *Store) VerifyAudit(ctx context.Context, see func(hash string)) (*AuditVerdict, error) {
-	head, last, err := s.AuditEnd(ctx)
+	head, last, err := s.auditEnd(ctx)
 	if err != nil {
 		return nil, err
 	}

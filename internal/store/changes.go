@@ -138,8 +138,5 @@ func (s *Store) EachChange(ctx context.Context, state ChangeState, before int64,
 
 // PruneChanges deletes the requests that ended before a time.
 func (s *Store) PruneChanges(ctx context.Context, before time.Time) error {
-	return s.write(ctx, func(tx *sql.Tx) error {
-		_, err := tx.Exec(`DELETE FROM changes WHERE updated_at < $1 AND state NOT IN ($2, $3, $4)`, before.UnixMicro(), ChangePending, ChangeApproved, ChangeExecuting)
-		return err
-	})
+	return s.exec(ctx, `DELETE FROM changes WHERE updated_at < $1 AND state NOT IN ($2, $3, $4)`, before.UnixMicro(), ChangePending, ChangeApproved, ChangeExecuting)
 }

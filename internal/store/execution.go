@@ -32,24 +32,6 @@ func (e *Execution) Bind(ctx context.Context) context.Context {
 // Made reports whether that first write has been committed.
 func (e *Execution) Made() bool { return e.made.Load() }
 
-// write calls use in a transaction. Statements take no context: they are short, and interrupting one would close its connection.
-func (s *Store) write(ctx context.Context, use func(*sql.Tx) error) error {
-	e, _ := ctx.Value(executionKey{}).(*Execution)
-	if e == nil || e.database != s.database || e.Made() {
-		return s.transact(ctx, use)
-	}
-	e.turn.Lock()
-	defer e.turn.Unlock()
-	if e.Made() {
-		return s.transact(ctx, use)
-	}
-	err := s.transact(ctx, func(tx *sql.Tx) error {
-		return s.with(tx, s.dialect().alone, func(t *Tx) error { return e.around(t, use) })
-	})
-	e.made.Store(err == nil)
-	return err
-}
-
 func (e *Execution) around(t *Tx, use func(*sql.Tx) error) error {
 	c, err := t.ChangeRequest(e.id)
 	if err != nil {

@@ -27,7 +27,7 @@ func (s *Store) Letters(pipeline string) Letters { return Letters{store: s, pipe
 
 // PipelinesWithLetters is in the order of their names.
 func (s *Store) PipelinesWithLetters(ctx context.Context) ([]string, error) {
-	found, err := pairs[string, bool](ctx, s.Letters(""), `SELECT DISTINCT pipeline, true FROM dead_letters WHERE pipeline > $1`)
+	found, err := letterPairs[string, bool](ctx, s.Letters(""), `SELECT DISTINCT pipeline, true FROM dead_letters WHERE pipeline > $1`)
 	return slices.Sorted(maps.Keys(found)), err
 }
 
@@ -77,32 +77,22 @@ func (l Letters) Each(ctx context.Context, after int64, visit func(Letter) (bool
 
 // Counts says how many letters have each code.
 func (l Letters) Counts(ctx context.Context) (map[fault.Code]int64, error) {
-	return pairs[fault.Code, int64](ctx, l, `SELECT coalesce(code, next_code), count(*) FROM dead_letters WHERE pipeline = $1 GROUP BY 1`)
+	return letterPairs[fault.Code, int64](ctx, l, `SELECT coalesce(code, next_code), count(*) FROM dead_letters WHERE pipeline = $1 GROUP BY 1`)
 }
 
 // Due says of every letter, by its ID, whether someone has asked for it to be replayed.
 func (l Letters) Due(ctx context.Context) (map[int64]bool, error) {
-	return pairs[int64, bool](ctx, l, `SELECT id, due FROM dead_letters WHERE pipeline = $1`)
+	return letterPairs[int64, bool](ctx, l, `SELECT id, due FROM dead_letters WHERE pipeline = $1`)
 }
 
-func pairs[K comparable, V any](ctx context.Context, l Letters, query string) (map[K]V, error) {
-	found := map[K]V{}
-	return found, l.read(ctx, func(db *sql.DB) error {
-		rows, err := db.Query(query, l.pipeline)
-		if err != nil {
-			return err
-		}
-		defer rows.Close()
-		for rows.Next() {
-			var key K
-			var value V
-			if err := rows.Scan(&key, &value); err != nil {
-				return err
-			}
-			found[key] = value
-		}
-		return rows.Err()
+// letterPairs is pairs for a query whose one argument is the pipeline. Without a store the map is empty.
+func letterPairs[K comparable, V any](ctx context.Context, l Letters, query string) (found map[K]V, err error) {
+	found = map[K]V{}
+	err = l.read(ctx, func(db *sql.DB) (err error) {
+		found, err = pairs[K, V](db, query, l.pipeline)
+		return err
 	})
+	return found, err
 }
 
 // among picks the pipeline's letters with these IDs. No letter has the ID 0.
@@ -118,10 +108,7 @@ func (l Letters) change(ctx context.Context, statement string, ids []int64) erro
 	if len(ids) == 0 {
 		return nil
 	}
-	return l.store.write(ctx, func(tx *sql.Tx) error {
-		_, err := tx.Exec(statement+among(ids), l.pipeline)
-		return err
-	})
+	return l.store.exec(ctx, statement+among(ids), l.pipeline)
 }
 
 // Request asks whichever run writes for the pipeline to replay these letters.
@@ -202,7 +189,7 @@ func (l Letters) Staged(ctx context.Context) (outline []byte, err error) {
 
 // Staging names the lanes that have such a commit.
 func (l Letters) Staging(ctx context.Context) ([]string, error) {
-	lanes, err := pairs[string, bool](ctx, l, `SELECT lane, true FROM dead_letter_commits WHERE pipeline = $1`)
+	lanes, err := letterPairs[string, bool](ctx, l, `SELECT lane, true FROM dead_letter_commits WHERE pipeline = $1`)
 	return slices.Collect(maps.Keys(lanes)), err
 }
 

@@ -3,11 +3,11 @@ package store
 import (
 	"context"
 	"database/sql"
-	"errors"
+	"maps"
 	"strings"
 )
 
-// Notes is what one pipeline's sink remembers between runs.
+// Notes is what one pipeline's connectors and engine remember between runs.
 type Notes struct {
 	store    *Store
 	pipeline string
@@ -38,23 +38,10 @@ func (n Notes) put(tx *sql.Tx, key, value string) error {
 // Having returns those, unless empty, whose keys have this in them.
 func (n Notes) Having(ctx context.Context, inKey string) (values map[string]string, err error) {
 	values = map[string]string{}
-	err = n.store.read(ctx, func(db *sql.DB) error {
-		_, err := all(db, func(row scanner) (*string, error) {
-			var key, value string
-			err := row.Scan(&key, &value)
-			if strings.Contains(key, inKey) && value != "" {
-				values[key] = value
-			}
-			return nil, err
-		}, `SELECT key, value FROM notes WHERE pipeline = $1`, n.pipeline)
+	err = n.store.read(ctx, func(db *sql.DB) (err error) {
+		values, err = pairs[string, string](db, `SELECT key, value FROM notes WHERE pipeline = $1`, n.pipeline)
 		return err
 	})
+	maps.DeleteFunc(values, func(key, value string) bool { return !strings.Contains(key, inKey) || value == "" })
 	return values, err
-}
-
-func unlessMissing(err error) error {
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil
-	}
-	return err
 }

@@ -155,6 +155,33 @@ func (s *Store) transact(ctx context.Context, use func(*sql.Tx) error) error {
 	return s.failure(err)
 }
 
+// write calls use in a transaction, which is also that of the Execution in ctx, if there is one and it is not yet made.
+// Statements take no context: they are short, and interrupting one would close its connection.
+func (s *Store) write(ctx context.Context, use func(*sql.Tx) error) error {
+	e, _ := ctx.Value(executionKey{}).(*Execution)
+	if e == nil || e.database != s.database || e.Made() {
+		return s.transact(ctx, use)
+	}
+	e.turn.Lock()
+	defer e.turn.Unlock()
+	if e.Made() {
+		return s.transact(ctx, use)
+	}
+	err := s.transact(ctx, func(tx *sql.Tx) error {
+		return s.with(tx, s.dialect().alone, func(t *Tx) error { return e.around(t, use) })
+	})
+	e.made.Store(err == nil)
+	return err
+}
+
+// exec is write for one statement.
+func (s *Store) exec(ctx context.Context, statement string, arguments ...any) error {
+	return s.write(ctx, func(tx *sql.Tx) error {
+		_, err := tx.Exec(statement, arguments...)
+		return err
+	})
+}
+
 // Under returns a view of the store whose writes fail once the lease is no longer held.
 func (s *Store) Under(lease string) *Store { return &Store{s.database, lease} }
 

@@ -121,7 +121,7 @@ func TestRunsArePagedAndPruned(t *testing.T) {
 			return err
 		})
 		for _, want := range []bool{true, false} {
-			some, err := s.Prune(t.Context(), time.Unix(448, 0))
+			some, err := s.PruneRuns(t.Context(), time.Unix(448, 0))
 			equal(t, []any{some, err}, []any{want, nil})
 		}
 		equal(t, runIDs(t, s, ""), "[r449 r448 r20 r1]")

@@ -1,6 +1,10 @@
 package store
 
-import "time"
+import (
+	"database/sql"
+	"errors"
+	"time"
+)
 
 // Task is a server's run that has not ended.
 type Task struct {
@@ -95,7 +99,7 @@ func (t *Tx) Waiting() (count int, err error) {
 func (t *Tx) PutTask(task *Task) error {
 	// In PostgreSQL an upsert that sets the lease, even to what it is, would wait for the writes under that lease.
 	err := t.QueryRow(`UPDATE tasks SET job = $2, node = $3, lease = $4, lease_until = $5, halt = $6, asked = $7, orders = $8 WHERE run_id = $1 RETURNING 1`, task.values()...).Scan(new(int))
-	if unlessMissing(err) != nil || err == nil {
+	if !errors.Is(err, sql.ErrNoRows) {
 		return err
 	}
 	return t.exec(`INSERT INTO tasks (run_id, job, node, lease, lease_until, halt, asked, orders) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`, task.values()...)

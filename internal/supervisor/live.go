@@ -78,8 +78,8 @@ func (r *liveRun) mount(pipeline *spec.Pipeline, done map[*engine.Plan]bool) (de
 	return r.record.Revision > 0
 }
 
-// move keeps a second run of a pipeline with state from starting on this store. Elsewhere, the sink's epoch settles it.
-func (r *liveRun) move(ctx context.Context, records *store.Store, pipeline *spec.Pipeline, replay *deadletter.Selection, request engine.GraphRequest) error {
+// execute runs the graph. It keeps a second run of a pipeline with state from starting on this store. Elsewhere, the sink's epoch settles it.
+func (r *liveRun) execute(ctx context.Context, records *store.Store, pipeline *spec.Pipeline, replay *deadletter.Selection, request engine.GraphRequest) error {
 	deployed := r.mount(pipeline, request.Done)
 	office := deadletter.New(pipeline, records, r.panel, replay)
 	hasLetters, err := office.Needed(ctx)

@@ -136,7 +136,7 @@ func (n *node) sweep(ctx context.Context) error {
 
 func (n *node) prune(ctx context.Context) (err error) {
 	for some := true; some && err == nil && ctx.Err() == nil; {
-		some, err = n.store.Prune(ctx, time.Now().Add(-n.Retention))
+		some, err = n.store.PruneRuns(ctx, time.Now().Add(-n.Retention))
 	}
 	if err != nil {
 		return err

@@ -3,9 +3,6 @@ package supervisor
 import (
 	"cmp"
 	"context"
-	"errors"
-	"os"
-	"syscall"
 	"time"
 
 	"github.com/penstock-io/penstock/fault"
@@ -86,16 +83,4 @@ func judged(run *store.Run) *store.Run {
 func abandoned(run *store.Run) bool {
 	const missedBeats = 60
 	return !run.State.Ended() && !run.Queued && (time.Since(run.UpdatedAt) > missedBeats*heartbeat || gone(run.OwnerHost, run.OwnerPID))
-}
-
-// gone can tell only of a process on this machine.
-func gone(host string, pid int) bool { return host != "" && host == hostname() && !alive(pid) }
-
-func alive(pid int) bool {
-	process, err := os.FindProcess(pid)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = process.Release() }()
-	return !errors.Is(process.Signal(syscall.Signal(0)), os.ErrProcessDone)
 }

@@ -148,7 +148,7 @@ func (n *node) carryOut(ctx, draining context.Context, h *heldRun) error {
 	for _, lane := range pipeline.Graph.Lanes {
 		request.Done[lane] = slices.Contains(h.task.Done, lane.Part)
 	}
-	return h.move(ctx, records, pipeline, (*deadletter.Selection)(h.task.Replay), request)
+	return h.execute(ctx, records, pipeline, (*deadletter.Selection)(h.task.Replay), request)
 }
 
 // current returns the task as it is now, or nil if the lease has gone to another.
