@@ -17,12 +17,7 @@ func TokenFile(workspace string) string { return filepath.Join(workspace, ".pens
 
 // ReadToken refuses a blank file.
 func ReadToken(path string) (string, error) {
-	file, err := os.Open(path)
-	var text string
-	if err == nil {
-		text, err = op.ReadConfig(file)
-		_ = file.Close()
-	}
+	text, err := op.ReadConfigFile(path)
 	if err != nil {
 		return "", fault.New(fault.TrustToken, "cannot read a token: %w", err).Suggest("Start penstock serve in this workspace, or name its token's file with --api-token-file.")
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
@@ -176,18 +175,14 @@ func valueOf(field *setting.Field, flag *pflag.Flag) (*setting.Value, error) {
 }
 
 func (a *App) readConfig(name string) (string, error) {
-	source := a.Stdin
-	if name != "-" {
-		file, err := os.Open(name)
-		if errors.Is(err, fs.ErrNotExist) {
-			return "", fault.New(fault.NotFound, "the pipeline file %s does not exist", name).Suggest(`Check the path, or draft one with "penstock init".`)
-		} else if err != nil {
-			return "", err
-		}
-		defer func() { _ = file.Close() }()
-		source = file
+	if name == "-" {
+		return op.ReadConfig(a.Stdin)
 	}
-	return op.ReadConfig(source)
+	text, err := op.ReadConfigFile(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", fault.New(fault.NotFound, "the pipeline file %s does not exist", name).Suggest(`Check the path, or draft one with "penstock init".`)
+	}
+	return text, err
 }
 
 func completeArguments(operation *op.Operation) cobra.CompletionFunc {

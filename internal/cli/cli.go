@@ -2,13 +2,10 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -136,49 +133,6 @@ func suggestFlag(command *cobra.Command, err error) error {
 		failure.Suggest("%s", fault.Choose(unknown, names))
 	}
 	return failure
-}
-
-// guardFlags may not be empty, since a script's unset variable must not lift a guard.
-var guardFlags = []string{"token-file", "auth-config", "tls-cert", "tls-key", "tls-client-ca", "policy", "default-config"}
-
-// readVariables gives the named flags their PENSTOCK_* variables, where they were not set.
-func readVariables(command *cobra.Command, names ...string) error {
-	for _, name := range names {
-		if flag := command.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" && slices.Contains(guardFlags, name) {
-			return fault.New(fault.InvalidArgument, "--%s is empty", name).Suggest("Name a file, or leave the flag out.")
-		}
-		variable := "PENSTOCK_" + strings.ToUpper(strings.NewReplacer("-", "_", ".", "_").Replace(name))
-		if value := os.Getenv(variable); value != "" && !command.Flags().Changed(name) {
-			if err := command.Flags().Set(name, value); err != nil {
-				return fault.New(fault.InvalidArgument, "%s: %w", variable, err)
-			}
-		}
-	}
-	return nil
-}
-
-// open reads the variables of the flags that every command has, and opens the workspace.
-func (a *App) open(command *cobra.Command) (err error) {
-	ruled, stored := a.workspace.Policy+a.workspace.DefaultConfig != "", command.Flags().Changed("store")
-	if err := readVariables(command, "dir", "store", "template-store", "policy", "default-config", "connectors.path", "processors.path", "pipelines.path", "log.level", "log.format", "api-address", "api-token-file", "api-ca-file", "api-cert", "api-key"); err != nil {
-		return err
-	}
-	if ruled && a.remote.address != "" && command.Name() != "serve" {
-		return fault.New(fault.InvalidArgument, "--policy and --default-config do not hold for what a server runs").Suggest("Give them to penstock serve, or leave --api-address out.")
-	}
-	keepPrivate(&a.workspace, a.workspace.Policy)
-	keepPrivate(&a.workspace, a.workspace.DefaultConfig)
-	if a.workspace.Dir, err = filepath.Abs(cmp.Or(a.workspace.Dir, ".")); err != nil {
-		return err
-	}
-	if err := cmp.Or(a.log.start(a.Stderr), a.foreign.apply(command.Flags(), &a.workspace, stored)); err != nil {
-		return err
-	}
-	a.workspace.PluginFolders = slices.DeleteFunc([]string{a.connectorsPath, a.foreign.processorsPath}, func(path string) bool { return path == "" })
-	if a.invoke, err = a.remote.invoker(&a.workspace, a.Service); err != nil {
-		return err
-	}
-	return a.Service.Open(a.workspace)
 }
 
 // print writes the envelope and sets the exit status. The operation is nil if none was reached.

@@ -59,7 +59,7 @@ func (a *App) demo(command *cobra.Command, f *serveFlags) (err error) {
 			return err
 		}
 		if address := "http://" + listener.Addr().String(); a.json {
-			_, err := fmt.Fprintf(a.Stdout, "%s\n", (&op.Envelope{OK: true, Summary: []byte("{}"), Result: op.Marshal(demoAccess{address, d.Dir, d.PersonToken, d.ColleagueToken, d.AgentToken})}).JSON())
+			_, err := fmt.Fprintf(a.Stdout, "%s\n", op.Success(struct{}{}, demoAccess{address, d.Dir, d.PersonToken, d.ColleagueToken, d.AgentToken}).JSON())
 			return err
 		}
 		_, err := fmt.Fprintf(a.Stdout, `The demo is running. Orders are flowing, and an agent's change waits for your approval.

@@ -48,12 +48,12 @@ func (a *App) mcpCommand() *cobra.Command {
 
 func (f *mcpFlags) read(command *cobra.Command) error {
 	// Whoever gives these expects them to protect something.
-	idle := slices.ContainsFunc([]string{"http", "token-file", "auth-config", "tls-cert", "tls-key", "tls-client-ca"}, command.Flags().Changed)
+	guarded := slices.ContainsFunc([]string{"http", "token-file", "auth-config", "tls-cert", "tls-key", "tls-client-ca"}, command.Flags().Changed)
 	if err := readOwnVariables(command); err != nil {
 		return err
 	}
 	switch {
-	case f.Address == "" && idle:
+	case f.Address == "" && guarded:
 		return fault.New(fault.InvalidArgument, "a token or a certificate is only for --http, which has no address").Suggest("Add --http HOST:PORT, or leave those flags out for stdio.")
 	case f.Address == "":
 	case f.tokens.TokenFile == "" && f.tokens.ConfigFile == "":
@@ -66,14 +66,14 @@ func (f *mcpFlags) read(command *cobra.Command) error {
 
 // toolsOf returns what the flags let it offer. The workspace must be open.
 func (a *App) toolsOf(f *mcpFlags) (*op.Registry, error) {
-	all := a.registry.Tools(func(*op.Operation) bool { return true })
+	all := a.registry.Tools()
 	for _, name := range f.tools {
 		if all.Find(name) == nil {
 			return nil, fault.New(fault.InvalidArgument, "--tools names %s, which is no tool", fault.Quote(name)).Suggest("%s", fault.Choose(name, all.Names()))
 		}
 	}
 	hasRegistry := a.workspace.TemplateStore != "" || a.remote.address != ""
-	return all.Tools(func(o *op.Operation) bool {
+	return all.Only(func(o *op.Operation) bool {
 		return (hasRegistry || !o.NeedsRegistry) && (f.tools == nil || slices.Contains(f.tools, o.Name))
 	}), nil
 }

@@ -26,13 +26,6 @@ func (n *networkFlags) add(flags *pflag.FlagSet) {
 	flags.IntVar(&n.RateLimit, "rate-limit", 6000, "How many `requests` a principal may make in a minute, or 0 for any number")
 }
 
-// readOwnVariables is readVariables for all the flags that are the command's own.
-func readOwnVariables(command *cobra.Command) error {
-	var own []string
-	command.LocalNonPersistentFlags().VisitAll(func(flag *pflag.Flag) { own = append(own, flag.Name) })
-	return readVariables(command, own...)
-}
-
 // listen opens the workspace, then takes the port.
 func (a *App) listen(command *cobra.Command, n *networkFlags) (*server.Listener, error) {
 	for _, file := range []string{n.KeyFile, n.CertFile, n.ClientCAFile, n.tokens.TokenFile, n.tokens.ConfigFile} {

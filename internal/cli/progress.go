@@ -20,7 +20,7 @@ type progressBar struct {
 
 // newProgressBar returns nil unless w is a terminal.
 func newProgressBar(w io.Writer) *progressBar {
-	if file, ok := w.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+	if file, ok := w.(*os.File); ok && isTerminal(file) && os.Getenv("TERM") != "dumb" {
 		return &progressBar{terminal: file}
 	}
 	return nil

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"path/filepath"
 
 	"github.com/spf13/pflag"
 
@@ -49,11 +48,4 @@ func (r *remoteFlags) invoker(workspace *op.Workspace, auditor op.Auditor) (op.I
 		}
 		return invoke(ctx, operation, caller, arguments)
 	}, nil
-}
-
-// keepPrivate keeps configs from a file that a flag names, if it names one.
-func keepPrivate(workspace *op.Workspace, file string) {
-	if path, err := filepath.Abs(file); err == nil && file != "" {
-		workspace.Private = append(workspace.Private, path)
-	}
 }

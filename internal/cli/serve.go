@@ -98,7 +98,7 @@ func (a *App) serveOn(ctx context.Context, listener *server.Listener, f *serveFl
 	site := server.Site{Service: a.Service, Invoke: op.Audited(a.Service, op.Invoke), Version: a.Version, Identify: directory.Identify, API: true}
 	slog.Info("serving", f.about(listener)...)
 	if f.mcp {
-		a.offerMCP(&site, &mcp.HTTP{Registry: a.registry.Tools(func(*op.Operation) bool { return true }), AllowMutations: f.mcpMutations})
+		a.offerMCP(&site, &mcp.HTTP{Registry: a.registry.Tools(), AllowMutations: f.mcpMutations})
 		slog.Info("serving MCP over streamable HTTP", f.about(listener)...)
 	}
 	if err := ready(site); err != nil {

@@ -19,7 +19,7 @@ func (a *App) versionCommand() *cobra.Command {
 				Platform string `json:"platform"`
 			}{a.Version, runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 			if a.json {
-				a.print(nil, &op.Envelope{OK: true, Summary: op.Marshal(build), Result: op.Marshal(build)}, &op.Screen{Out: a.Stdout})
+				a.print(nil, op.Success(build, build), &op.Screen{Out: a.Stdout})
 				return
 			}
 			fmt.Fprintf(a.Stdout, "penstock %s (%s, %s)\n", build.Version, build.Go, build.Platform)

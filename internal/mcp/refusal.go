@@ -1,18 +1,20 @@
 package mcp
 
 import (
+	"bytes"
+	"encoding/json"
 	"net/http"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/penstock-io/penstock/internal/op"
 )
 
 func answerError(w http.ResponseWriter, status int, request []byte, refusal *jsonrpc.Error) {
-	x := &exchange{}
-	x.refuse(request, refusal.Code, refusal.Message)
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_, _ = w.Write(x.replies[0]) // if the client has gone, there is nobody to tell
+	_, _ = w.Write(errorReply(request, refusal.Code, refusal.Message)) // if the client has gone, there is nobody to tell
 }
 
 // rpcErrors turns the SDK's refusals in plain text into JSON-RPC errors, which clients can read.
@@ -42,4 +44,18 @@ func (w *rpcErrors) Write(text []byte) (int, error) {
 	}
 	answerError(w.ResponseWriter, status, w.request, refusal)
 	return len(text), nil
+}
+
+// errorReply answers under the message's id, if it has a usable one.
+func errorReply(message json.RawMessage, code int64, text string) json.RawMessage {
+	reply := struct {
+		Version string          `json:"jsonrpc"`
+		ID      json.RawMessage `json:"id"`
+		Error   jsonrpc.Error   `json:"error"`
+	}{Version: "2.0", Error: jsonrpc.Error{Code: code, Message: text}}
+	var sent struct{ ID json.RawMessage }
+	if json.Unmarshal(message, &sent) == nil && bytes.IndexAny(sent.ID, `"-0123456789`) == 0 {
+		reply.ID = sent.ID
+	}
+	return op.Marshal(reply)
 }

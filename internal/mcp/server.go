@@ -27,9 +27,9 @@ func NewServer(registry *op.Registry, invoke op.Invoker, caller op.Caller, versi
 		// What is listed depends on who asks.
 		SetCacheable: func(_ context.Context, _ sdk.Request, c *sdk.Cacheable) { c.CacheScope = "private" },
 	})
-	server.AddReceivingMiddleware(auditRequests, guard, answerForAbsent(registry, invoke, caller))
+	server.AddReceivingMiddleware(auditRequests, guard, assumeFirstVersion, answerForAbsent(registry, invoke, caller))
 	for _, operation := range registry.Operations {
-		if offers(&caller, operation) {
+		if operation.OfferedTo(caller) {
 			server.AddTool(tool(operation), handler(invoke, operation, caller))
 		}
 	}
@@ -45,10 +45,6 @@ func NewServer(registry *op.Registry, invoke op.Invoker, caller op.Caller, versi
 // guard keeps a panic in any handler from ending the process.
 func guard(next sdk.MethodHandler) sdk.MethodHandler {
 	return func(ctx context.Context, method string, request sdk.Request) (result sdk.Result, err error) {
-		// A client that names no version is taken to know only the first.
-		if params, ok := request.GetParams().(*sdk.InitializeParams); ok && params != nil && params.ProtocolVersion == "" {
-			params.ProtocolVersion = "2024-11-05"
-		}
 		err = fault.Guard(func() (err error) {
 			result, err = next(ctx, method, request)
 			return err
@@ -57,8 +53,14 @@ func guard(next sdk.MethodHandler) sdk.MethodHandler {
 	}
 }
 
-func offers(caller *op.Caller, operation *op.Operation) bool {
-	return caller.Holds(operation.Scope) && (caller.Tenant == "" || operation.ForTenants)
+// assumeFirstVersion is for a client that names no version of the protocol.
+func assumeFirstVersion(next sdk.MethodHandler) sdk.MethodHandler {
+	return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
+		if params, ok := request.GetParams().(*sdk.InitializeParams); ok && params != nil && params.ProtocolVersion == "" {
+			params.ProtocolVersion = "2024-11-05"
+		}
+		return next(ctx, method, request)
+	}
 }
 
 // answerForAbsent takes a call to a tool that the caller is not offered through Invoke, which refuses it and has that audited.
@@ -67,10 +69,13 @@ func answerForAbsent(registry *op.Registry, invoke op.Invoker, caller op.Caller)
 	return func(next sdk.MethodHandler) sdk.MethodHandler {
 		return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
 			call, _ := request.(*sdk.CallToolRequest)
-			if call == nil || call.Params == nil || registry.Find(call.Params.Name) == nil || offers(&caller, registry.Find(call.Params.Name)) {
+			if call == nil || call.Params == nil {
 				return next(ctx, method, request)
 			}
 			operation := registry.Find(call.Params.Name)
+			if operation == nil || operation.OfferedTo(caller) {
+				return next(ctx, method, request)
+			}
 			refusal, err := handler(invoke, operation, caller)(ctx, call)
 			if caller.Holds(operation.Scope) {
 				return refusal, err
@@ -101,12 +106,7 @@ func handler(invoke op.Invoker, operation *op.Operation, caller op.Caller) sdk.T
 		if token := request.Params.GetProgressToken(); token != nil {
 			caller.Progress = notifier(ctx, request.Session, token)
 		}
-		var envelope *op.Envelope
-		if arguments, err := op.ParseArguments(request.Params.Arguments); err != nil {
-			envelope = op.Failure(err)
-		} else {
-			envelope = invoke(ctx, operation, caller, arguments)
-		}
+		envelope := invoke.WithJSON(ctx, operation, caller, request.Params.Arguments)
 		text := envelope.JSON()
 		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: string(text)}}, StructuredContent: json.RawMessage(text), IsError: !envelope.OK}, nil
 	}

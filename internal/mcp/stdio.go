@@ -53,6 +53,10 @@ type exchange struct {
 	replies []json.RawMessage
 }
 
+func (x *exchange) refuse(message json.RawMessage, code int64, text string) {
+	x.replies = append(x.replies, errorReply(message, code, text))
+}
+
 func (c *connection) Connect(context.Context) (sdk.Connection, error) { return c, nil }
 
 func (c *connection) SessionID() string { return "" }
@@ -142,29 +146,6 @@ func (c *connection) admit(line []byte, tooLong bool) (messages []jsonrpc.Messag
 	}
 	_ = c.flush(x) // a broken output also fails the SDK's next write, which ends the session
 	return messages
-}
-
-// supplyParams reports whether it has given empty params to an initialize, which the SDK would refuse without. The request may be nil.
-func supplyParams(request *jsonrpc.Request) bool {
-	bare := request != nil && request.Method == "initialize" && (len(request.Params) == 0 || string(request.Params) == "null")
-	if bare {
-		request.Params = json.RawMessage("{}")
-	}
-	return bare
-}
-
-// refuse answers under the message's id, if it has a usable one.
-func (x *exchange) refuse(message json.RawMessage, code int64, text string) {
-	reply := struct {
-		Version string          `json:"jsonrpc"`
-		ID      json.RawMessage `json:"id"`
-		Error   jsonrpc.Error   `json:"error"`
-	}{Version: "2.0", Error: jsonrpc.Error{Code: code, Message: text}}
-	var sent struct{ ID json.RawMessage }
-	if json.Unmarshal(message, &sent) == nil && bytes.IndexAny(sent.ID, `"-0123456789`) == 0 {
-		reply.ID = sent.ID
-	}
-	x.replies = append(x.replies, op.Marshal(reply))
 }
 
 func (c *connection) Write(_ context.Context, message jsonrpc.Message) error {

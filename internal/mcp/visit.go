@@ -63,8 +63,12 @@ func auditRequests(next sdk.MethodHandler) sdk.MethodHandler {
 		v.audited.Store(true)
 		invoked := false
 		result, err := next(context.WithValue(ctx, invokedKey{}, &invoked), method, request)
-		if !invoked {
-			v.record(method, map[bool]fault.Code{true: fault.InvalidArgument}[err != nil || method == "tools/call"])
+		switch {
+		case invoked:
+		case err != nil || method == "tools/call":
+			v.record(method, fault.InvalidArgument)
+		default:
+			v.record(method, "")
 		}
 		return result, err
 	}

@@ -4,12 +4,8 @@ package op
 import (
 	"context"
 	"encoding/json"
-	"io"
 	"slices"
 	"sync"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/internal/access"
@@ -127,9 +123,14 @@ type Registry struct {
 	Instructions func(caller *Caller) string
 }
 
-// Tools returns a copy with only the operations that keep holds for.
-func (r Registry) Tools(keep func(*Operation) bool) *Registry {
-	r.Operations = slices.DeleteFunc(slices.Clone(r.Operations), func(o *Operation) bool { return o.CommandOnly || !keep(o) })
+// Tools returns a copy without the operations that are only commands.
+func (r Registry) Tools() *Registry {
+	return r.Only(func(o *Operation) bool { return !o.CommandOnly })
+}
+
+// Only returns a copy with the operations that keep holds for.
+func (r Registry) Only(keep func(*Operation) bool) *Registry {
+	r.Operations = slices.DeleteFunc(slices.Clone(r.Operations), func(o *Operation) bool { return !keep(o) })
 	return &r
 }
 
@@ -149,11 +150,4 @@ func (r *Registry) Find(name string) *Operation {
 		}
 	}
 	return nil
-}
-
-// ReadConfig reads a config file as text. Of one that is far too long it reads only enough for that to be reported.
-func ReadConfig(file io.Reader) (string, error) {
-	const enough = 8 << 20
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), enough))
-	return string(text), err
 }

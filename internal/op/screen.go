@@ -28,8 +28,8 @@ type Screen struct {
 	shown map[string]bool
 }
 
-// Printable spells out control characters, and those that reorder text.
-func Printable(text string) string {
+// printable spells out control characters, and those that reorder text.
+func printable(text string) string {
 	var shown strings.Builder
 	for _, r := range text {
 		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
@@ -43,7 +43,7 @@ func Printable(text string) string {
 
 // Line writes one line.
 func (s *Screen) Line(format string, args ...any) {
-	fmt.Fprintln(s.Out, Printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(s.Out, printable(fmt.Sprintf(format, args...)))
 }
 
 // Tint is a terminal's code for a colour.
@@ -63,7 +63,7 @@ func (s *Screen) Tinted(tint Tint, format string, args ...any) {
 		s.Line(format, args...)
 		return
 	}
-	fmt.Fprintf(s.Out, "\x1b[%sm%s\x1b[0m\n", tint, Printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintf(s.Out, "\x1b[%sm%s\x1b[0m\n", tint, printable(fmt.Sprintf(format, args...)))
 }
 
 // Document writes text of Penstock's own as it is.
@@ -75,7 +75,7 @@ func (s *Screen) Table(rows [][]string) {
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = Printable(cell)
+			cells[i] = printable(cell)
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
@@ -94,7 +94,7 @@ func (s *Screen) Problem(e *fault.Error) {
 		s.shown = map[string]bool{}
 	}
 	s.shown[identity] = true
-	fmt.Fprintf(s.Err, "%s: %s [%s]\n", cmp.Or(e.Severity, fault.SeverityError), Printable(e.Message), e.Code)
+	fmt.Fprintf(s.Err, "%s: %s [%s]\n", cmp.Or(e.Severity, fault.SeverityError), printable(e.Message), e.Code)
 	if lines := strings.Split(s.Config, "\n"); e.File == "" && s.File != "" && s.Hide != nil && e.Line > 0 && e.Line <= int64(len(lines)) && len(lines[e.Line-1]) <= longestLine {
 		number := strconv.FormatInt(e.Line, 10)
 		margin := strings.Repeat(" ", len(number))
@@ -103,10 +103,10 @@ func (s *Screen) Problem(e *fault.Error) {
 		if e.Code == fault.LintSecret {
 			line = string([]rune(line)[:before]) + "…"
 		}
-		fmt.Fprintf(s.Err, " %s--> %s:%d:%d\n %s | %s\n %s | %s^\n", margin, Printable(s.File), e.Line, e.Column, number, line, margin, strings.Repeat(" ", before))
+		fmt.Fprintf(s.Err, " %s--> %s:%d:%d\n %s | %s\n %s | %s^\n", margin, printable(s.File), e.Line, e.Column, number, line, margin, strings.Repeat(" ", before))
 	}
 	if advice := cmp.Or(e.Suggestion, e.Code.Describe().Remedy); advice != "" {
-		fmt.Fprintf(s.Err, "  %s\n", Printable(s.Registry.InCommandWords(advice)))
+		fmt.Fprintf(s.Err, "  %s\n", printable(s.Registry.InCommandWords(advice)))
 	}
 }
 
@@ -123,8 +123,8 @@ func (s *Screen) excerpt(line string, column int) (text string, before int) {
 	for at < min(len(runes), len(start)) && runes[at] == start[at] {
 		at++
 	}
-	lead := Printable(string(runes[max(at-reach, 0):at]))
-	return lead + Printable(string(runes[at:min(at+reach, len(runes))])), len([]rune(lead))
+	lead := printable(string(runes[max(at-reach, 0):at]))
+	return lead + printable(string(runes[at:min(at+reach, len(runes))])), len([]rune(lead))
 }
 
 // Number writes a count with its thousands set apart.

@@ -4,7 +4,6 @@ package reload
 import (
 	"context"
 	"log/slog"
-	"os"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -92,12 +91,8 @@ func read(what string, paths []string) (texts []string, _ error) {
 }
 
 // Read returns the text of a file that a flag names.
-func Read(what, path string) (text string, _ error) {
-	file, err := os.Open(path)
-	if err == nil {
-		text, err = op.ReadConfig(file)
-		_ = file.Close()
-	}
+func Read(what, path string) (string, error) {
+	text, err := op.ReadConfigFile(path)
 	if err != nil {
 		return "", fault.New(fault.InvalidArgument, "cannot read %s: %w", what, err).Suggest("Check the path, which starts at the current folder, and its permissions.")
 	}

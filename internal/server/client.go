@@ -115,7 +115,7 @@ func (c *Client) call(ctx context.Context, operation *op.Operation, caller op.Ca
 	if caller.Remote || caller.Role != access.Admin {
 		request.Header().Set(forHeader, url.QueryEscape(string(op.Marshal(caller.Principal))))
 	}
-	client := connect.NewClient[json.RawMessage, json.RawMessage](c.http, c.base+Procedure(operation), connect.WithGRPC(), connect.WithCodec(jsonCodec{}), connect.WithReadMaxBytes(mostBodyBytes))
+	client := connect.NewClient[json.RawMessage, json.RawMessage](c.http, c.base+procedure(operation), connect.WithGRPC(), connect.WithCodec(jsonCodec{}), connect.WithReadMaxBytes(mostBodyBytes))
 	response, err := client.CallUnary(ctx, request)
 	var envelope op.Envelope
 	if err == nil {

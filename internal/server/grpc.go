@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,8 +27,8 @@ const (
 	forHeader = "Penstock-For"
 )
 
-// Procedure spells the operation's name as gRPC methods are spelt: run_pipeline is RunPipeline.
-func Procedure(operation *op.Operation) string {
+// procedure spells the operation's name as gRPC methods are spelt: run_pipeline is RunPipeline.
+func procedure(operation *op.Operation) string {
 	name := []byte(grpcService)
 	for word := range strings.SplitSeq(operation.Name, "_") {
 		name = append(name, strings.ToUpper(word[:1])+word[1:]...)
@@ -66,15 +65,10 @@ func grpcMethod(invoke op.Invoker, operation *op.Operation) (string, http.Handle
 		if text := request.Header().Get(forHeader); text != "" {
 			who.Principal = actingFor(who.Principal, text)
 		}
-		var envelope *op.Envelope
-		if arguments, err := op.ParseArguments(*request.Msg); err != nil {
-			envelope = op.Failure(err)
-		} else {
-			envelope = invoke(ctx, operation, who, arguments)
-		}
+		envelope := invoke.WithJSON(ctx, operation, who, *request.Msg)
 		return connect.NewResponse(new(json.RawMessage(envelope.JSON()))), nil
 	}
-	return Procedure(operation), connect.NewUnaryHandler(Procedure(operation), call, connect.WithCodec(jsonCodec{}), connect.WithReadMaxBytes(mostBodyBytes))
+	return procedure(operation), connect.NewUnaryHandler(procedure(operation), call, connect.WithCodec(jsonCodec{}), connect.WithReadMaxBytes(mostBodyBytes))
 }
 
 // actingFor leaves no rights at all if the header cannot be read.
@@ -86,23 +80,4 @@ func actingFor(own access.Principal, header string) access.Principal {
 	}
 	own.Grant, own.For = own.Within(other.Grant), fault.Cut(other.Name, 128)
 	return own
-}
-
-// codeHeader has Penstock's own code for a status other than OK.
-const codeHeader = "Penstock-Code"
-
-var grpcCodes = map[fault.Code]connect.Code{
-	fault.TrustToken: connect.CodeUnauthenticated, fault.TrustOrigin: connect.CodePermissionDenied,
-	fault.TrustLockedOut: connect.CodeResourceExhausted, fault.TrustRate: connect.CodeResourceExhausted,
-}
-
-// refuse answers a request that reaches no operation, in the protocol that it came in.
-func refuse(w http.ResponseWriter, r *http.Request, err *fault.Error) {
-	if !strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
-		answer(w, op.Failure(err))
-		return
-	}
-	code := cmp.Or(grpcCodes[err.Code], connect.CodeUnimplemented)
-	w.Header().Set(codeHeader, string(err.Code))
-	_ = connect.NewErrorWriter().Write(w, r, connect.NewError(code, err)) // if the client has gone, there is nobody to tell
 }

@@ -105,3 +105,7 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, *fault.Error) {
 	}
 	return body, nil
 }
+
+func tooLarge() *fault.Error {
+	return fault.New(fault.ConfigTooLarge, "the request is longer than %d bytes", mostBodyBytes)
+}

@@ -97,11 +97,11 @@ func (g *guard) addSessions(registry *op.Registry) {
 	tell := func(w http.ResponseWriter, caller op.Caller, proof string) {
 		who := signedIn{caller.Principal, g.Version, map[string]string{}, proof}
 		for _, o := range registry.Operations {
-			if o.Route != "" && o.Authorize(caller) == nil && (caller.Tenant == "" || o.ForTenants) {
+			if o.Route != "" && o.OfferedTo(caller) {
 				who.Routes[o.Name] = o.Route
 			}
 		}
-		answer(w, &op.Envelope{OK: true, Summary: op.Marshal(struct{}{}), Result: op.Marshal(who)})
+		answer(w, op.Success(struct{}{}, who))
 	}
 	g.next.HandleFunc("GET "+sessionPath, func(w http.ResponseWriter, r *http.Request) { tell(w, callerOf(r.Context()), "") })
 	g.next.HandleFunc("POST "+sessionPath, func(w http.ResponseWriter, r *http.Request) {
