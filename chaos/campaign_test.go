@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/penstock-io/penstock/fault"
 )
 
 // chosen returns the short form's routes, or in the whole campaign all that suit.
@@ -126,7 +128,9 @@ func (tr *trial) outlives(name string, times int, strike func() bool) {
 		tr.compare(true)
 	}
 	must(tr.T, p.Process.Signal(os.Interrupt))
-	tr.outcome(p)
+	if err := tr.outcome(p); err != nil && err.Code != fault.Cancelled {
+		tr.Fatalf("an interrupt ends the run with %s: %s", err.Code, err.Message)
+	}
 	tr.catchUp()
 }
 

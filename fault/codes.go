@@ -232,7 +232,7 @@ var catalog = []Description{
 	{SinkEmpty, ExitFailed, "An overwrite would replace rows with none.", "Set allow_empty on the sink if that is meant."},
 	{SinkKey, ExitInvalid, "The write mode needs a key, and there is none that it can use.", "Set key on the sink."},
 	{SinkDrift, ExitFailed, "The rows' columns differ from the target's. As a warning: the target was changed to fit, or columns were left out.", "Set on_drift to evolve, or change the target."},
-	{SinkRejected, ExitFailed, "The sink cannot store a row.", "Mend or filter out the row."},
+	{SinkRejected, ExitFailed, "The sink cannot store a row.", "Mend the row, or keep it for a replay with dlq."},
 	{SinkUntested, ExitFailed, "A warning: a dry run could not tell whether part of the run would work.", "Nothing: a run that fails leaves the sink as it was."},
 	{SinkConflict, ExitFailed, "The write lost to another transaction, as in a deadlock, and may succeed next time.", "Run it again."},
 	{SinkFenced, ExitUnavailable, "A later run of the pipeline has taken the sink over, and this one wrote no more.", "Nothing, if that was meant. Two pipelines that write to one target need different names."},

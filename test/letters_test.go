@@ -297,3 +297,14 @@ func TestALetterWithMembersThatALaterObjectLacksStays(t *testing.T) {
 	w.contains(w.good(w.ask(strings.Replace(config, "13", "0", 1), "dlq", "replay", "p", "-")).text, `"read":1,"written":0`, "could not be merged")
 	w.contains(string(w.letters()[0].Row), "Oslo")
 }
+
+func TestALetterOfAStreamThatStartsLikeItsSourceIsReplayedIntoIt(t *testing.T) {
+	w, from, to := newWorkspace(t), pgtest.New(t), pgtest.New(t)
+	from.Exec(`create table "shop/x" (id int primary key); create table x (id int primary key); insert into "shop/x" values (1), (2)`)
+	to.Exec(`create table "shop/x" (id int primary key constraint small check (id < 2)); create table x (id int primary key)`)
+	config := "name: p\nsources: [{id: shop, type: postgres, url: '" + from.URL + "', tables: ['*']}]\nsink: {type: postgres, url: '" + to.URL + "', write: upsert}\ndlq: {}\n"
+	w.good(w.ask(config, "run", "-"))
+	to.Exec(`alter table "shop/x" drop constraint small`)
+	w.good(w.ask(config, "dlq", "replay", "p", "-"))
+	w.equal(to.Query(`select (select count(*) from "shop/x"), (select count(*) from x)`), "2|0")
+}

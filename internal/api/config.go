@@ -151,7 +151,7 @@ func (s *Service) recallDeployed(ctx context.Context, call *op.Call, in configur
 	} else if revision == nil {
 		return supervisor.NotDeployed(chosen.Pipeline, nil)
 	}
-	definition, err := records.Open(revision)
+	definition, err := records.Unseal(revision)
 	if err != nil {
 		return err
 	}
@@ -162,7 +162,7 @@ func (s *Service) recallDeployed(ctx context.Context, call *op.Call, in configur
 // lastTemplateRun returns nil unless the last run under this name was a template's.
 func lastTemplateRun(tx *store.Tx, records *store.Store, pipeline string) *store.Revision {
 	if last, _ := tx.Revision(pipeline, store.LastRun); last != nil {
-		if d, err := records.Open(last); err == nil && d.Template != nil {
+		if d, err := records.Unseal(last); err == nil && d.Template != nil {
 			return last
 		}
 	}

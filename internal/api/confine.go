@@ -141,7 +141,7 @@ func (s *Service) storedDefinition(ctx context.Context, call *op.Call, pipeline 
 		}
 		revision, err := tx.Revision(pipeline, cmp.Or(deployment, &store.Deployment{}).Revision)
 		if revision != nil {
-			d, err = records.Open(revision)
+			d, err = records.Unseal(revision)
 		}
 		return err
 	})

@@ -182,7 +182,7 @@ func streamOfReader(pipeline *spec.Pipeline, reader *engine.Reader) string {
 }
 
 // checkKeys rehearses a row, since whether there is a key to match by depends on both ends and the transforms.
-func (s *Service) checkKeys(ctx context.Context, call *op.Call, lane *engine.Plan) (checks []connector.Check) {
+func (s *Service) checkKeys(ctx context.Context, call *op.Call, lane *engine.Lane) (checks []connector.Check) {
 	_, records, err := s.runs(call)
 	if write := lane.Write(); err != nil || (write != connector.Upsert && write != connector.Delete) {
 		return nil
@@ -214,7 +214,7 @@ func unmatchedStreams(ctx context.Context, pipeline *spec.Pipeline, c *spec.Conn
 }
 
 // streamsFor asks the source, and leaves the sink time for its own checks if the source is silent.
-func streamsFor(ctx context.Context, lane *engine.Plan, readable bool) (streams []record.Object) {
+func streamsFor(ctx context.Context, lane *engine.Lane, readable bool) (streams []record.Object) {
 	if !readable {
 		return nil
 	}

@@ -56,7 +56,7 @@ func rehearseLoaded(ctx context.Context, pipeline *spec.Pipeline, problems, lint
 	const shownRecords = 10
 	rehearsal := &engine.Rehearsal{}
 	if sinkIsScreened(pipeline, problems) || len(problems) == 0 {
-		withoutSink := func(lane *engine.Plan) bool {
+		withoutSink := func(lane *engine.Lane) bool {
 			return lane.Sink == nil || slices.ContainsFunc(problems, pipeline.Sink(lane).Owns)
 		}
 		rehearsal, err = pipeline.Graph.Rehearse(ctx, engine.RehearsalRequest{Stream: in.Stream, Sample: cmp.Or(in.Sample, usualSample), Keep: shownRecords,

@@ -64,12 +64,7 @@ func (f *folder) readOne(name string) (readFile, error) {
 	if was.info != nil && os.SameFile(was.info, info) && was.info.Size() == info.Size() && was.info.ModTime().Equal(info.ModTime()) && time.Since(info.ModTime()) > recent {
 		return was, nil
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return readFile{}, err
-	}
-	defer func() { _ = file.Close() }()
-	text, err := op.ReadConfig(file)
+	text, err := op.ReadConfigFile(path)
 	if err != nil {
 		return readFile{}, err
 	}

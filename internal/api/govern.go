@@ -66,7 +66,7 @@ func briefly(resync []string) dryRunArguments {
 
 // violations rehearses a pipeline to which labels or budgets apply, since only its rows show its columns.
 func violations(ctx context.Context, pipeline *spec.Pipeline, records *store.Store, resync []string) (found fault.List, _ error) {
-	if !slices.ContainsFunc(pipeline.Graph.Active(), func(lane *engine.Plan) bool { return lane.Barred != 0 || len(lane.Purses) > 0 }) {
+	if !slices.ContainsFunc(pipeline.Graph.Active(), func(lane *engine.Lane) bool { return lane.Barred != 0 || len(lane.Purses) > 0 }) {
 		return nil, nil
 	}
 	sight, err := rehearseLoaded(ctx, pipeline, nil, nil, records, briefly(resync))

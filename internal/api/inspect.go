@@ -173,7 +173,7 @@ func (s *Service) inspectOne(ctx context.Context, call *op.Call, records *store.
 	if refusal, refused := s.unapplied.Load(name); refused {
 		findings = append(findings, new(*refusal.(*fault.Error)))
 	}
-	if definition, err := records.Open(present); err != nil {
+	if definition, err := records.Unseal(present); err != nil {
 		findings.Add(err, fault.StoreFailed)
 	} else {
 		v, _ := s.versionOf(ctx, call, recalled(definition))
@@ -255,7 +255,7 @@ func (s *Service) measureLog(ctx context.Context, call *op.Call, records *store.
 }
 
 func readsLog(pipeline *spec.Pipeline, stream *store.Stream, source string) bool {
-	return slices.ContainsFunc(pipeline.Graph.Lanes, func(lane *engine.Plan) bool {
+	return slices.ContainsFunc(pipeline.Graph.Lanes, func(lane *engine.Lane) bool {
 		feed, own := lane.FeedOf(stream.Name)
 		return own && feed.ID == source && feed.Read() == connector.CDC
 	})

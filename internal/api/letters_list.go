@@ -108,7 +108,7 @@ func untrustedSince(ctx context.Context, records *store.Store, pipeline string) 
 		const latest = 20
 		revisions, err := tx.Revisions(pipeline, latest)
 		for _, revision := range revisions {
-			if d, unopened := records.Open(revision); unopened != nil || d.Trusted || !d.Remote {
+			if d, unopened := records.Unseal(revision); unopened != nil || d.Trusted || !d.Remote {
 				break
 			}
 			since = revision.CreatedAt

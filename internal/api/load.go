@@ -165,7 +165,7 @@ func usable(end *spec.End, built bool, findings fault.List) bool {
 
 // ofSink reports whether a finding is about the settings of one of the sinks.
 func ofSink(pipeline *spec.Pipeline, finding *fault.Error) bool {
-	return slices.ContainsFunc(pipeline.Graph.Lanes, func(lane *engine.Plan) bool { return pipeline.Sink(lane).Owns(finding) })
+	return slices.ContainsFunc(pipeline.Graph.Lanes, func(lane *engine.Lane) bool { return pipeline.Sink(lane).Owns(finding) })
 }
 
 // sinkIsScreened reports whether all that is wrong is that this caller may not reach a sink.

@@ -176,7 +176,7 @@ func (s *Service) everySource(ctx context.Context, call *op.Call, p *proposal) (
 	})
 	versions := []*version{p.old}
 	for _, revision := range revisions {
-		definition, unopened := p.records.Open(revision)
+		definition, unopened := p.records.Unseal(revision)
 		if unopened != nil {
 			continue
 		}

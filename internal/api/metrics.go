@@ -86,7 +86,7 @@ func (s *Service) retainedFor(ctx context.Context, revision *store.Revision) (by
 	if revision == nil || ctx.Err() != nil {
 		return nil
 	}
-	definition, err := s.store.Open(revision)
+	definition, err := s.store.Unseal(revision)
 	if err != nil {
 		return nil
 	}

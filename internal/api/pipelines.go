@@ -71,7 +71,7 @@ type explainedStream struct {
 	Guarantee engine.Guarantee    `json:"guarantee"`
 }
 
-func explain(pipeline *spec.Pipeline, lane *engine.Plan, stream string) explainedStream {
+func explain(pipeline *spec.Pipeline, lane *engine.Lane, stream string) explainedStream {
 	feed, _ := lane.FeedOf(stream)
 	return explainedStream{stream, feed.ID, lane.SinkID, lane.Write(), cmp.Or(pipeline.Row(stream), &spec.Row{}).Satisfies, lane.Guarantee()}
 }

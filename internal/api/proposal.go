@@ -164,7 +164,7 @@ func (s *Service) recallVersions(ctx context.Context, call *op.Call, p *proposal
 	case asked == nil:
 		return fault.New(fault.NotFound, "%s has no revision %d", fault.Quote(p.name), in.Revision).Suggest("inspect lists its revisions.")
 	}
-	definition, err := p.records.Open(present)
+	definition, err := p.records.Unseal(present)
 	if err == nil {
 		p.old, _ = s.versionOf(ctx, call, recalled(definition)) // what has gone wrong with it does not keep it from being replaced
 	}
@@ -177,7 +177,7 @@ func (s *Service) recallVersions(ctx context.Context, call *op.Call, p *proposal
 	if err != nil || in.Remove || in.Config != "" {
 		return err
 	}
-	if definition, err = p.records.Open(asked); err == nil {
+	if definition, err = p.records.Unseal(asked); err == nil {
 		err = in.recall(call, definition)
 	}
 	if err != nil {

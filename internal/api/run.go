@@ -106,7 +106,7 @@ func unheededParams(ctx context.Context, records *store.Store, pipeline *spec.Pi
 	_ = records.View(ctx, func(tx *store.Tx) error { // the run says what is wrong with the store
 		revision, err := tx.Revision(pipeline.Name, store.LastRun)
 		if revision != nil {
-			last, err = records.Open(revision)
+			last, err = records.Unseal(revision)
 		}
 		return err
 	})

@@ -82,14 +82,9 @@ func (s *Service) operatorPath() string { return filepath.Join(s.workspace.Dir, 
 
 // operatorText returns "" if the workspace has no penstock.yaml.
 func (s *Service) operatorText() (string, *fault.Error) {
-	file, err := os.Open(s.operatorPath())
+	text, err := op.ReadConfigFile(s.operatorPath())
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
-	}
-	var text string
-	if err == nil {
-		text, err = op.ReadConfig(file)
-		_ = file.Close()
 	}
 	if err != nil {
 		return "", fault.New(fault.Unavailable, "cannot read %s: %w", spec.OperatorFile, err).Suggest("Check its permissions.")

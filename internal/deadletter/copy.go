@@ -21,7 +21,7 @@ var copyFields = []record.Field{
 }
 
 // copyFieldsOf has the sink only where there are several, so that other pipelines' copies keep their columns.
-func copyFieldsOf(lane *engine.Plan) []record.Field {
+func copyFieldsOf(lane *engine.Lane) []record.Field {
 	if lane.SinkID == "" {
 		return copyFields[:len(copyFields)-1]
 	}

@@ -84,7 +84,7 @@ func (o *Office) tally(ctx context.Context, waiting map[int64]delegated, due map
 }
 
 // Attend is a GraphRequest's Meanwhile. Without it, whoever asks a run that follows for a letter of a lane that has ended would wait for ever.
-func (o *Office) Attend(ctx context.Context, replay func(*engine.Plan) error) {
+func (o *Office) Attend(ctx context.Context, replay func(*engine.Lane) error) {
 	for {
 		select {
 		case <-time.After(time.Second):

@@ -121,7 +121,7 @@ func (k *Keeper) compose(p *passage, r engine.Rejection, earlier *Letter) *Lette
 
 func (k *Keeper) blank(stream, target string, stage int) *Letter {
 	passage := k.pipeline.Passage(k.feed(stream))
-	return &Letter{Version: version, At: time.Now().UTC().Truncate(time.Microsecond), Stream: stream, Source: k.feed(stream).ID, Sink: k.lane.SinkID,
+	return &Letter{Version: version, At: time.Now().UTC().Truncate(time.Microsecond), Stream: stream, Source: k.feed(stream).ID, Unprefixed: unprefixed(k.feed(stream)), Sink: k.lane.SinkID,
 		Target: target, View: passage.View, Destination: passage.Destination, Params: passage.Params, Stages: passage.Stages, Stage: stage}
 }
 

@@ -14,7 +14,7 @@ import (
 // Keeper is one lane's engine.DeadLetters. The run must hold the pipeline's claim, since the letters are kept in memory too.
 type Keeper struct {
 	*Office
-	lane   *engine.Plan
+	lane   *engine.Lane
 	stored store.Letters
 	meter  *engine.Meter
 

@@ -28,6 +28,8 @@ type Letter struct {
 	// Source and Sink are IDs, in a pipeline that lists them.
 	Source string `json:"source,omitempty"`
 	Sink   string `json:"sink,omitempty"`
+	// Unprefixed says that Stream does not have Source before it, whatever it starts with.
+	Unprefixed bool `json:"unprefixed,omitempty"`
 	// Target is where the stream went, if the sink can say.
 	Target string    `json:"target,omitempty"`
 	View   spec.View `json:"view,omitzero"`

@@ -335,7 +335,7 @@ func TestAnAppendedLetterInDoubtIsReplayedOnlyByName(t *testing.T) {
 func TestACommitWithoutLettersLeavesTheStoreAlone(t *testing.T) {
 	records, err := store.New(t.TempDir(), "sqlite:/dev/null/cannot-be-made.db")
 	must(t, err)
-	lane := &engine.Plan{Feeds: []*engine.Feed{{Reader: &engine.Reader{Source: &history{}}}}, Sink: &table{}}
+	lane := &engine.Lane{Feeds: []*engine.Feed{{Reader: &engine.Reader{Source: &history{}}}}, Sink: &table{}}
 	k := New(&spec.Pipeline{Name: "p"}, records, &engine.Panel{}, nil).Keeper(lane)
 	k.held = connector.Positions{}
 	must(t, k.Prepare(t.Context(), connector.Positions{"t": "1"}))

@@ -39,17 +39,17 @@ func (o *Office) Needed(ctx context.Context) (bool, error) {
 }
 
 // Keeper returns a lane's.
-func (o *Office) Keeper(lane *engine.Plan) *Keeper {
+func (o *Office) Keeper(lane *engine.Lane) *Keeper {
 	return &Keeper{Office: o, lane: lane, stored: o.all.Of(lane.Part), meter: o.panel.Of(lane), newDoubts: map[int64]bool{}}
 }
 
 // Asked returns the lanes that a replay has letters for.
-func (o *Office) Asked(ctx context.Context) (map[*engine.Plan][]int64, error) {
+func (o *Office) Asked(ctx context.Context) (map[*engine.Lane][]int64, error) {
 	return o.byLane(ctx, o.asked.has)
 }
 
-func (o *Office) byLane(ctx context.Context, wanted func(*Letter) bool) (map[*engine.Plan][]int64, error) {
-	byLane := map[*engine.Plan][]int64{}
+func (o *Office) byLane(ctx context.Context, wanted func(*Letter) bool) (map[*engine.Lane][]int64, error) {
+	byLane := map[*engine.Lane][]int64{}
 	return byLane, Each(ctx, o.all, 0, func(l *Letter) bool {
 		if wanted(l) {
 			lane := l.Home(o.pipeline)

@@ -150,7 +150,7 @@ func settle(ctx context.Context, stored store.Letters, judge func(*outline) stor
 func (o *Office) SettleStrays(ctx context.Context) error {
 	parts, err := o.all.Staging(ctx)
 	for _, part := range parts {
-		if err == nil && !slices.ContainsFunc(o.pipeline.Graph.Lanes, func(lane *engine.Plan) bool { return lane.Part == part }) {
+		if err == nil && !slices.ContainsFunc(o.pipeline.Graph.Lanes, func(lane *engine.Lane) bool { return lane.Part == part }) {
 			err = settle(ctx, o.all.Of(part), func(staged *outline) store.Outcome {
 				staged.After = nil
 				return staged.outcome(nil)

@@ -29,7 +29,7 @@ func (b *board) post(change func()) {
 func (b *board) fail(cause *fault.Error) { b.post(func() { b.verdicts[cause.Stream] = cause }) }
 
 // pass lets what depends on the lane's streams go ahead, unless they have failed.
-func (b *board) pass(lane *Plan) {
+func (b *board) pass(lane *Lane) {
 	b.post(func() {
 		for _, feed := range lane.Feeds {
 			if _, judged := b.verdicts[feed.Name]; !judged {
@@ -49,7 +49,7 @@ func (b *board) judged(streams []string) bool {
 }
 
 // obstacleTo returns the error of the first of the lane's other streams that comes after one that has failed.
-func (b *board) obstacleTo(lane *Plan, skipped []string) *fault.Error {
+func (b *board) obstacleTo(lane *Lane, skipped []string) *fault.Error {
 	if b == nil {
 		return nil
 	}

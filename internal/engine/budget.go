@@ -10,13 +10,13 @@ import (
 )
 
 // spendingOf is what a batch costs if the sink takes it all. A truncate is counted by the sink, which knows what it holds.
-func (p *Plan) spendingOf(batch *record.Batch) governance.Spending {
+func (l *Lane) spendingOf(batch *record.Batch) governance.Spending {
 	rows := int64(batch.Rows)
-	if p.Write() == connector.Delete {
+	if l.Write() == connector.Delete {
 		return governance.Spending{Deletes: rows}
 	}
 	cost := governance.Spending{Rows: rows}
-	for i := 0; i < len(batch.Changes) && p.Write() == connector.Upsert; i++ {
+	for i := 0; i < len(batch.Changes) && l.Write() == connector.Upsert; i++ {
 		if op := batch.Changes[i].Op; op == record.Delete {
 			cost.Rows, cost.Deletes = cost.Rows-1, cost.Deletes+1
 		} else if op.Removes() {
@@ -29,7 +29,7 @@ func (p *Plan) spendingOf(batch *record.Batch) governance.Spending {
 // forecast adds up what a rehearsal's lanes would spend: all of it, and the part that is not an estimate.
 type forecast map[*governance.Purse]struct{ likely, sure governance.Spending }
 
-func (f forecast) add(lane *Plan, rehearsal *Rehearsal) {
+func (f forecast) add(lane *Lane, rehearsal *Rehearsal) {
 	var likely, sure governance.Spending
 	for _, stream := range rehearsal.Streams {
 		rest := int64(0)

@@ -13,17 +13,17 @@ import (
 var logFields = []record.Field{{Name: "_op"}, {Name: "_position"}, {Name: "_time", Type: record.TimestampTZ}, {Name: "_absent", Type: record.JSON}}
 
 // ForSink returns the same rows, under the sink's name for them and in the form that its write mode takes.
-func (p *Plan) ForSink(batch *record.Batch) (*record.Batch, error) {
+func (l *Lane) ForSink(batch *record.Batch) (*record.Batch, error) {
 	stream := batch.Stream
-	batch = renamed(batch, p.plain(stream))
-	if name, spread := p.SpreadName(batch.Origin.Parent); spread {
+	batch = renamed(batch, l.plain(stream))
+	if name, spread := l.SpreadName(batch.Origin.Parent); spread {
 		batch = new(*batch)
 		batch.Stream, batch.Origin.Object = name, nil // so that a dot in it names no schema
 	}
-	if batch.Changes == nil || p.Write() == connector.Upsert {
+	if batch.Changes == nil || l.Write() == connector.Upsert {
 		return batch, nil
 	}
-	if err := p.refuseLogNames(stream, batch.Schema); err != nil {
+	if err := l.refuseLogNames(stream, batch.Schema); err != nil {
 		return nil, err
 	}
 	columns := slices.Concat(batch.Columns, logColumns(batch))
@@ -38,8 +38,8 @@ func (p *Plan) ForSink(batch *record.Batch) (*record.Batch, error) {
 }
 
 // withTombstones makes rows of the deletes that come outside a change log, unless the sink can apply them.
-func (p *Plan) withTombstones(batch *record.Batch) (*record.Batch, error) {
-	if batch.Changes == nil || p.Read() == connector.CDC || p.Write() == connector.Upsert {
+func (l *Lane) withTombstones(batch *record.Batch) (*record.Batch, error) {
+	if batch.Changes == nil || l.Read() == connector.CDC || l.Write() == connector.Upsert {
 		return batch, nil
 	}
 	schema, err := record.NewSchema(append(slices.Clip(batch.Schema.Fields), record.Field{Name: record.TombstoneColumn, Type: record.Bool}), batch.Schema.Key...)
@@ -81,10 +81,10 @@ func stillTombstones(given *record.Batch, applied connector.Applied) (*record.Ba
 	return out.With(schema, append(slices.Clip(out.Columns), marks)), nil
 }
 
-func (p *Plan) refuseLogNames(stream string, schema *record.Schema) error {
+func (l *Lane) refuseLogNames(stream string, schema *record.Schema) error {
 	for _, field := range logFields {
 		if schema.Index(field.Name) >= 0 {
-			return ofStream(p.SinkSite.Place(fault.New(fault.ColumnConflict, "the rows have a column %s, and appended changes need that name", fault.Quote(field.Name)).
+			return ofStream(l.SinkSite.Place(fault.New(fault.ColumnConflict, "the rows have a column %s, and appended changes need that name", fault.Quote(field.Name)).
 				InField(field.Name).At("write").Suggest("Rename or drop the column with a transform, or set write: upsert.")), stream)
 		}
 	}

@@ -27,10 +27,10 @@ func (s modeSink) Key() []string                               { return s.key }
 func (modeSink) Target(stream record.Object) string            { return stream.Name }
 
 // planOf reads a sink as its mode and key, and a transform from each line: its type, its settings, and perhaps " when " and a condition.
-func planOf(t *testing.T, sink, steps string) *Plan {
+func planOf(t *testing.T, sink, steps string) *Lane {
 	t.Helper()
 	words := strings.Fields(sink)
-	plan := &Plan{Feeds: feedOf(&counting{mode: connector.CDC}), Sink: modeSink{mode: connector.WriteMode(words[0]), key: words[1:]}}
+	plan := &Lane{Feeds: feedOf(&counting{mode: connector.CDC}), Sink: modeSink{mode: connector.WriteMode(words[0]), key: words[1:]}}
 	for line := range strings.Lines(steps) {
 		step, condition, conditional := strings.Cut(strings.TrimSpace(line), " when ")
 		name, settings, _ := strings.Cut(step, " ")

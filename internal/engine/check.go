@@ -33,16 +33,16 @@ func (r *Reader) Check(ctx context.Context, selected bool) []connector.Check {
 }
 
 // CheckSink tests the sink for these streams, which may be unknown. It changes nothing.
-func (p *Plan) CheckSink(ctx context.Context, streams []record.Object) []connector.Check {
-	var sink any = p.Sink
+func (l *Lane) CheckSink(ctx context.Context, streams []record.Object) []connector.Check {
+	var sink any = l.Sink
 	for i := range streams {
-		streams[i] = p.SinkObject(streams[i].Name, &streams[i])
+		streams[i] = l.SinkObject(streams[i].Name, &streams[i])
 	}
 	if checker, able := sink.(connector.RunChecker); able {
-		request := p.OpenRequest(nil, nil)
+		request := l.OpenRequest(nil, nil)
 		sink = checker.CheckerFor(request.Pipeline, request.Read)
 	}
-	return check(ctx, sink, streams, fault.SinkUnreachable, p.SinkVeil.HideText, p.SinkError)
+	return check(ctx, sink, streams, fault.SinkUnreachable, l.SinkVeil.HideText, l.SinkError)
 }
 
 func check(ctx context.Context, end any, streams []record.Object, unreachable fault.Code, hide func(string) string, explain func(error) *fault.Error) (checks []connector.Check) {

@@ -160,7 +160,7 @@ func (a *attempt) rest() {
 		close(settled)
 	}
 	if a.settling = nil; a.Follow && !a.caughtUpAt.IsZero() {
-		a.board.pass(a.Plan)
+		a.board.pass(a.Lane)
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 
 // committer commits a writer's rows and keeps its positions: in the sink if that resumes, and else in a note, after the rows.
 type committer struct {
-	plan   *Plan
+	plan   *Lane
 	writer connector.Writer
 	notes  connector.Notes
 	// held is nil for a full read.
@@ -32,13 +32,13 @@ func (c *committer) noteKey() string {
 	return strings.TrimSuffix("positions/v1/"+kind+"/"+c.plan.Part, "/")
 }
 
-func (p *Plan) newCommitter(ctx context.Context, writer connector.Writer, notes connector.Notes) (*committer, error) {
-	c := &committer{plan: p, writer: writer, notes: notes}
-	if !p.Read().Resumes() {
+func (l *Lane) newCommitter(ctx context.Context, writer connector.Writer, notes connector.Notes) (*committer, error) {
+	c := &committer{plan: l, writer: writer, notes: notes}
+	if !l.Read().Resumes() {
 		return c, nil
 	}
 	stored := connector.Positions{}
-	if p.resumer() != nil {
+	if l.resumer() != nil {
 		stored = writer.(connector.Holder).Held()
 	} else if note, err := notes.Get(ctx, c.noteKey()); err != nil {
 		return nil, fault.From(err, fault.StoreFailed)
@@ -49,17 +49,17 @@ func (p *Plan) newCommitter(ctx context.Context, writer connector.Writer, notes 
 }
 
 // held returns the lane's positions, and changes nothing. They are nil if it keeps none.
-func (p *Plan) held(ctx context.Context, notes connector.Notes) (_ connector.Positions, err error) {
-	sink, able := p.Sink.(connector.Rehearser)
-	if !able || !p.Read().Resumes() {
+func (l *Lane) held(ctx context.Context, notes connector.Notes) (_ connector.Positions, err error) {
+	sink, able := l.Sink.(connector.Rehearser)
+	if !able || !l.Read().Resumes() {
 		return nil, nil
 	}
-	writer, err := sink.Rehearse(ctx, p.OpenRequest(notes, func(*fault.Error) {}), func(connector.Effect) {})
+	writer, err := sink.Rehearse(ctx, l.OpenRequest(notes, func(*fault.Error) {}), func(connector.Effect) {})
 	if err != nil {
-		return nil, p.SinkError(err)
+		return nil, l.SinkError(err)
 	}
 	defer func() { err = errors.Join(err, writer.Close()) }()
-	committer, err := p.newCommitter(ctx, writer, notes)
+	committer, err := l.newCommitter(ctx, writer, notes)
 	if err != nil {
 		return nil, err
 	}

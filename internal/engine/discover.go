@@ -71,9 +71,9 @@ func (u unexplored) Discover(_ context.Context, request connector.DiscoverReques
 }
 
 // Objects names the streams that a run would read, but for those to skip.
-func (p *Plan) Objects(ctx context.Context, skip ...string) (objects []record.Object, _ error) {
-	skip = append(p.left(), skip...)
-	for _, n := range p.inlets(connector.ReadRequest{Skip: skip}) {
+func (l *Lane) Objects(ctx context.Context, skip ...string) (objects []record.Object, _ error) {
+	skip = append(l.left(), skip...)
+	for _, n := range l.inlets(connector.ReadRequest{Skip: skip}) {
 		request, _ := n.translate(ctx, connector.ReadRequest{Skip: skip}) // without positions it asks nothing
 		found, err := n.Objects(ctx, true, request.Skip...)
 		if err != nil {

@@ -90,7 +90,7 @@ func numbered(t *testing.T, count int) (batches []*record.Batch) {
 
 func TestRowsKeepTheirOrderAndAreAllCounted(t *testing.T) {
 	sink, meter := &witness{}, &Meter{}
-	plan := Plan{Feeds: feedOf(script{batches: numbered(t, 300)},
+	plan := Lane{Feeds: feedOf(script{batches: numbered(t, 300)},
 		step(t, "filter", `{"where":"id % 3 == 0"}`), step(t, "explode", `{"column":"tags"}`), step(t, "select", `{"columns":["id"]}`)), Sink: sink}
 	plan.Feeds[0].Steps[1].Workers = 1
 	if err := plan.Run(t.Context(), RunRequest{}, meter); err != nil {
@@ -121,7 +121,7 @@ func TestNothingIsCommittedAfterAnyFailure(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			sink, meter := &witness{failing: c.failing}, &Meter{}
-			plan := Plan{Feeds: feedOf(script{numbered(t, 3), c.end}, c.steps...), Sink: sink, SinkSite: Site{Path: "/sink"}}
+			plan := Lane{Feeds: feedOf(script{numbered(t, 3), c.end}, c.steps...), Sink: sink, SinkSite: Site{Path: "/sink"}}
 			err := connectortest.WantCode(t, plan.Run(t.Context(), RunRequest{}, meter), c.code)
 			if slices.Contains(sink.calls, "commit") || !slices.Contains(sink.calls, "close") || meter.Reading().Streams[0].Written != 0 || err.ConfigPath != c.path {
 				t.Errorf("calls %v, error at %q", sink.calls, err.ConfigPath)
@@ -133,7 +133,7 @@ func TestNothingIsCommittedAfterAnyFailure(t *testing.T) {
 func TestACancelledRunIsNotCommittedEvenIfItsSourceEndsCleanly(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	sink := &witness{}
-	plan := Plan{Sink: sink, Feeds: feedOf(script{numbered(t, 3), func(context.Context) error {
+	plan := Lane{Sink: sink, Feeds: feedOf(script{numbered(t, 3), func(context.Context) error {
 		cancel()
 		return nil
 	}})}
@@ -144,7 +144,7 @@ func TestACancelledRunIsNotCommittedEvenIfItsSourceEndsCleanly(t *testing.T) {
 
 func TestPreviewStopsAtItsLimitOrItsDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		plan := Plan{Feeds: feedOf(script{numbered(t, 3), hang})}
+		plan := Lane{Feeds: feedOf(script{numbered(t, 3), hang})}
 		for limit, want := range map[int]int{2: 2, 10: 3} {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			sample, err := plan.Preview(ctx, "", limit, &Meter{})

@@ -47,15 +47,15 @@ type checkpoint struct {
 }
 
 // flow reads the sources and transforms on every core.
-func (p *Plan) flow(ctx context.Context, request flowRequest, meter *Meter) error {
+func (l *Lane) flow(ctx context.Context, request flowRequest, meter *Meter) error {
 	// A source that is waiting for more rows must learn that they are no longer wanted.
 	reading, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	request.Skip = slices.Concat(p.left(), request.Skip)
-	if err := p.LookUp(ctx, request.Skip...); err != nil {
+	request.Skip = slices.Concat(l.left(), request.Skip)
+	if err := l.LookUp(ctx, request.Skip...); err != nil {
 		return err
 	}
-	in := &intake{ctx: reading, plan: p, meter: meter, flowRequest: request}
+	in := &intake{ctx: reading, plan: l, meter: meter, flowRequest: request}
 	in.pipe = ordered.New(ctx, func(e event) error {
 		if e.passed != nil {
 			close(e.passed)
@@ -68,7 +68,7 @@ func (p *Plan) flow(ctx context.Context, request flowRequest, meter *Meter) erro
 		return e.err
 	})
 	defer in.pipe.Abort()
-	for _, n := range p.inlets(request.ReadRequest) {
+	for _, n := range l.inlets(request.ReadRequest) {
 		in.ports = append(in.ports, &port{intake: in, inlet: n})
 	}
 	err := in.readAll()
@@ -86,7 +86,7 @@ func (p *Plan) flow(ctx context.Context, request flowRequest, meter *Meter) erro
 type intake struct {
 	flowRequest
 	ctx   context.Context
-	plan  *Plan
+	plan  *Lane
 	meter *Meter
 	ports []*port
 	spool *spool
@@ -195,21 +195,21 @@ func renamed(batch *record.Batch, stream string) *record.Batch {
 }
 
 // refuseBlurredKey keeps rows from overwriting each other because a mask has made their keys the same.
-func (p *Plan) refuseBlurredKey(stream string, batch *record.Batch) *fault.Error {
-	if !p.feed(stream).Veil.Masks() || p.resumer() == nil || p.Write() == connector.Append || p.Write() == connector.Overwrite {
+func (l *Lane) refuseBlurredKey(stream string, batch *record.Batch) *fault.Error {
+	if !l.feed(stream).Veil.Masks() || l.resumer() == nil || l.Write() == connector.Append || l.Write() == connector.Overwrite {
 		return nil
 	}
-	key := p.Key(stream)
+	key := l.Key(stream)
 	if len(key) == 0 {
 		key = batch.Schema.Key
 	}
-	return p.refuseBlurred(stream, batch.Origin.Object, among(batch.Schema, key))
+	return l.refuseBlurred(stream, batch.Origin.Object, among(batch.Schema, key))
 }
 
-func (p *Plan) refuseBlurred(stream string, object *record.Object, key []string) *fault.Error {
+func (l *Lane) refuseBlurred(stream string, object *record.Object, key []string) *fault.Error {
 	for _, column := range key {
-		if p.feed(stream).Veil.Blurs(object, column) {
-			return ofStream(p.SinkSite.Place(fault.New(fault.SinkKey, "rows cannot be matched by %s: its mask gives different values the same text", fault.Quote(column)).At("key").
+		if l.feed(stream).Veil.Blurs(object, column) {
+			return ofStream(l.SinkSite.Place(fault.New(fault.SinkKey, "rows cannot be matched by %s: its mask gives different values the same text", fault.Quote(column)).At("key").
 				Suggest("Set key to other columns, or ask the operator to mask it with hash.")), stream)
 		}
 	}

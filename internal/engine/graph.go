@@ -8,7 +8,7 @@ import (
 
 // Graph is a pipeline, ready to run: its lanes, in the order of the file.
 type Graph struct {
-	Lanes []*Plan
+	Lanes []*Lane
 	// Concurrency is how many crews go on at once, apart from those that follow their sources.
 	Concurrency int
 	// Purses holds those of all its lanes.
@@ -16,18 +16,18 @@ type Graph struct {
 }
 
 // Active returns the lanes that a run does not leave out.
-func (g *Graph) Active() []*Plan { return slices.DeleteFunc(slices.Clone(g.Lanes), (*Plan).Idle) }
+func (g *Graph) Active() []*Lane { return slices.DeleteFunc(slices.Clone(g.Lanes), (*Lane).Idle) }
 
 // Resumes reports whether any of those keeps a position.
 func (g *Graph) Resumes() bool {
-	return slices.ContainsFunc(g.Active(), func(lane *Plan) bool { return lane.Read().Resumes() })
+	return slices.ContainsFunc(g.Active(), func(lane *Lane) bool { return lane.Read().Resumes() })
 }
 
 // Crew is lanes that go on together, because they share reads.
-type Crew []*Plan
+type Crew []*Lane
 
 // Crews sorts the lanes into them.
-func Crews(lanes []*Plan) (crews []Crew) {
+func Crews(lanes []*Lane) (crews []Crew) {
 	first, joined := map[*Reader]int{}, make([]int, len(lanes))
 	root := func(i int) int {
 		for joined[i] != i {
@@ -55,7 +55,7 @@ func Crews(lanes []*Plan) (crews []Crew) {
 
 // Has reports whether the named stream is one of its own.
 func (c Crew) Has(stream string) bool {
-	return slices.ContainsFunc(c, func(lane *Plan) bool { return lane.feed(stream).Name == stream })
+	return slices.ContainsFunc(c, func(lane *Lane) bool { return lane.feed(stream).Name == stream })
 }
 
 // After names the other crews' streams that it waits for.

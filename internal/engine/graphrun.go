@@ -16,14 +16,14 @@ type GraphRequest struct {
 	// RunRequest is for every lane, but Follow and Resync only for those that keep positions.
 	RunRequest
 	// Prepare gives a lane's request what is the lane's own.
-	Prepare func(lane *Plan, request *RunRequest)
+	Prepare func(lane *Lane, request *RunRequest)
 	// Done holds the lanes that an earlier part of the run has completed.
-	Done map[*Plan]bool
+	Done map[*Lane]bool
 	// Completed, if set, hears of each of several lanes that has.
-	Completed func(*Plan)
+	Completed func(*Lane)
 	// Meanwhile, if set, runs beside several lanes, with a ctx that ends with the last of them. Its replay delivers the letters
 	// that are due in a lane which has ended or is left out, and does nothing for any other.
-	Meanwhile func(ctx context.Context, replay func(*Plan) error)
+	Meanwhile func(ctx context.Context, replay func(*Lane) error)
 }
 
 // graphRun is one run of a Graph.
@@ -38,12 +38,12 @@ type graphRun struct {
 	abandon context.CancelCauseFunc
 
 	mu     sync.Mutex
-	errors map[*Plan]error
+	errors map[*Lane]error
 }
 
 // Run runs every lane that is not left out, and returns when all have ended. One that fails stops only what depends on it.
 func (g *Graph) Run(ctx context.Context, request GraphRequest, panel *Panel) error {
-	x := &graphRun{Graph: g, GraphRequest: request, panel: panel, errors: map[*Plan]error{},
+	x := &graphRun{Graph: g, GraphRequest: request, panel: panel, errors: map[*Lane]error{},
 		board: &board{verdicts: map[string]*fault.Error{}, news: newSignal()}}
 	if x.Drain == nil {
 		x.Drain = context.Background()
@@ -59,7 +59,7 @@ func (g *Graph) Run(ctx context.Context, request GraphRequest, panel *Panel) err
 	beside, stopBeside := context.WithCancel(running)
 	var meanwhile sync.WaitGroup
 	if x.abandon = abandon; x.Meanwhile != nil && x.several() {
-		meanwhile.Go(func() { x.Meanwhile(beside, func(lane *Plan) error { return x.replayAtRest(beside, lane) }) })
+		meanwhile.Go(func() { x.Meanwhile(beside, func(lane *Lane) error { return x.replayAtRest(beside, lane) }) })
 	}
 	x.dispatch(running)
 	stopBeside()
@@ -88,7 +88,7 @@ func (x *graphRun) checkResync(ctx context.Context) error {
 
 func (x *graphRun) several() bool { return len(x.Lanes) > 1 }
 
-func (x *graphRun) runs(lane *Plan) bool { return x.ReplayOnly || (!lane.Idle() && !x.Done[lane]) }
+func (x *graphRun) runs(lane *Lane) bool { return x.ReplayOnly || (!lane.Idle() && !x.Done[lane]) }
 
 // dispatch starts each crew once what it waits for has been judged, and there is room.
 func (x *graphRun) dispatch(ctx context.Context) {
@@ -148,15 +148,15 @@ func (x *graphRun) runCrew(ctx context.Context, crew Crew) {
 }
 
 // contends reports whether the lane may have to wait for another's commit.
-func (x *graphRun) contends(lane *Plan) bool {
+func (x *graphRun) contends(lane *Lane) bool {
 	sink, located := lane.Sink.(connector.Located)
-	return located && sink.Contended() && slices.ContainsFunc(x.Lanes, func(other *Plan) bool {
+	return located && sink.Contended() && slices.ContainsFunc(x.Lanes, func(other *Lane) bool {
 		rival, located := other.Sink.(connector.Located)
 		return other != lane && x.runs(other) && located && rival.Place() == sink.Place()
 	})
 }
 
-func (x *graphRun) runLane(ctx context.Context, lane *Plan, with company) {
+func (x *graphRun) runLane(ctx context.Context, lane *Lane, with company) {
 	request, meter := x.RunRequest, x.panel.Of(lane)
 	if x.Prepare(lane, &request); !lane.Read().Resumes() {
 		request.Follow, request.Resync = false, nil
@@ -181,7 +181,7 @@ func (x *graphRun) runLane(ctx context.Context, lane *Plan, with company) {
 }
 
 // failRest gives the cause to each stream of the lane that is not done and has none of its own.
-func (x *graphRun) failRest(lane *Plan, cause *fault.Error) {
+func (x *graphRun) failRest(lane *Lane, cause *fault.Error) {
 	meter := x.panel.Of(lane)
 	listed := meter.Reading().Streams
 	for _, stream := range lane.Picked() {
@@ -205,7 +205,7 @@ func (x *graphRun) failRest(lane *Plan, cause *fault.Error) {
 	}
 }
 
-func (x *graphRun) replayAtRest(ctx context.Context, lane *Plan) error {
+func (x *graphRun) replayAtRest(ctx context.Context, lane *Lane) error {
 	request, meter := x.RunRequest, &Meter{}
 	if x.runs(lane) && x.panel.Of(lane).Reading().phase != ended {
 		return nil

@@ -26,11 +26,11 @@ type hub struct {
 
 	mu sync.Mutex
 	// awaited holds the lanes without which no read starts. It is true for one that a failed read has sent away.
-	awaited map[*Plan]bool
+	awaited map[*Lane]bool
 	taps    []*tap
 	rounds  []*round
 	// holders has each lane that the source feeds, whether or not it is run. The value is nil until its positions are known.
-	holders map[*Plan]func() connector.Positions
+	holders map[*Lane]func() connector.Positions
 	// void holds the positions that the source has refused, for which its log need not be kept.
 	void map[connector.Position]bool
 }
@@ -38,7 +38,7 @@ type hub struct {
 // tap is a lane's call to read, in the source's own names.
 type tap struct {
 	connector.ReadRequest
-	lane *Plan
+	lane *Lane
 	out  connector.Output
 	// ease is called when every tap has had a checkpoint, and may wait.
 	ease func() error
@@ -81,7 +81,7 @@ func (x *graphRun) hubsFor(ctx context.Context, crew Crew) map[*Reader]*hub {
 			h := hubs[feed.runReader()]
 			if h == nil {
 				h = &hub{reader: feed.runReader(), notes: feed.runReader().Notes(x.Notes), follow: x.Follow && resumes, drain: context.Background(), news: newSignal(),
-					awaited: map[*Plan]bool{}, holders: map[*Plan]func() connector.Positions{}, void: map[connector.Position]bool{}}
+					awaited: map[*Lane]bool{}, holders: map[*Lane]func() connector.Positions{}, void: map[connector.Position]bool{}}
 				hubs[feed.runReader()] = h
 			}
 			if h.holders[lane] = nil; x.runs(lane) {
@@ -115,7 +115,7 @@ func (x *graphRun) hubsFor(ctx context.Context, crew Crew) map[*Reader]*hub {
 }
 
 // peek returns the positions of a lane that is not run, or nil if they cannot be had.
-func (x *graphRun) peek(ctx context.Context, lane *Plan) func() connector.Positions {
+func (x *graphRun) peek(ctx context.Context, lane *Lane) func() connector.Positions {
 	held, err := lane.held(ctx, x.Notes)
 	n := lane.inlets(connector.ReadRequest{Sync: &connector.Sync{}})[0]
 	if err == nil && lane.Feeds[0].Name != "" {
@@ -140,7 +140,7 @@ func (h *hub) change(change func()) {
 }
 
 // excuse lets reads start without the lane. Unless that is for good, one that the source sent away is still awaited.
-func (h *hub) excuse(lane *Plan, forGood bool) {
+func (h *hub) excuse(lane *Lane, forGood bool) {
 	h.change(func() {
 		if h.awaited[lane] && !forGood {
 			h.awaited[lane] = false

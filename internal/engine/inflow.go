@@ -30,7 +30,7 @@ func (a *attempt) startReading(ctx context.Context) *inflow {
 	}}
 	for reader, shared := range a.hubs {
 		if !slices.ContainsFunc(a.Feeds, func(feed *Feed) bool { return feed.runReader() == reader }) {
-			shared.excuse(a.Plan, true)
+			shared.excuse(a.Lane, true)
 		}
 	}
 	go func() {

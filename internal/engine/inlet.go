@@ -20,8 +20,8 @@ type inlet struct {
 }
 
 // inlets returns the reads that it takes to get the wanted streams. Only a run reads a shared log.
-func (p *Plan) inlets(request connector.ReadRequest) (inlets []*inlet) {
-	for _, feed := range p.Feeds {
+func (l *Lane) inlets(request connector.ReadRequest) (inlets []*inlet) {
+	for _, feed := range l.Feeds {
 		left := feed.Name != "" && slices.Contains(request.Skip, feed.Name)
 		switch shared := slices.IndexFunc(inlets, func(n *inlet) bool { return n.Reader == feed.Log }); {
 		case request.Sync != nil && shared >= 0:

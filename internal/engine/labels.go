@@ -11,13 +11,13 @@ import (
 )
 
 // Marks returns the labels of a batch's columns, once its connection has masked them. It is nil without a policy that has labels.
-func (p *Plan) Marks(feed *Feed, batch *record.Batch) governance.Marks {
-	if !p.Policy.Labelled() {
+func (l *Lane) Marks(feed *Feed, batch *record.Batch) governance.Marks {
+	if !l.Policy.Labelled() {
 		return nil
 	}
 	marks, object := governance.Marks{}, objectOf(batch)
 	for _, column := range batch.Schema.Names() {
-		marks.Add(column, p.Policy.Masked(governance.Mark{Labels: feed.Labels & p.Policy.Of(object, column)}, feed.Veil.Method(object, column)))
+		marks.Add(column, l.Policy.Masked(governance.Mark{Labels: feed.Labels & l.Policy.Of(object, column)}, feed.Veil.Method(object, column)))
 	}
 	return marks
 }
@@ -53,12 +53,12 @@ func (r *runner) carry(policy *governance.Policy, binding *connector.Binding, be
 }
 
 // refuseLabelled keeps a batch from the sink before any of it is written.
-func (p *Plan) refuseLabelled(trail *Trail) error {
-	if p.Barred == 0 {
+func (l *Lane) refuseLabelled(trail *Trail) error {
+	if l.Barred == 0 {
 		return nil
 	}
-	if refusal := p.Policy.Refuse(trail.outMarks(), p.Barred, trail.Out.Schema.Names()); refusal != nil {
-		return ofStream(p.SinkSite.Place(refusal), trail.Out.Stream)
+	if refusal := l.Policy.Refuse(trail.outMarks(), l.Barred, trail.Out.Schema.Names()); refusal != nil {
+		return ofStream(l.SinkSite.Place(refusal), trail.Out.Stream)
 	}
 	return nil
 }

@@ -42,7 +42,7 @@ func (v *verifier) cannotTellLag(err error) {
 
 // held returns the lane's positions, if one of the streams has one.
 func (v *verifier) held(ctx context.Context) (connector.Positions, error) {
-	held, err := v.Plan.held(ctx, v.Notes)
+	held, err := v.Lane.held(ctx, v.Notes)
 	if !slices.ContainsFunc(v.Streams, func(stream string) bool { return held[stream] != "" }) {
 		return nil, err
 	}

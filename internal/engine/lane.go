@@ -11,8 +11,8 @@ import (
 	"github.com/penstock-io/penstock/record"
 )
 
-// Plan is a lane: what one writer of a sink is given, and commits together. The simplest pipeline has one.
-type Plan struct {
+// Lane is what one writer of a sink is given, and commits together. The simplest pipeline has one.
+type Lane struct {
 	// Name is the pipeline's. Part tells its lanes apart, and is "" if there is one. Positions are kept under them.
 	Name, Part string
 	Retry      Retry
@@ -53,24 +53,24 @@ type Step struct {
 }
 
 // Read is how its sources are read.
-func (p *Plan) Read() connector.ReadMode { return p.Feeds[0].Read() }
+func (l *Lane) Read() connector.ReadMode { return l.Feeds[0].Read() }
 
 // FeedOf returns a stream's feed. It reports false, with the first, for a stream that is not this lane's.
-func (p *Plan) FeedOf(stream string) (*Feed, bool) {
-	i := slices.IndexFunc(p.Feeds, func(feed *Feed) bool { return feed.Has(stream) })
-	return p.Feeds[max(i, 0)], i >= 0
+func (l *Lane) FeedOf(stream string) (*Feed, bool) {
+	i := slices.IndexFunc(l.Feeds, func(feed *Feed) bool { return feed.Has(stream) })
+	return l.Feeds[max(i, 0)], i >= 0
 }
 
-func (p *Plan) feed(stream string) *Feed {
-	feed, _ := p.FeedOf(stream)
+func (l *Lane) feed(stream string) *Feed {
+	feed, _ := l.FeedOf(stream)
 	return feed
 }
 
-func (p *Plan) plain(stream string) string { return p.feed(stream).Plain(stream) }
+func (l *Lane) plain(stream string) string { return l.feed(stream).Plain(stream) }
 
 // left names the streams that the run leaves out.
-func (p *Plan) left() (streams []string) {
-	for _, feed := range p.Feeds {
+func (l *Lane) left() (streams []string) {
+	for _, feed := range l.Feeds {
 		if streams = append(streams, feed.Skip...); feed.Idle {
 			streams = append(streams, feed.Name)
 		}
@@ -79,32 +79,32 @@ func (p *Plan) left() (streams []string) {
 }
 
 // Picked names the streams that are run, from the settings alone, so some may be patterns.
-func (p *Plan) Picked() (streams []string) {
-	for _, feed := range p.Feeds {
+func (l *Lane) Picked() (streams []string) {
+	for _, feed := range l.Feeds {
 		streams = append(streams, feed.Streams()...)
 	}
-	left := p.left()
+	left := l.left()
 	return slices.DeleteFunc(streams, func(stream string) bool { return slices.Contains(left, stream) })
 }
 
 // Built reports whether both its ends were made, which only a pipeline with faults may lack.
-func (p *Plan) Built() bool {
-	return p.Sink != nil && !slices.ContainsFunc(p.Feeds, func(feed *Feed) bool { return feed.Source == nil })
+func (l *Lane) Built() bool {
+	return l.Sink != nil && !slices.ContainsFunc(l.Feeds, func(feed *Feed) bool { return feed.Source == nil })
 }
 
 // Idle reports whether the run leaves the whole lane out.
-func (p *Plan) Idle() bool {
-	return !slices.ContainsFunc(p.Feeds, func(feed *Feed) bool { return !feed.Idle })
+func (l *Lane) Idle() bool {
+	return !slices.ContainsFunc(l.Feeds, func(feed *Feed) bool { return !feed.Idle })
 }
 
 // List is Picked with the patterns spelt out, if the sources can be asked.
-func (p *Plan) List(ctx context.Context) (streams []string) {
-	if p.Feeds[0].Name != "" {
-		return p.Picked()
+func (l *Lane) List(ctx context.Context) (streams []string) {
+	if l.Feeds[0].Name != "" {
+		return l.Picked()
 	}
-	objects, err := p.Objects(ctx)
+	objects, err := l.Objects(ctx)
 	if err != nil {
-		return p.Picked() // a read says what is wrong
+		return l.Picked() // a read says what is wrong
 	}
 	for _, object := range objects {
 		streams = append(streams, object.Name)
@@ -112,42 +112,42 @@ func (p *Plan) List(ctx context.Context) (streams []string) {
 	return streams
 }
 
-func (p *Plan) answersTo(stream, name string) bool { return p.feed(stream).AnswersTo(stream, name) }
+func (l *Lane) answersTo(stream, name string) bool { return l.feed(stream).AnswersTo(stream, name) }
 
-func (p *Plan) answersToAny(stream string, names []string) bool {
-	return slices.ContainsFunc(names, func(name string) bool { return p.answersTo(stream, name) })
+func (l *Lane) answersToAny(stream string, names []string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return l.answersTo(stream, name) })
 }
 
 // Write is what the sink does with the rows.
-func (p *Plan) Write() connector.WriteMode { return p.Sink.Mode(p.Read()) }
+func (l *Lane) Write() connector.WriteMode { return l.Sink.Mode(l.Read()) }
 
 // resumer is nil for a sink that cannot keep positions, or take rows back.
-func (p *Plan) resumer() connector.Resumer {
-	if sink, able := p.Sink.(connector.Resumer); able && sink.Resumes() {
+func (l *Lane) resumer() connector.Resumer {
+	if sink, able := l.Sink.(connector.Resumer); able && sink.Resumes() {
 		return sink
 	}
 	return nil
 }
 
 // OpenRequest is what every use of the sink starts from.
-func (p *Plan) OpenRequest(notes connector.Notes, warn func(*fault.Error)) connector.OpenRequest {
-	request := connector.OpenRequest{Pipeline: p.Name, Part: p.Part, Read: p.Read(), Notes: notes, Streams: p.plainAll(p.Picked()), Warn: warn}
+func (l *Lane) OpenRequest(notes connector.Notes, warn func(*fault.Error)) connector.OpenRequest {
+	request := connector.OpenRequest{Pipeline: l.Name, Part: l.Part, Read: l.Read(), Notes: notes, Streams: l.plainAll(l.Picked()), Warn: warn}
 	// A key that no mode matches by would only keep a log of changes from holding a row twice.
-	if keyed := p.Sink != nil && (p.Write() == connector.Upsert || p.Write() == connector.Delete); keyed || !p.Read().Resumes() {
+	if keyed := l.Sink != nil && (l.Write() == connector.Upsert || l.Write() == connector.Delete); keyed || !l.Read().Resumes() {
 		request.Keys = map[string][]string{}
-		for _, feed := range p.Feeds {
+		for _, feed := range l.Feeds {
 			request.Keys[feed.Name] = feed.Key
 		}
 	}
-	if p.Spread != "" {
-		request.Streams, request.Keys = []string{connector.EveryStream}, map[string][]string{connector.EveryStream: p.Feeds[0].Key}
+	if l.Spread != "" {
+		request.Streams, request.Keys = []string{connector.EveryStream}, map[string][]string{connector.EveryStream: l.Feeds[0].Key}
 	}
 	return request
 }
 
-func (p *Plan) plainAll(streams []string) (names []string) {
+func (l *Lane) plainAll(streams []string) (names []string) {
 	for _, stream := range streams {
-		if name := p.plain(stream); !slices.Contains(names, name) {
+		if name := l.plain(stream); !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
@@ -155,23 +155,23 @@ func (p *Plan) plainAll(streams []string) (names []string) {
 }
 
 // SinkObject is a stream as its sink knows it. The origin may be nil.
-func (p *Plan) SinkObject(stream string, origin *record.Object) (object record.Object) {
+func (l *Lane) SinkObject(stream string, origin *record.Object) (object record.Object) {
 	if origin != nil {
 		object = *origin
 	}
-	object.Name = p.plain(stream)
+	object.Name = l.plain(stream)
 	return object
 }
 
 // Key returns the columns that the settings match a stream's rows by, if they name any.
-func (p *Plan) Key(stream string) []string {
-	if sink, able := p.Sink.(connector.Resumer); able && len(sink.Key()) > 0 {
+func (l *Lane) Key(stream string) []string {
+	if sink, able := l.Sink.(connector.Resumer); able && len(sink.Key()) > 0 {
 		return sink.Key()
 	}
-	return p.feed(stream).Key
+	return l.feed(stream).Key
 }
 
 // SinkError is the way out for all that the sink says: it codes the error, veils it and places it.
-func (p *Plan) SinkError(err error) *fault.Error {
-	return p.SinkSite.Place(p.SinkVeil.Hide(fault.From(err, fault.SinkFailed)))
+func (l *Lane) SinkError(err error) *fault.Error {
+	return l.SinkSite.Place(l.SinkVeil.Hide(fault.From(err, fault.SinkFailed)))
 }

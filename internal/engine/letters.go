@@ -47,8 +47,8 @@ func (noLetters) Committed(context.Context) error                              {
 func (noLetters) Replay(context.Context, Entry) error                          { return nil }
 
 // Try takes a batch through the transforms from a stage on, and returns the rows that would reach the sink.
-func (p *Plan) Try(batch *record.Batch, stage int, marks governance.Marks) (*record.Batch, *fault.Error) {
-	trail, err := p.newChain(true).pass(batch, stage, marks)
+func (l *Lane) Try(batch *record.Batch, stage int, marks governance.Marks) (*record.Batch, *fault.Error) {
+	trail, err := l.newChain(true).pass(batch, stage, marks)
 	if err != nil {
 		return nil, fault.From(err, fault.TransformFailed)
 	}

@@ -23,13 +23,13 @@ type Lookup struct {
 }
 
 // LookUp reads the lookups of the streams that are not skipped, unless that has been done.
-func (p *Plan) LookUp(ctx context.Context, skip ...string) error {
-	for _, feed := range p.Feeds {
+func (l *Lane) LookUp(ctx context.Context, skip ...string) error {
+	for _, feed := range l.Feeds {
 		for _, step := range feed.Steps {
 			if step.Lookup == nil || (feed.Name != "" && slices.Contains(skip, feed.Name)) {
 				continue
 			}
-			if err := step.Lookup.read(ctx, p.Policy); err != nil {
+			if err := step.Lookup.read(ctx, l.Policy); err != nil {
 				return step.blame(feed.Name, err)
 			}
 		}
@@ -58,7 +58,7 @@ func (l *Lookup) read(ctx context.Context, policy *governance.Policy) error {
 
 // rows sends the feed's rows as they stand now, after its transforms. If tolerant, it leaves out those that are refused.
 func (f *Feed) rows(ctx context.Context, policy *governance.Policy, tolerant bool, emit func(*record.Batch, governance.Marks) error) error {
-	alone := &Plan{Policy: policy, Feeds: []*Feed{{Reader: f.Reader, Name: f.Name, Steps: f.Steps}}}
+	alone := &Lane{Policy: policy, Feeds: []*Feed{{Reader: f.Reader, Name: f.Name, Steps: f.Steps}}}
 	return alone.flow(ctx, flowRequest{chain: alone.newChain(tolerant), deliver: func(e event) error {
 		if e.trail == nil {
 			return nil

@@ -33,7 +33,7 @@ type StreamCounts struct {
 	Error *fault.Error
 	Done  bool
 	// Lane is set by a Panel, as is Waiting, which says that the lane has not started.
-	Lane    *Plan
+	Lane    *Lane
 	Waiting bool
 	// CurrentAt is its lane's, if there are several.
 	CurrentAt time.Time

@@ -9,13 +9,13 @@ import (
 
 // Panel holds the Meter of each of a run's lanes.
 type Panel struct {
-	lanes  []*Plan
-	meters map[*Plan]*Meter
+	lanes  []*Lane
+	meters map[*Lane]*Meter
 }
 
 // NewPanel returns one for a run of the graph.
 func NewPanel(g *Graph) *Panel {
-	p := &Panel{lanes: g.Lanes, meters: map[*Plan]*Meter{}}
+	p := &Panel{lanes: g.Lanes, meters: map[*Lane]*Meter{}}
 	for _, lane := range g.Lanes {
 		p.meters[lane] = &Meter{}
 	}
@@ -37,7 +37,7 @@ func (p *Panel) Report(tally Tally) {
 }
 
 // Of returns a lane's meter.
-func (p *Panel) Of(lane *Plan) *Meter { return p.meters[lane] }
+func (p *Panel) Of(lane *Lane) *Meter { return p.meters[lane] }
 
 // Reading joins the lanes' readings. A lane's health counts from its start.
 func (p *Panel) Reading() (all Reading) {
@@ -104,7 +104,7 @@ const (
 )
 
 // expect lists the lane's named streams before they have rows.
-func (m *Meter) expect(lane *Plan) {
+func (m *Meter) expect(lane *Lane) {
 	for _, feed := range lane.Feeds {
 		if feed.Name != "" && !feed.Idle {
 			m.read(feed.Name, 0)

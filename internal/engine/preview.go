@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
@@ -30,12 +31,20 @@ var errEnough = errors.New("enough rows")
 
 // Preview reads and transforms the named stream, or else the first, up to limit rows. It never opens the sink.
 // When ctx's deadline passes it returns what it has.
-func (p *Plan) Preview(ctx context.Context, stream string, limit int, meter *Meter) (*Sample, error) {
+func (l *Lane) Preview(ctx context.Context, stream string, limit int, meter *Meter) (*Sample, error) {
 	sample := &Sample{Stream: stream}
 	var others []string
-	chain := p.newChain(false)
+	var refused refusedRows
+	chain := l.newChain(l.HasDLQ)
 	err := fault.Guard(func() error {
-		return p.flow(ctx, flowRequest{ReadRequest: connector.ReadRequest{Stream: stream, Preview: true}, chain: chain, deliver: func(e event) error {
+		return l.flow(ctx, flowRequest{ReadRequest: connector.ReadRequest{Stream: stream, Preview: true}, chain: chain, deliver: func(e event) error {
+			if e.unreadable != nil {
+				refused.add(refusedRow{cause: e.unreadable.Cause})
+				return nil
+			}
+			for _, row := range e.trail.Rejected {
+				refused.add(refusedRow{cause: row.Cause})
+			}
 			batch := e.trail.Out
 			switch {
 			case sample.Stream == "":
@@ -50,6 +59,10 @@ func (p *Plan) Preview(ctx context.Context, stream string, limit int, meter *Met
 			return nil
 		}}, meter)
 	})
+	for _, group := range refused.groups {
+		group.first.Message = fmt.Sprintf("%d of the rows would become dead letters%s%s", group.rows, FirstRejection, group.first.Message)
+		meter.Warn(group.first)
+	}
 	for _, missing := range chain.unmatched() {
 		if err == nil {
 			return nil, missing

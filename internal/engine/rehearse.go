@@ -40,7 +40,7 @@ type Rehearsal struct {
 
 // RehearsedStream is one stream's part in a Rehearsal.
 type RehearsedStream struct {
-	Lane *Plan
+	Lane *Lane
 	Name string
 	// Rows is how many the source has, or connector.UnknownRows. It is exact if the sample is Whole.
 	Rows int64
@@ -53,7 +53,7 @@ type RehearsedStream struct {
 }
 
 type rehearser struct {
-	*Plan
+	*Lane
 	RehearsalRequest
 	Rehearsal
 	meter    Meter
@@ -66,10 +66,10 @@ type rehearser struct {
 
 // Rehearse sends a sample of each stream through the transforms to a writer that changes nothing.
 // Its error is that of a caller who gave up, or who named a stream that there is not.
-func (p *Plan) Rehearse(ctx context.Context, request RehearsalRequest) (*Rehearsal, error) {
+func (l *Lane) Rehearse(ctx context.Context, request RehearsalRequest) (*Rehearsal, error) {
 	// The sink still has to judge what was read in time.
 	const grace = 15 * time.Second
-	r := &rehearser{Plan: p, RehearsalRequest: request}
+	r := &rehearser{Lane: l, RehearsalRequest: request}
 	judging, stopJudging := context.WithTimeout(ctx, request.Patience+grace)
 	defer stopJudging()
 	reading, stopReading := context.WithTimeout(judging, request.Patience)
@@ -85,7 +85,7 @@ func (p *Plan) Rehearse(ctx context.Context, request RehearsalRequest) (*Rehears
 		r.Effects, r.Problems = append(r.Effects, group.effect(fate)), append(r.Problems, group.first)
 	}
 	for i := range r.Effects {
-		r.Effects[i].Sink = p.SinkID
+		r.Effects[i].Sink = l.SinkID
 	}
 	r.Problems = append(r.Problems, r.meter.Reading().Warnings...)
 	return &r.Rehearsal, nil
@@ -137,7 +137,7 @@ func (r *rehearser) listStreams(ctx context.Context) error {
 			return nil //nolint:nilerr // it is among the rehearsal's problems
 		}
 		for _, stream := range streams {
-			r.Streams = append(r.Streams, RehearsedStream{Lane: r.Plan, Name: feed.stream(stream.Name), Rows: stream.Rows})
+			r.Streams = append(r.Streams, RehearsedStream{Lane: r.Lane, Name: feed.stream(stream.Name), Rows: stream.Rows})
 		}
 	}
 	if len(r.Streams) == 0 && r.Stream != "" {

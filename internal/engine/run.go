@@ -14,7 +14,7 @@ import (
 	"github.com/penstock-io/penstock/internal/governance"
 )
 
-// RunRequest is what a run is given beside its Plan.
+// RunRequest is what a run is given beside its Lane.
 type RunRequest struct {
 	// Notes is what the pipeline remembers between runs.
 	Notes connector.Notes
@@ -53,7 +53,7 @@ type company struct {
 
 // run is what lasts from one attempt to the next.
 type run struct {
-	*Plan
+	*Lane
 	RunRequest
 	company
 	meter *Meter
@@ -80,12 +80,12 @@ type run struct {
 // Run moves rows until the source ends, committing at its checkpoints or, for a full read, once at the end.
 // There is one way to recover: close, back off, reopen, and resume without the streams that failed for good.
 // If any did, the error is the first one's, though the others are committed.
-func (p *Plan) Run(ctx context.Context, request RunRequest, meter *Meter) error {
-	return p.runIn(ctx, company{}, request, meter)
+func (l *Lane) Run(ctx context.Context, request RunRequest, meter *Meter) error {
+	return l.runIn(ctx, company{}, request, meter)
 }
 
-func (p *Plan) runIn(ctx context.Context, company company, request RunRequest, meter *Meter) error {
-	r := &run{Plan: p, RunRequest: request, company: company, meter: meter, traced: request.Letters != nil, tab: governance.Tab{Purses: p.Purses}}
+func (l *Lane) runIn(ctx context.Context, company company, request RunRequest, meter *Meter) error {
+	r := &run{Lane: l, RunRequest: request, company: company, meter: meter, traced: request.Letters != nil, tab: governance.Tab{Purses: l.Purses}}
 	if !r.traced {
 		r.Letters = noLetters{}
 	}
@@ -109,7 +109,7 @@ func (r *run) persist(ctx context.Context) error {
 		return err
 	}
 	for {
-		if obstacle := r.board.obstacleTo(r.Plan, r.skipped()); obstacle != nil {
+		if obstacle := r.board.obstacleTo(r.Lane, r.skipped()); obstacle != nil {
 			if !r.giveUpOn(ctx, obstacle) {
 				return r.failed[0]
 			}
@@ -117,7 +117,7 @@ func (r *run) persist(ctx context.Context) error {
 		}
 		err := r.attempt(ctx)
 		for _, shared := range r.hubs {
-			shared.excuse(r.Plan, false)
+			shared.excuse(r.Lane, false)
 		}
 		if err == nil {
 			r.meter.markDone()

@@ -140,7 +140,7 @@ func TestEachRowArrivesOnceWhateverFailsAndNothingIsAcknowledgedEarly(t *testing
 				}
 				return map[bool]error{true: fault.New(fault.SourceUnreachable, "gone")}[sourceDice.IntN(9) == 0]
 			}}
-			plan, meter := Plan{Feeds: feedOf(source), Sink: sink, Retry: Retry{new(100)}}, &Meter{}
+			plan, meter := Lane{Feeds: feedOf(source), Sink: sink, Retry: Retry{new(100)}}, &Meter{}
 			if err := plan.Run(t.Context(), RunRequest{}, meter); err != nil {
 				t.Fatal(err)
 			}
@@ -158,7 +158,7 @@ func TestOnlyPassingFailuresAreRetriedAndNotForEver(t *testing.T) {
 	for code, opens := range map[fault.Code]int{fault.SinkUnreachable: 3, fault.SinkDenied: 1, fault.SinkFenced: 1} {
 		synctest.Test(t, func(t *testing.T) {
 			sink := newLedger(func(string) error { return fault.New(code, "no") })
-			plan := Plan{Feeds: feedOf(&counting{t: t, mode: connector.Incremental, streams: []string{"a"}}), Sink: sink}
+			plan := Lane{Feeds: feedOf(&counting{t: t, mode: connector.Incremental, streams: []string{"a"}}), Sink: sink}
 			if connectortest.WantCode(t, plan.Run(t.Context(), RunRequest{}, &Meter{}), code); sink.opened != opens {
 				t.Errorf("%s: opened %d times", code, sink.opened)
 			}
@@ -171,7 +171,7 @@ func TestAFollowerOutlastsAnyOutageButStopsWhenCancelled(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(time.Hour, cancel)
 		began, sink := time.Now(), newLedger(func(string) error { return fault.New(fault.SinkUnreachable, "gone") })
-		plan := Plan{Feeds: feedOf(&counting{t: t, mode: connector.CDC}), Sink: sink}
+		plan := Lane{Feeds: feedOf(&counting{t: t, mode: connector.CDC}), Sink: sink}
 		if connectortest.WantCode(t, plan.Run(ctx, RunRequest{Follow: true}, &Meter{}), fault.Cancelled); time.Since(began) != time.Hour || sink.opened < 200 {
 			t.Errorf("opened %d times in %s", sink.opened, time.Since(began))
 		}
@@ -190,7 +190,7 @@ func TestAStreamFailsAloneUnlessItSharesOneReadsTarget(t *testing.T) {
 			return map[bool]error{true: fault.New(fault.SinkDrift, "no such column")}[call == "write b"]
 		})
 		sink.shared = c.shared
-		plan, meter := Plan{Feeds: feedOf(&counting{t: t, mode: c.mode, streams: []string{"a", "b", "c"}, rows: 2}), Sink: sink}, &Meter{}
+		plan, meter := Lane{Feeds: feedOf(&counting{t: t, mode: c.mode, streams: []string{"a", "b", "c"}, rows: 2}), Sink: sink}, &Meter{}
 		failure := connectortest.WantCode(t, plan.Run(t.Context(), RunRequest{}, meter), fault.SinkDrift)
 		sink.want(t, c.want)
 		for _, stream := range meter.Reading().Streams {
@@ -203,7 +203,7 @@ func TestAStreamFailsAloneUnlessItSharesOneReadsTarget(t *testing.T) {
 
 func TestRowsThatCannotBeTakenBackAreNotSentTwiceByAFullRead(t *testing.T) {
 	sink := &witness{}
-	plan := Plan{Sink: sink, Feeds: feedOf(script{numbered(t, 2), func(context.Context) error { return fault.New(fault.SourceUnreachable, "gone") }})}
+	plan := Lane{Sink: sink, Feeds: feedOf(script{numbered(t, 2), func(context.Context) error { return fault.New(fault.SourceUnreachable, "gone") }})}
 	if connectortest.WantCode(t, plan.Run(t.Context(), RunRequest{}, &Meter{}), fault.SourceUnreachable); len(sink.rows) != 2 {
 		t.Errorf("got %v", sink.rows)
 	}
@@ -211,7 +211,7 @@ func TestRowsThatCannotBeTakenBackAreNotSentTwiceByAFullRead(t *testing.T) {
 
 func TestASinkThatCannotResumeHasItsPositionsKeptForIt(t *testing.T) {
 	sink, source, request := &witness{}, &counting{t: t, mode: connector.Incremental, streams: []string{"a"}}, RunRequest{Notes: connectortest.Notes{}}
-	plan := Plan{Feeds: feedOf(source), Sink: sink}
+	plan := Lane{Feeds: feedOf(source), Sink: sink}
 	for _, source.rows = range []int{2, 3} {
 		if err := plan.Run(t.Context(), request, &Meter{}); err != nil || len(sink.rows) != source.rows || plan.Guarantee() != AtLeastOnce {
 			t.Errorf("got %v, %v", sink.rows, err)
@@ -221,7 +221,7 @@ func TestASinkThatCannotResumeHasItsPositionsKeptForIt(t *testing.T) {
 
 func TestAResyncStartsOnlyItsStreamsAgain(t *testing.T) {
 	sink, source := newLedger(never), &counting{t: t, mode: connector.Incremental, streams: []string{"a", "b"}, rows: 3}
-	plan := Plan{Feeds: feedOf(source), Sink: sink}
+	plan := Lane{Feeds: feedOf(source), Sink: sink}
 	resync := func(streams ...string) error { return plan.Run(t.Context(), RunRequest{Resync: streams}, &Meter{}) }
 	err := resync()
 	source.rows = 1

@@ -17,7 +17,7 @@ import (
 
 // chain is a pipeline's transforms, at work. Several goroutines use it at once.
 type chain struct {
-	plan  *Plan
+	plan  *Lane
 	steps map[*Feed][]*runner
 	// tolerant makes a refused row a part of its Trail instead of an error. traced keeps a Trail's Stages.
 	tolerant, traced bool
@@ -26,9 +26,9 @@ type chain struct {
 	legs map[legOf]*leg
 }
 
-func (p *Plan) newChain(tolerant bool) *chain {
-	c := &chain{plan: p, tolerant: tolerant, traced: tolerant, legs: map[legOf]*leg{}, steps: map[*Feed][]*runner{}}
-	for _, feed := range p.Feeds {
+func (l *Lane) newChain(tolerant bool) *chain {
+	c := &chain{plan: l, tolerant: tolerant, traced: tolerant, legs: map[legOf]*leg{}, steps: map[*Feed][]*runner{}}
+	for _, feed := range l.Feeds {
 		for _, step := range feed.Steps {
 			c.steps[feed] = append(c.steps[feed], newRunner(feed, step))
 		}

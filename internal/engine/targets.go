@@ -101,7 +101,7 @@ func (a *attempt) refuseRenamed() error {
 }
 
 // oneTarget reports whether the lane's streams share a table or file.
-func (p *Plan) oneTarget() bool {
-	sink := p.resumer()
-	return sink != nil && (len(p.Feeds) > 1 || p.Feeds[0].Name == "") && sink.Target(record.Object{Name: "a"}) == sink.Target(record.Object{Name: "b"})
+func (l *Lane) oneTarget() bool {
+	sink := l.resumer()
+	return sink != nil && (len(l.Feeds) > 1 || l.Feeds[0].Name == "") && sink.Target(record.Object{Name: "a"}) == sink.Target(record.Object{Name: "b"})
 }

@@ -23,7 +23,7 @@ type VerifyRequest struct {
 
 // Verified is one target, compared with the streams that go there.
 type Verified struct {
-	Lane    *Plan
+	Lane    *Lane
 	Streams []string
 	Target  string
 	// Outcome is never nil. With an Error it has no more than the first read told.
@@ -36,11 +36,11 @@ type Verified struct {
 
 // Verify compares what a run would write with what the sink holds, and changes nothing. A target that cannot be
 // compared has an Error, and the others go on. When ctx ends, that is so of all that are left.
-func (p *Plan) Verify(ctx context.Context, request VerifyRequest) ([]*Verified, error) {
-	if err := p.refuseToVerify(); err != nil {
+func (l *Lane) Verify(ctx context.Context, request VerifyRequest) ([]*Verified, error) {
+	if err := l.refuseToVerify(); err != nil {
 		return nil, err
 	}
-	verifiers, err := p.verifiers(ctx, request)
+	verifiers, err := l.verifiers(ctx, request)
 	for _, v := range verifiers {
 		defer v.close()
 	}
@@ -62,19 +62,19 @@ func (p *Plan) Verify(ctx context.Context, request VerifyRequest) ([]*Verified, 
 	return all, nil
 }
 
-func (p *Plan) refuseToVerify() error {
-	_, able := p.Sink.(connector.ReadBacker)
+func (l *Lane) refuseToVerify() error {
+	_, able := l.Sink.(connector.ReadBacker)
 	switch {
-	case p.SinkVeil.Blind():
+	case l.SinkVeil.Blind():
 		// Even a count, or whether a guess matches, would tell of the values.
-		return p.SinkSite.Place(fault.New(fault.TrustAccess, "the sink cannot be read back: its connection has masks, or may only be written").At("connection")).
+		return l.SinkSite.Place(fault.New(fault.TrustAccess, "the sink cannot be read back: its connection has masks, or may only be written").At("connection")).
 			Suggest("Ask the operator to run penstock verify without the connection, or for one with access read-write and no mask.")
 	case !able:
-		return p.SinkSite.Place(fault.New(fault.VerifyUnsupported, "the %s sink cannot be read back", p.SinkType))
-	case p.Spread != "":
-		return p.SinkSite.Place(fault.New(fault.VerifyUnsupported, "%s has a target for each parent row, and those cannot be compared", p.Feeds[0].Name))
-	case p.Read() == connector.CDC && p.Write() != connector.Upsert:
-		return p.SinkSite.Place(fault.New(fault.VerifyUnsupported, "the sink is given a log of changes, which is no copy of the source's rows")).
+		return l.SinkSite.Place(fault.New(fault.VerifyUnsupported, "the %s sink cannot be read back", l.SinkType))
+	case l.Spread != "":
+		return l.SinkSite.Place(fault.New(fault.VerifyUnsupported, "%s has a target for each parent row, and those cannot be compared", l.Feeds[0].Name))
+	case l.Read() == connector.CDC && l.Write() != connector.Upsert:
+		return l.SinkSite.Place(fault.New(fault.VerifyUnsupported, "the sink is given a log of changes, which is no copy of the source's rows")).
 			Suggest("Verify a pipeline that upserts the changes into a table.")
 	}
 	return nil
@@ -82,7 +82,7 @@ func (p *Plan) refuseToVerify() error {
 
 // verifier compares one target.
 type verifier struct {
-	*Plan
+	*Lane
 	VerifyRequest
 	Verified
 	// stored is nil if the target could not be looked at, and once it is closed.
@@ -98,17 +98,17 @@ func (v *verifier) close() {
 }
 
 // verifiers groups the streams by their targets. The caller closes those that it returns, also with an error.
-func (p *Plan) verifiers(ctx context.Context, request VerifyRequest) (verifiers []*verifier, _ error) {
-	objects, err := p.Objects(ctx)
+func (l *Lane) verifiers(ctx context.Context, request VerifyRequest) (verifiers []*verifier, _ error) {
+	objects, err := l.Objects(ctx)
 	if err != nil {
 		return nil, err
 	}
 	byTarget := map[string]*verifier{}
 	for _, object := range objects {
-		v := &verifier{Plan: p, VerifyRequest: request, Verified: Verified{Lane: p, Streams: []string{object.Name}, Outcome: &verify.Outcome{}}}
-		stored, err := p.Sink.(connector.ReadBacker).ReadBack(ctx, p.OpenRequest(request.Notes, func(*fault.Error) {}), p.SinkObject(object.Name, &object))
+		v := &verifier{Lane: l, VerifyRequest: request, Verified: Verified{Lane: l, Streams: []string{object.Name}, Outcome: &verify.Outcome{}}}
+		stored, err := l.Sink.(connector.ReadBacker).ReadBack(ctx, l.OpenRequest(request.Notes, func(*fault.Error) {}), l.SinkObject(object.Name, &object))
 		if err != nil {
-			if v.fail(ctx, p.readBackError(err)); v.Error.Code.Transient() {
+			if v.fail(ctx, l.readBackError(err)); v.Error.Code.Transient() {
 				return verifiers, v.Error
 			}
 		} else if first := byTarget[stored.Target().ID]; first != nil {
@@ -116,7 +116,7 @@ func (p *Plan) verifiers(ctx context.Context, request VerifyRequest) (verifiers 
 			stored.Close()
 			continue
 		} else {
-			v.stored, v.Target, byTarget[stored.Target().ID] = stored, p.SinkVeil.HideText(stored.Target().Name), v
+			v.stored, v.Target, byTarget[stored.Target().ID] = stored, l.SinkVeil.HideText(stored.Target().Name), v
 		}
 		verifiers = append(verifiers, v)
 	}
@@ -145,8 +145,8 @@ func (v *verifier) fail(ctx context.Context, err error) {
 }
 
 // readBackError blames the sink, though its connector may have read it as it reads a source.
-func (p *Plan) readBackError(err error) *fault.Error {
-	blamed := p.SinkError(err)
+func (l *Lane) readBackError(err error) *fault.Error {
+	blamed := l.SinkError(err)
 	if cause, ofSource := strings.CutPrefix(string(blamed.Code), "source."); ofSource {
 		if blamed.Code = fault.Code("sink." + cause); blamed.Code.Describe().Meaning == "" {
 			blamed.Code = fault.SinkFailed

@@ -50,7 +50,7 @@ func TestVerifyClosesEachTargetOnce(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			sink := &lender{}
-			plan := Plan{Feeds: feedOf(&counting{t: t, mode: connector.Full, streams: c.streams}), Sink: sink}
+			plan := Lane{Feeds: feedOf(&counting{t: t, mode: connector.Full, streams: c.streams}), Sink: sink}
 			if _, err := plan.Verify(t.Context(), VerifyRequest{Stream: c.only}); (err != nil) != c.fails {
 				t.Fatalf("Verify returned %v", err)
 			}

@@ -14,7 +14,7 @@ import (
 
 // View is a lane, with the one stream that is wanted of it, or "" for all.
 type View struct {
-	*Plan
+	*Lane
 	Stream string
 }
 
@@ -26,7 +26,7 @@ func (g *Graph) Views(ctx context.Context, stream, sink string) (views []View, _
 		sinks = append(sinks, cmp.Or(lane.SinkID, "sink"))
 	}
 	if sink != "" {
-		if lanes = slices.DeleteFunc(lanes, func(lane *Plan) bool { return cmp.Or(lane.SinkID, "sink") != sink }); len(lanes) == 0 {
+		if lanes = slices.DeleteFunc(lanes, func(lane *Lane) bool { return cmp.Or(lane.SinkID, "sink") != sink }); len(lanes) == 0 {
 			return nil, fault.New(fault.NotFound, "the pipeline has no sink %s", fault.Quote(sink)).Suggest("%s", fault.Choose(sink, slices.Compact(sinks)))
 		}
 	}
@@ -48,8 +48,8 @@ func (g *Graph) Views(ctx context.Context, stream, sink string) (views []View, _
 	return views, nil
 }
 
-// Rehearse is a Plan's for every lane, within one Patience. Without picks the lanes whose sinks are left alone.
-func (g *Graph) Rehearse(ctx context.Context, request RehearsalRequest, without func(*Plan) bool) (*Rehearsal, error) {
+// Rehearse is a Lane's for every lane, within one Patience. Without picks the lanes whose sinks are left alone.
+func (g *Graph) Rehearse(ctx context.Context, request RehearsalRequest, without func(*Lane) bool) (*Rehearsal, error) {
 	views, err := g.Views(ctx, request.Stream, "")
 	if err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func (g *Graph) Rehearse(ctx context.Context, request RehearsalRequest, without 
 	all, deadline := &Rehearsal{}, time.Now().Add(request.Patience)
 	spending := forecast{}
 	for i, view := range views {
-		if request.Stream, request.WithoutSink, request.Patience = view.Stream, without(view.Plan), time.Until(deadline); request.Patience <= 0 {
+		if request.Stream, request.WithoutSink, request.Patience = view.Stream, without(view.Lane), time.Until(deadline); request.Patience <= 0 {
 			all.First.TimedOut = true
 			break
 		}
@@ -65,7 +65,7 @@ func (g *Graph) Rehearse(ctx context.Context, request RehearsalRequest, without 
 		if err != nil {
 			return nil, err
 		}
-		if spending.add(view.Plan, one); i == 0 {
+		if spending.add(view.Lane, one); i == 0 {
 			all.First = one.First
 		}
 		all.First.TimedOut = all.First.TimedOut || one.First.TimedOut
@@ -80,7 +80,7 @@ func (g *Graph) Rehearse(ctx context.Context, request RehearsalRequest, without 
 	return all, nil
 }
 
-// Verify is a Plan's for every lane. A lane that cannot be compared stops the others only if none can.
+// Verify is a Lane's for every lane. A lane that cannot be compared stops the others only if none can.
 func (g *Graph) Verify(ctx context.Context, request VerifyRequest, sink string) (all []*Verified, _ error) {
 	views, err := g.Views(ctx, request.Stream, sink)
 	if err != nil {
@@ -92,7 +92,7 @@ func (g *Graph) Verify(ctx context.Context, request VerifyRequest, sink string) 
 		verified, err := view.Verify(ctx, request)
 		if err != nil {
 			failures = append(failures, err)
-			v := &verifier{Verified: Verified{Lane: view.Plan, Streams: view.Picked(), Outcome: &verify.Outcome{}}}
+			v := &verifier{Verified: Verified{Lane: view.Lane, Streams: view.Picked(), Outcome: &verify.Outcome{}}}
 			v.fail(ctx, err)
 			verified = []*Verified{&v.Verified}
 		}

@@ -57,8 +57,8 @@ func (a *attempt) send(ctx context.Context, stream string, batch *record.Batch, 
 }
 
 // homeless reports whether a batch is for no target: its stream has one for each parent row, and there was none.
-func (p *Plan) homeless(batch *record.Batch) bool {
-	return p.Spread != "" && batch.Origin.Parent == nil
+func (l *Lane) homeless(batch *record.Batch) bool {
+	return l.Spread != "" && batch.Origin.Parent == nil
 }
 
 // mostSpread bounds the targets of one child stream, each of which stays open until the commit.
@@ -101,8 +101,8 @@ func (a *attempt) replay(ctx context.Context) error {
 }
 
 // SpreadName returns the sink's name for the rows of a parent row, if each has a target of its own.
-func (p *Plan) SpreadName(parent []record.ParentValue) (name string, spread bool) {
-	if i := slices.IndexFunc(parent, func(value record.ParentValue) bool { return value.Field == p.Spread }); i >= 0 {
+func (l *Lane) SpreadName(parent []record.ParentValue) (name string, spread bool) {
+	if i := slices.IndexFunc(parent, func(value record.ParentValue) bool { return value.Field == l.Spread }); i >= 0 {
 		return parent[i].Text, true
 	}
 	return "", false

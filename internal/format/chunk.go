@@ -126,7 +126,8 @@ func (c *Chunk) CheckText(encoding string) error {
 		r, size := utf8.DecodeRune(c.Data[at:])
 		if r == utf8.RuneError && size == 1 {
 			return c.Blame(at, fault.New(fault.DataEncoding, "the byte 0x%02X is not valid UTF-8", c.Data[at]).
-				Suggest("Set encoding on the source to the file's own, such as windows-1252. If it is not text, set format or compression."))
+				Suggest("Set encoding on the source to the file's own, such as windows-1252. It holds for every file of the stream and would garble those in UTF-8, "+
+					"so among others give this one a stream of its own. If it is not text, set format or compression."))
 		}
 		at += size
 	}

@@ -10,12 +10,14 @@ import (
 
 // ReadSettings is what every connector that reads files lets its user say.
 type ReadSettings struct {
-	Delimiter string `json:"delimiter" example:"\";\"" doc:"CSV: the character between cells. By default a comma, semicolon, tab or bar, whichever the file uses."`
-	Header    bool   `json:"header" default:"true" formerly:"has_headers,has_header" doc:"CSV, xlsx: the first row names the columns. Otherwise they are column_1, column_2 and so on."`
-	SkipRows  *int   `json:"skip_rows" min:"0" example:"2" doc:"CSV, xlsx: the number of lines above the header. By default a title is recognised and skipped."`
-	KeepEmpty *bool  `json:"keep_empty_rows" example:"true" doc:"CSV, xlsx: read a row without any value as NULLs instead of skipping it. By default, only in a CSV file of one column."`
-	Encoding  string `json:"encoding" example:"windows-1252" doc:"The text's encoding, by its WHATWG name. By default UTF-8. A byte order mark overrides it."`
-	Sheet     string `json:"sheet" plain:"true" example:"Orders" doc:"xlsx: the sheet to read. Needed if more than one has data."`
+	Delimiter  string `json:"delimiter" example:"\";\"" doc:"CSV: the character between cells. By default a comma, semicolon, tab or bar, whichever the file uses."`
+	Header     bool   `json:"header" default:"true" formerly:"has_headers,has_header" doc:"CSV, xlsx: the first row names the columns. Otherwise they are column_1, column_2 and so on."`
+	SkipRows   *int   `json:"skip_rows" min:"0" example:"2" doc:"CSV, xlsx: the number of lines above the header. By default a title is recognised and skipped."`
+	KeepEmpty  *bool  `json:"keep_empty_rows" example:"true" doc:"CSV, xlsx: read a row without any value as NULLs instead of skipping it. By default, only in a CSV file of one column."`
+	PadRows    bool   `json:"pad_rows" doc:"CSV: read the cells that a short row lacks at its end as NULL. Otherwise such a row is an error."`
+	LowerNames bool   `json:"lower_names" doc:"CSV, xlsx: read the header in lower case, so that files which spell a name differently share its column."`
+	Encoding   string `json:"encoding" example:"windows-1252" doc:"The encoding of all the stream's files, by its WHATWG name. By default UTF-8. A byte order mark overrides it."`
+	Sheet      string `json:"sheet" plain:"true" example:"Orders" doc:"xlsx: the sheet to read. Needed if more than one has data."`
 
 	// A format leaves a declared column as it finds it, text as text, and Declare converts it.
 	Columns setting.Pairs[record.Type] `json:"columns" example:"{zip: string, placed: date}" doc:"Types for some columns, by name. A declared type wins over inference."`

@@ -25,6 +25,14 @@ func (s *ReadSettings) KeepsEmpty(usually bool) bool {
 	return *s.KeepEmpty
 }
 
+// Named returns a header's cell as the settings want it read.
+func (s *ReadSettings) Named(cell string) string {
+	if s.LowerNames {
+		return strings.ToLower(cell)
+	}
+	return cell
+}
+
 // ColumnNames makes a header's cells distinct names: an empty one is column_N, and a repeat gets _2, _3 and so on.
 func ColumnNames(header []string) []string {
 	names, taken, used := make([]string, len(header)), map[string]bool{}, map[string]int{}

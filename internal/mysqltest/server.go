@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/penstock-io/penstock/internal/pgtest/daemon"
+	"github.com/penstock-io/penstock/internal/testtool/daemon"
 )
 
 // Flavor is one of the two servers.

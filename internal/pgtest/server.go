@@ -13,7 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/penstock-io/penstock/internal/pgtest/daemon"
+	"github.com/penstock-io/penstock/internal/testtool/daemon"
 )
 
 // Server is a running server on a loopback port. The user postgres needs no password; others do.

@@ -12,7 +12,7 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
 
-	"github.com/penstock-io/penstock/internal/pgtest/daemon"
+	"github.com/penstock-io/penstock/internal/testtool/daemon"
 )
 
 // The server's one login.

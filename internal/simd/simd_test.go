@@ -132,7 +132,7 @@ func TestSkipStringStopsBetweenPiecesAndPassesNoEnd(t *testing.T) {
 			limit += len(piece)
 		}
 		for _, skip := range []func([]byte) int{SkipString, skipStringWords} {
-			if at := skip(text); at > limit || (at > 0 && text[at-1] == '\\') || (at+32 <= len(text) && !strings.Contains("\"\\\x1f", string(text[at:at+1]))) {
+			if at := skip(text); at > limit || (at > 0 && text[at-1] == '\\') || (at+32 <= len(text) && !bytes.ContainsAny(text[at:at+1], "\"\\\x1f")) {
 				r.Fatalf("it stops at %d of %q", at, text)
 			}
 		}

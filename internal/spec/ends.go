@@ -45,7 +45,7 @@ func (e *End) Text(key string) string { return cmp.Or(e.block.Get(key), &setting
 func (p *Pipeline) Source(reader *engine.Reader) *End { return p.sourceEnds[reader] }
 
 // Sink returns those of a lane's sink.
-func (p *Pipeline) Sink(lane *engine.Plan) *End { return p.sinkEnds[lane] }
+func (p *Pipeline) Sink(lane *engine.Lane) *End { return p.sinkEnds[lane] }
 
 // Readers lists the sources of the streams that are run, each once.
 func (p *Pipeline) Readers() (readers []*engine.Reader) {
@@ -161,8 +161,8 @@ func (l *loader) reader(settings *setting.Value, site engine.Site, id string) (*
 }
 
 // lane builds a sink, for a lane that has no feeds yet.
-func (l *loader) lane(settings *setting.Value, site engine.Site, id string) *engine.Plan {
-	lane := &engine.Plan{SinkID: id, SinkSite: site}
+func (l *loader) lane(settings *setting.Value, site engine.Site, id string) *engine.Lane {
+	lane := &engine.Lane{SinkID: id, SinkSite: site}
 	var end *End
 	end, lane.Sink, lane.SinkVeil = buildAt(l, "sink", l.Catalog.Sinks, settings, site, trust.Write)
 	lane.SinkType, l.pipeline.sinkEnds[lane] = end.Type, end

@@ -80,7 +80,7 @@ type Pipeline struct {
 	// ends holds every source and sink that was built, each as its own settings came out.
 	ends       []*End
 	sourceEnds map[*engine.Reader]*End
-	sinkEnds   map[*engine.Plan]*End
+	sinkEnds   map[*engine.Lane]*End
 	passages   map[*engine.Feed]Passage
 
 	// written is root without the defaults, and in the file's own dialect.
@@ -165,7 +165,7 @@ func loadEach(ctx context.Context, text string, options Options, more func(*Pipe
 }
 
 func (l *loader) loadUnit(u unit) *Pipeline {
-	p := &Pipeline{Secrets: l.secrets, Dialect: u.dialect, origins: origins{}, sourceEnds: map[*engine.Reader]*End{}, sinkEnds: map[*engine.Plan]*End{}, passages: map[*engine.Feed]Passage{}}
+	p := &Pipeline{Secrets: l.secrets, Dialect: u.dialect, origins: origins{}, sourceEnds: map[*engine.Reader]*End{}, sinkEnds: map[*engine.Lane]*End{}, passages: map[*engine.Feed]Passage{}}
 	l.pipeline, l.root, p.Selected = p, u.Native, !l.Selection.Empty()
 	switch maps.Copy(p.origins, u.origins); {
 	case l.root == nil:

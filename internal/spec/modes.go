@@ -11,7 +11,7 @@ import (
 )
 
 // matchModes refuses a write mode that would do damage with only a part of the rows.
-func (l *loader) matchModes(lane *engine.Plan) {
+func (l *loader) matchModes(lane *engine.Lane) {
 	if !lane.Built() {
 		return
 	}

@@ -12,18 +12,18 @@ import (
 
 // place is where a stream goes, as far as the settings tell. Its system is "" if they do not.
 type place struct {
-	lane           *engine.Plan
+	lane           *engine.Lane
 	system, target string
 }
 
-func placeOf(lane *engine.Plan, stream string) place {
+func placeOf(lane *engine.Lane, stream string) place {
 	if lane.Spread != "" {
 		stream = "*"
 	}
 	return placeIn(lane, lane.Sink, lane.SinkObject(stream, nil))
 }
 
-func placeIn(lane *engine.Plan, built connector.Sink, object record.Object) place {
+func placeIn(lane *engine.Lane, built connector.Sink, object record.Object) place {
 	sink, able := built.(interface {
 		connector.Located
 		connector.Resumer
@@ -47,7 +47,7 @@ type fileWriter interface {
 	Files(streams []string) []connector.Path
 }
 
-func placesOf(lane *engine.Plan) (places []place) {
+func placesOf(lane *engine.Lane) (places []place) {
 	for _, stream := range lane.Picked() {
 		places = append(places, placeOf(lane, stream))
 	}

@@ -30,7 +30,7 @@ type Row struct {
 	Params []string
 	// Lane is nil for one that has faults and is left out.
 	Feed *engine.Feed
-	Lane *engine.Plan
+	Lane *engine.Lane
 
 	// These are zero unless the file names the stream.
 	keys streamKeys
@@ -130,7 +130,7 @@ func (p *Pipeline) Listing() []*Row {
 }
 
 // paramsOf names those that the way from a source to a sink uses.
-func (p *Pipeline) paramsOf(feed *engine.Feed, lane *engine.Plan) []string {
+func (p *Pipeline) paramsOf(feed *engine.Feed, lane *engine.Lane) []string {
 	blocks := append(p.blocksOf(feed), p.Source(feed.Reader).block, p.Sink(lane).block)
 	return slices.Sorted(slices.Values(paramsIn(blocks...)))
 }

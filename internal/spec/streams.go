@@ -147,7 +147,7 @@ func (s *streamLoader) buildLane(r *Row, readsTable bool) {
 // join puts the row into the lane of those that it must commit with, if there is one.
 func (s *streamLoader) join(r *Row) {
 	p, own := s.pipeline, placeOf(r.Lane, r.Name)
-	sameSink := func(lane *engine.Plan) bool {
+	sameSink := func(lane *engine.Lane) bool {
 		return lane.Read() == r.Feed.Read() && lane.Spread+r.Lane.Spread == "" && sameSettings(p.Sink(lane).block, p.Sink(r.Lane).block)
 	}
 	sameTable := func(feed *engine.Feed) bool {
@@ -163,7 +163,7 @@ func (s *streamLoader) join(r *Row) {
 			return
 		}
 		own.lane = lane
-	} else if i := slices.IndexFunc(p.Graph.Lanes, func(lane *engine.Plan) bool {
+	} else if i := slices.IndexFunc(p.Graph.Lanes, func(lane *engine.Lane) bool {
 		return logged && sameSink(lane) && !slices.ContainsFunc(lane.Feeds, sameTable)
 	}); i >= 0 {
 		own.lane = p.Graph.Lanes[i] // so that a transaction of the source stays one in the sink

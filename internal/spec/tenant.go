@@ -20,7 +20,7 @@ func TenantOf(pipeline string) string {
 
 // SinksAreTenants reports whether ${tenant} has a part in where each of its sinks writes.
 func (p *Pipeline) SinksAreTenants() bool {
-	return !slices.ContainsFunc(p.Graph.Active(), func(lane *engine.Plan) bool { return !p.Sink(lane).isTenants() })
+	return !slices.ContainsFunc(p.Graph.Active(), func(lane *engine.Lane) bool { return !p.Sink(lane).isTenants() })
 }
 
 func (e *End) isTenants() (own bool) {

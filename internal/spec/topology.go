@@ -18,7 +18,7 @@ func (l *loader) loadTopology(p *Pipeline, shared []*step) {
 	defer l.as("sink")()
 	var taken []place
 	for _, sink := range p.sinks {
-		var lanes []*engine.Plan
+		var lanes []*engine.Lane
 		for _, source := range p.sources {
 			if !sink.gets(source) && slices.ContainsFunc(p.sources, sink.gets) {
 				continue
@@ -27,7 +27,7 @@ func (l *loader) loadTopology(p *Pipeline, shared []*step) {
 			if len(p.sources) > 1 {
 				feed.Prefix = source.id + "/"
 			}
-			i := slices.IndexFunc(lanes, func(lane *engine.Plan) bool { return lane.Read() == feed.Read() })
+			i := slices.IndexFunc(lanes, func(lane *engine.Lane) bool { return lane.Read() == feed.Read() })
 			if i < 0 {
 				i, lanes = len(lanes), append(lanes, l.lane(sink.settings.Clone(), engine.Site{Path: sink.path}, sink.id))
 				lanes[i].Part = sink.id + "/" + string(feed.Read())
@@ -91,7 +91,7 @@ func (l *loader) selectTables(p *Pipeline) {
 }
 
 // refuseSplit keeps a run from replacing a target without the rows of a stream that it usually has.
-func (l *loader) refuseSplit(p *Pipeline, lane *engine.Plan, left string) {
+func (l *loader) refuseSplit(p *Pipeline, lane *engine.Lane, left string) {
 	if lane.Write() != connector.Overwrite || l.Selection.Empty() {
 		return
 	}

@@ -120,7 +120,7 @@ func (t *target) fieldsOf(schema *record.Schema) ([]record.Field, map[string]int
 		if earlier, taken := positions[folded]; taken {
 			return nil, nil, fault.New(fault.ColumnConflict, "%s and %s would be the same column of %s",
 				fault.Quote(schema.Fields[earlier].Name), fault.Quote(schema.Fields[i].Name), t.table.Name).
-				InField(schema.Fields[i].Name).Suggest("Rename or drop one of them with a transform.")
+				InField(schema.Fields[i].Name).Suggest("Rename or drop one of them with a transform. If they are one column that CSV files spell differently, set lower_names on the source.")
 		}
 		positions[folded] = i
 	}

@@ -71,8 +71,8 @@ func (r *Revision) owner() string { return fmt.Sprint("revision:", r.Number, ":"
 // Stamp changes whenever the revision is put, and tells nothing of its secrets.
 func (r *Revision) Stamp() string { return fmt.Sprintf("%x", sha256.Sum256(r.sealed)) }
 
-// Open unseals a revision.
-func (s *Store) Open(r *Revision) (*Definition, error) {
+// Unseal unseals a revision.
+func (s *Store) Unseal(r *Revision) (*Definition, error) {
 	var d Definition
 	return &d, s.failure(s.unsealJSON(r.owner(), r.sealed, &d))
 }
@@ -109,7 +109,7 @@ func (t *Tx) PutLastRun(pipeline string, d *Definition, restamp bool) error {
 		return err
 	}
 	if last != nil && !restamp {
-		if was, err := t.store.Open(last); err == nil && sameJSON(was, d) {
+		if was, err := t.store.Unseal(last); err == nil && sameJSON(was, d) {
 			return nil
 		}
 	}

@@ -97,7 +97,7 @@ func TestRacingFirstWritersShareOneStoreAndOneKeyAndTakeTurns(t *testing.T) {
 			revisions, err := tx.Revisions("p", 10)
 			equal(t, len(revisions), 6)
 			for _, revision := range revisions {
-				d, err := s.Open(revision)
+				d, err := s.Unseal(revision)
 				equal(t, []any{d.Config, err}, "[text <nil>]")
 			}
 			return err
@@ -276,7 +276,7 @@ func TestDeploymentsAndTasksOfEveryFormatVersionOpenWhole(t *testing.T) {
 				must(t, err)
 				revision, err := tx.Revision("nightly", d.Revision)
 				must(t, err)
-				definition, err := s.Open(revision)
+				definition, err := s.Unseal(revision)
 				equal(t, []any{*d.Schedule, d.WakeAt.Hour(), definition.Config[:13], definition.Params, definition.Trusted, err}, "[{0 3 * * * Europe/London} 3 name: nightly [{n 3}] true <nil>]")
 				run, err := tx.RunWithKey("slow")
 				must(t, err)

@@ -22,15 +22,15 @@ type gate struct {
 	passed int
 	marked bool
 	// appending holds the lanes that are not done, and would write their rows twice if they ran again.
-	appending map[*engine.Plan]bool
+	appending map[*engine.Lane]bool
 }
 
-func repeatsRows(lane *engine.Plan) bool {
+func repeatsRows(lane *engine.Lane) bool {
 	return !lane.Read().Resumes() && lane.Guarantee() == engine.AtLeastOnce
 }
 
 // prepare is a GraphRequest's Prepare.
-func (g *gate) prepare(lane *engine.Plan, request *engine.RunRequest) {
+func (g *gate) prepare(lane *engine.Lane, request *engine.RunRequest) {
 	unrepeatable := repeatsRows(lane) && !request.ReplayOnly
 	request.Committing = func() (func(), error) {
 		if err := g.pass(lane, unrepeatable); err != nil {
@@ -40,7 +40,7 @@ func (g *gate) prepare(lane *engine.Plan, request *engine.RunRequest) {
 	}
 }
 
-func (g *gate) pass(lane *engine.Plan, unrepeatable bool) error {
+func (g *gate) pass(lane *engine.Lane, unrepeatable bool) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if err := g.checkLease(); err != nil {
@@ -77,7 +77,7 @@ func (g *gate) pass(lane *engine.Plan, unrepeatable bool) error {
 }
 
 // refuse undoes pass for a commit that surely was not made.
-func (g *gate) refuse(lane *engine.Plan, unrepeatable bool) {
+func (g *gate) refuse(lane *engine.Lane, unrepeatable bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.passed--
@@ -97,7 +97,7 @@ func (g *gate) refuse(lane *engine.Plan, unrepeatable bool) {
 }
 
 // completed spares a lane's full read from being made again by a server that takes the run over.
-func (g *gate) completed(lane *engine.Plan) {
+func (g *gate) completed(lane *engine.Lane) {
 	if lane.Read().Resumes() || g.task.Replay != nil {
 		return
 	}

@@ -35,7 +35,7 @@ func arrangeLetters(ctx context.Context, office *deadletter.Office, request *eng
 	if needed, err := office.Needed(ctx); !needed || err != nil {
 		return err
 	}
-	var asked map[*engine.Plan][]int64
+	var asked map[*engine.Lane][]int64
 	err := office.SettleStrays(ctx)
 	if err == nil && request.ReplayOnly {
 		asked, err = office.Asked(ctx)
@@ -43,7 +43,7 @@ func arrangeLetters(ctx context.Context, office *deadletter.Office, request *eng
 		request.Meanwhile = office.Attend
 	}
 	prepare := request.Prepare
-	request.Prepare = func(lane *engine.Plan, own *engine.RunRequest) {
+	request.Prepare = func(lane *engine.Lane, own *engine.RunRequest) {
 		if prepare(lane, own); asked == nil || len(asked[lane]) > 0 {
 			own.Letters = office.Keeper(lane)
 		}

@@ -44,7 +44,7 @@ type sample struct {
 }
 
 type streamInLane struct {
-	lane *engine.Plan
+	lane *engine.Lane
 	name string
 }
 
@@ -55,7 +55,7 @@ func newLiveRun(ctx context.Context, record *store.Run) (context.Context, *liveR
 }
 
 // mount goes on from the counts that an earlier owner recorded as committed.
-func (r *liveRun) mount(pipeline *spec.Pipeline, done map[*engine.Plan]bool) (deployed bool) {
+func (r *liveRun) mount(pipeline *spec.Pipeline, done map[*engine.Lane]bool) (deployed bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.pipeline, r.panel = pipeline, engine.NewPanel(&pipeline.Graph)
@@ -87,7 +87,7 @@ func (r *liveRun) execute(ctx context.Context, records *store.Store, pipeline *s
 		return err
 	}
 	if request.ReplayOnly = replay != nil; request.Prepare == nil {
-		request.Prepare = func(*engine.Plan, *engine.RunRequest) {}
+		request.Prepare = func(*engine.Lane, *engine.RunRequest) {}
 	}
 	if pipeline.Graph.Resumes() || hasLetters || deployed {
 		release, err := records.Claim(ctx, pipeline.Name)

@@ -74,7 +74,7 @@ func (n *node) submit(ctx context.Context, tx *store.Tx, run *store.Run, pipelin
 		return store.Active(run.Pipeline).Suggest("inspect shows that run.")
 	}
 	// One that follows its source, and had failed, goes back to that afterwards.
-	d.Again = !d.Stopped && d.Schedule == nil && slices.ContainsFunc(pipeline.Graph.Lanes, func(lane *engine.Plan) bool { return lane.Read().Resumes() })
+	d.Again = !d.Stopped && d.Schedule == nil && slices.ContainsFunc(pipeline.Graph.Lanes, func(lane *engine.Lane) bool { return lane.Read().Resumes() })
 	return n.activate(ctx, tx, d, run, task)
 }
 

@@ -139,9 +139,9 @@ func (n *node) carryOut(ctx, draining context.Context, h *heldRun) error {
 		return err
 	}
 	records := n.store.Under(h.task.Lease)
-	g := &gate{heldRun: h, ctx: ctx, records: records, onTrial: h.task.Trial != "", appending: map[*engine.Plan]bool{}}
+	g := &gate{heldRun: h, ctx: ctx, records: records, onTrial: h.task.Trial != "", appending: map[*engine.Lane]bool{}}
 	request := engine.GraphRequest{RunRequest: engine.RunRequest{Drain: draining, TakesOver: h.task.Lapsed, Provisional: g.onTrial},
-		Prepare: g.prepare, Completed: g.completed, Done: map[*engine.Plan]bool{}}
+		Prepare: g.prepare, Completed: g.completed, Done: map[*engine.Lane]bool{}}
 	if pipeline.Graph.Resumes() {
 		request.Follow, request.Resync = h.task.Follow, h.task.Resync
 	}
@@ -175,7 +175,7 @@ func (n *node) definitionOf(ctx context.Context, h *heldRun) (*store.Definition,
 	if err != nil {
 		return nil, err
 	}
-	return n.store.Open(revision)
+	return n.store.Unseal(revision)
 }
 
 // report ends the run or, if only this server's part in it has ended, queues it again.

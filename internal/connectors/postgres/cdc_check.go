@@ -151,7 +151,7 @@ func (t *capturedTable) unmet(needs connector.Needs) *fault.Error {
 			continue
 		}
 		if sql := t.mend("REPLICA IDENTITY FULL", func(part storage) bool { return part.Toasted && !part.identifies(column.Name) }); sql != "" {
-			return fault.New(fault.SourceUnprepared, "the pipeline needs the column %s of %s in every update, and the log leaves out a long value that did not change", fault.Quote(column.Name), t.Name).
+			return fault.New(fault.SourceUnprepared, "the pipeline needs the column %s of %s in every update, and the log would leave it out if it were long and unchanged", fault.Quote(column.Name), t.Name).
 				InField(column.Name).Suggest("As its owner, run: %s", sql)
 		}
 	}

@@ -107,5 +107,5 @@ func refusedRow(table string, err error) *fault.Error {
 	if refusal.Code == stateUnique {
 		return coded.Suggest("If such a row should replace the stored one, set write to upsert with those columns as key.")
 	}
-	return coded.Suggest("Mend or filter out the row, or change the table to allow it.")
+	return coded.Suggest("Mend the row, or change the table to allow it. A dlq keeps such rows for a replay.")
 }

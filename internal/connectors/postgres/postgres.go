@@ -30,7 +30,7 @@ type sinkSettings struct {
 
 // Source reads tables, or one query.
 func Source() connector.Definition[connector.Source] {
-	info := connector.Info{Name: system, Tier: connector.Certified, Description: "Reads PostgreSQL tables in one snapshot, or one read-only query."}
+	info := connector.Info{Name: system, Tier: connector.Certified, Description: "Reads PostgreSQL tables in one snapshot, their changes from the log, or one read-only query."}
 	return connector.Define(info, func(settings sourceSettings, env *connector.Env) (connector.Source, error) {
 		allPublished := settings.Publication != "" && settings.Table == "" && len(settings.Tables) == 0 && settings.Query.Empty()
 		if allPublished {

@@ -123,7 +123,7 @@ func (l *loader) writeEach(from int) error {
 			err = l.Refuse(first, sqltable.Unstored(l.Table.Name))
 		} else if l.refusedRow(err) {
 			cause := fault.New(fault.SinkRejected, "%s refused the row: %v", l.Table.Name, err).
-				Suggest("Mend or filter out the row. If it should replace a stored one, set write to upsert.")
+				Suggest("Mend the row, or keep it for a replay with dlq. If it should replace a stored one, set write to upsert.")
 			if !l.inTransaction() {
 				// A trigger has rolled everything back, so there is no carrying on.
 				return l.Rows.Blame(first, cause)

@@ -180,7 +180,8 @@ func isEmpty(cells []cell, data []byte) bool {
 
 func (d *dialect) ragged(cells int) *fault.Error {
 	return fault.New(fault.DataMalformed, "the row has %s where the table has %d", counted(cells, "cell"), len(d.columns)).
-		Suggest("Give every row %s, and quote those that contain %q or a line break. If the file has a title or another separator, set skip_rows or delimiter.",
+		Suggest("Give every row %s, and quote those that contain %q or a line break. If the file has a title or another separator, set skip_rows or delimiter. "+
+			"pad_rows fills short rows with NULLs, and dlq sets bad rows aside.",
 			counted(len(d.columns), "cell"), d.delimiter)
 }
 

@@ -24,6 +24,9 @@ func (usual separator) sniff(name string, text io.Reader, request *format.ReadRe
 	if request.Written != nil {
 		d := usual.written(request.Written)
 		d.nulls = request.NullValues
+		if request.PadRows {
+			d.narrowest = 1
+		}
 		return d, nil
 	}
 	t := top{Chunk: format.Chunk{File: name, Line: 1, Column: 1}, settings: &request.ReadSettings}
@@ -92,6 +95,9 @@ func (t *top) lastLine() int {
 
 func (t *top) dialect(r *reading) (*dialect, error) {
 	d := &dialect{syntax: r.syntax, skip: t.offset, narrowest: r.narrowest, widest: r.widest, nulls: t.settings.NullValues}
+	if t.settings.PadRows {
+		d.narrowest = 1
+	}
 	if len(r.rows) == 0 {
 		if r.broken != nil {
 			return nil, r.broken
@@ -113,10 +119,10 @@ func (t *top) dialect(r *reading) (*dialect, error) {
 	if t.settings.Header {
 		d.skip, d.above = r.ends[head], string(t.Data[:r.starts[head]])
 		for _, c := range r.rows[head].Cells {
-			if header[c.Column] = c.Text; c.Quoted {
+			if header[c.Column] = t.settings.Named(c.Text); c.Quoted {
 				continue
 			}
-			if header[c.Column] = strings.TrimSpace(c.Text); strings.Contains(c.Text, "\x00") {
+			if header[c.Column] = strings.TrimSpace(header[c.Column]); strings.Contains(c.Text, "\x00") {
 				return nil, t.Blame(r.starts[head], fault.New(fault.DataEncoding, "the header has NUL bytes").
 					Suggest("If the file is UTF-16, set encoding to utf-16le or utf-16be. If it is not text, set format or compression."))
 			}

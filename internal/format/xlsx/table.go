@@ -117,7 +117,7 @@ const recalculate = "Open the workbook in a spreadsheet program, calculate it an
 func (t *table) nameColumns() {
 	headers := make([]string, len(t.columns))
 	for i, c := range t.columns {
-		headers[i] = strings.TrimSpace(c.header)
+		headers[i] = t.settings.Named(strings.TrimSpace(c.header))
 	}
 	for i, name := range format.ColumnNames(headers) {
 		c := &t.columns[i]
