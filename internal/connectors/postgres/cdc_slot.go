@@ -192,6 +192,6 @@ func (k *capture) warnOfSlot(ctx context.Context) {
 	}
 	if k.slot.exists || k.slot.published {
 		k.out.Warn(fault.New(fault.SourceSlot, "the replication slot and the publication %s stay in the source", k.slot.name).
-			Suggest("The slot retains %s. It holds the changes that are still to come. Only if the pipeline will not run again, remove them: deploy does with pipeline and remove, and so does %s", amount, k.slot.removal()))
+			Suggest("The slot retains %s. It holds the changes that are still to come. Only if the pipeline will not run again, call deploy with pipeline and remove, or in SQL remove them: %s", amount, k.slot.removal()))
 	}
 }
