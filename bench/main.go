@@ -81,6 +81,9 @@ func run(binary string, rows, rounds int, only []string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, l.maria.Stop()) }()
+	if l.mariaDatabase, err = l.maria.CreateDatabase(context.Background()); err != nil {
+		return err
+	}
 	if len(only) == 0 || slices.Contains(only, "kafka-to-jsonl") {
 		var stop func() error
 		if stop, err = l.startBroker(); err != nil {
@@ -98,7 +101,7 @@ func run(binary string, rows, rounds int, only []string) (err error) {
 		}
 		result, err := l.measure(r, rounds)
 		if err != nil {
-			return fmt.Errorf("%s: %w", r.name, err)
+			return errors.Join(table.Flush(), fmt.Errorf("%s: %w", r.name, err))
 		}
 		fmt.Fprintf(table, "%s\t%s\t%.3f s\t%.3f s\t%.2f\t%d MiB\n", r.name, r.peerName, result.ours, result.theirs, result.share, result.peakBytes>>20)
 	}

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 )
 
@@ -12,9 +11,6 @@ var mariaSettings = []string{"--innodb-buffer-pool-size=1G", "--character-set-se
 
 // loadMariaDB makes a table of the CSV file's rows.
 func (l *lab) loadMariaDB() (err error) {
-	if l.mariaDatabase, err = l.maria.CreateDatabase(context.Background()); err != nil {
-		return err
-	}
 	_, err = l.shell(l.mariadb(`create table t (id bigint primary key, first_name text, country text, amount decimal(12,2), created_at timestamp null, active bool, attributes json);
 		load data local infile 'in.csv' into table t character set utf8mb4 fields terminated by ',' enclosed by '"' ignore 1 lines (id, first_name, country, amount, @at, @active, attributes)
 		set created_at = left(@at, 19), active = @active = 'true'`))
