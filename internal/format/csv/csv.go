@@ -4,6 +4,7 @@ package csv
 import (
 	"context"
 	"io"
+	"reflect"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/internal/format"
@@ -31,13 +32,20 @@ func (usual separator) or(delimiter string) byte {
 
 func (usual separator) read(ctx context.Context, inputs []format.Input, request format.ReadRequest, out connector.Output) error {
 	types := inference{&request.ReadSettings}
+	var last *dialect
 	return format.Text{
 		Start: func(name string, text io.Reader) (format.Parser, error) {
 			d, err := usual.sniff(name, text, &request)
-			if err == nil && d.title != nil {
+			if err != nil {
+				return nil, err
+			} else if d.title != nil {
 				out.Warn(d.title)
 			}
-			return d, err
+			// Each file's is kept for the second pass, so those of a folder share one where they can.
+			if !reflect.DeepEqual(d, last) {
+				last = d
+			}
+			return last, nil
 		},
 		Observe: types.observe,
 		Convert: types.convert,
