@@ -99,10 +99,7 @@ func decodeRow(batch *record.Batch, cells []*cellReader, fields []*my.Field, row
 		}
 		start, size := 0, uint64(fixedSize(field.Type))
 		if size == 0 && len(data) > 0 {
-			// The library would read past the end of a length that is cut short.
-			var length [9]byte
-			copy(length[:], data)
-			size, _, start = my.LengthEncodedInt(length[:])
+			size, start = lengthAt(data, 0)
 		}
 		if start > len(data) || size > uint64(len(data)-start) || !cells[i].decode(column, field, data[start:start+int(size)]) {
 			return i

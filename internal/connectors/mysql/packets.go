@@ -115,7 +115,10 @@ func (c *conn) fetch(ctx context.Context, query sqltable.Query, take func(fields
 		if err != nil {
 			return err
 		}
-		count, _, _ := my.LengthEncodedInt(packet)
+		count, end := lengthAt(packet, 0)
+		if end > len(packet) {
+			return errMalformed
+		}
 		fields, err := c.receiveFields(int(count))
 		for err == nil && count > 0 {
 			if packet, err = c.receive(&buffer); err != nil {
@@ -186,9 +189,9 @@ func (c *conn) run(ctx context.Context, statements, file []byte) (outcomes []out
 				err = c.sendFile(file)
 				continue
 			}
-			rows, _, size := my.LengthEncodedInt(packet[1:])
-			_, _, skipped := my.LengthEncodedInt(packet[1+size:])
-			rest := packet[1+size+skipped:]
+			rows, end := lengthAt(packet, 1)
+			_, end = lengthAt(packet, end)
+			rest := packet[min(end, len(packet)):]
 			if packet[0] != my.OK_HEADER || len(rest) < 4 {
 				return errMalformed
 			}
@@ -198,6 +201,14 @@ func (c *conn) run(ctx context.Context, statements, file []byte) (outcomes []out
 		return err
 	})
 	return outcomes, err
+}
+
+// lengthAt reads a length-encoded integer. Its end is past the data's if it is cut short, where the library would panic.
+func lengthAt(data []byte, at int) (length uint64, end int) {
+	var whole [9]byte
+	copy(whole[:], data[min(at, len(data)):])
+	length, _, size := my.LengthEncodedInt(whole[:])
+	return length, at + size
 }
 
 func (c *conn) sendFile(file []byte) error {
