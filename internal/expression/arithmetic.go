@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
 )
 
 func (c *compiler) arithmetic(at site, op byte, left, right *node) *node {
@@ -16,7 +17,7 @@ func (c *compiler) arithmetic(at site, op byte, left, right *node) *node {
 	if !ok {
 		c.mismatch(at, unfit(op, left.kind, right.kind))
 	}
-	return c.derive(at, result, func(s *state) value {
+	n := c.derive(at, result, func(s *state) value {
 		a, b := left.eval(s), right.eval(s)
 		v := s.calculate(op, a, b)
 		if result == kindInt && v.kind == kindDecimal {
@@ -24,6 +25,25 @@ func (c *compiler) arithmetic(at site, op byte, left, right *node) *node {
 		}
 		return c.placed(s, at, v)
 	}, left, right)
+	if left.column >= 0 && left.kind == kindDecimal && right.constant != nil && result == kindDecimal && right.constant.kind.numeric() {
+		n.fill = withConstant(op, left.column, *right.constant)
+	}
+	return n
+}
+
+// withConstant computes straight from a decimal column into another, while the numbers are of everyday size.
+func withConstant(op byte, index int, constant value) func(*record.Column, *record.Batch, int) int {
+	return func(to *record.Column, batch *record.Batch, row int) int {
+		for from := &batch.Columns[index]; row < batch.Rows && !from.IsNull(row); row++ {
+			n, scale, short := parseShort(from.Bytes(row))
+			result, fits := inShort(op, value{kind: kindDecimal, n: n, scale: scale}, constant)
+			if !short || !fits {
+				break
+			}
+			to.AppendBuilt(appendShort(to.Data, result))
+		}
+		return row
+	}
 }
 
 // arithmeticKind returns kindAny and false for operands that can never fit.

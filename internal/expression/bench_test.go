@@ -20,6 +20,7 @@ var workloads = []struct{ name, text string }{
 	{"date", `day >= "2031-02-03"`},
 	{"member", `attributes.tier == "gold"`},
 	{"multiply", `amount * id + 0.5`},
+	{"by_a_constant", `amount * 3`},
 	{"divide_and_round", `round(amount / 3, 2)`},
 	{"text", `lower(country) + "-" + string(id)`},
 }

@@ -24,6 +24,8 @@ type node struct {
 	eval func(*state) value
 	// quick, if set, says whether a condition holds at less cost than eval.
 	quick func(*state) bool
+	// fill, if set, appends the results of the rows from one on, and returns the first row that it leaves to eval.
+	fill func(to *record.Column, batch *record.Batch, from int) int
 	// constant is the result, if it is the same for all rows.
 	constant *value
 	// column is the input column that the node merely reads, or -1; absent says that the schema lacks it.

@@ -12,6 +12,8 @@ import (
 const (
 	// shortDigits is how many digits always fit an int64.
 	shortDigits = 18
+	// usualDigits is the room that is reserved for a result.
+	usualDigits = 10
 	// quotientDigits is the least precision of a division, as in IEEE 754's decimal128.
 	quotientDigits = 34
 )
@@ -48,6 +50,24 @@ func parseShort(text []byte) (n int64, scale int32, ok bool) {
 		n = -n
 	}
 	return n, scale, true
+}
+
+// appendShort spells a decimal that has no span.
+func appendShort(dst []byte, v value) []byte {
+	var text [shortDigits + 3]byte
+	at := len(text)
+	for rest, places := magnitude(v.n), v.scale; rest > 0 || places >= 0; rest, places = rest/10, places-1 {
+		if places == 0 && v.scale > 0 {
+			at--
+			text[at] = '.'
+		}
+		at--
+		text[at] = '0' + byte(rest%10)
+	}
+	if v.n < 0 {
+		dst = append(dst, '-')
+	}
+	return append(dst, text[at:]...)
 }
 
 // aligned returns two short numbers at one scale.

@@ -111,7 +111,15 @@ func (p *Program) Column(batch *record.Batch, room int, reject connector.Reject)
 	}
 	s, column := p.start(batch), record.NewColumn(p.Field.Type, batch.Rows)
 	unknown := p.unknown(batch)
-	for row := range batch.Rows {
+	if p.root.fill != nil {
+		column.Data = make([]byte, 0, usualDigits*batch.Rows)
+	}
+	for row := 0; row < batch.Rows; row++ {
+		if p.root.fill != nil {
+			if row = p.root.fill(&column, batch, row); row == batch.Rows {
+				break
+			}
+		}
 		if unknown.Has(row) {
 			column.AppendAbsent()
 			continue

@@ -3,6 +3,7 @@ package expression_test
 import (
 	"fmt"
 	"math/big"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/penstock-io/penstock/connector/connectortest"
 	"github.com/penstock-io/penstock/connector/setting"
+	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/expression"
 	"github.com/penstock-io/penstock/internal/property"
 )
@@ -66,6 +68,41 @@ func TestDecimalsAgreeWithMathBig(t *testing.T) {
 			if got := result(text); got.Cmp(value) != 0 {
 				r.Fatalf("%s = %s, want %s", text, got.FloatString(90), value.FloatString(90))
 			}
+		}
+	})
+}
+
+func TestAConstantGivesWhatAColumnOfItGives(t *testing.T) {
+	property.Check(t, func(r *rapid.T) {
+		constant, op := decimals().Draw(r, "constant"), rapid.SampledFrom([]string{"+", "-", "*", "%", "/"}).Draw(r, "op")
+		var rows [][]any
+		for _, cell := range rapid.SliceOfN(rapid.OneOf(decimals().AsAny(), rapid.SampledFrom([]any{nil, "NaN", "-0.0", "0.01"})), 1, 8).Draw(r, "cells") {
+			rows = append(rows, []any{cell, constant})
+		}
+		batch := connectortest.Batch(t, "a:decimal b:decimal", rows...)
+		results := func(text string) (cells []string) {
+			compiled, err := expression.Compile(setting.Plain(text))
+			if err != nil {
+				r.Fatal(err)
+			}
+			program, err := compiled.Bind("rows", batch.Schema)
+			if err != nil {
+				r.Fatal(err)
+			}
+			column, err := program.Column(batch, 1<<30, func(row int, cause *fault.Error) error {
+				cells = append(cells, fmt.Sprint(row, cause.Code))
+				return nil
+			})
+			if err != nil {
+				r.Fatal(err)
+			}
+			for row := range column.Len() {
+				cells = append(cells, fmt.Sprint(column.IsNull(row), string(column.Bytes(row))))
+			}
+			return cells
+		}
+		if got, want := results("a "+op+" ("+constant+")"), results("a "+op+" b"); !slices.Equal(got, want) {
+			r.Fatalf("got %q, want %q", got, want)
 		}
 	})
 }

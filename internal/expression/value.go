@@ -175,8 +175,7 @@ func (s *state) text(v value) []byte {
 	case v.kind == kindFloat:
 		s.arena = record.AppendFloat(s.arena, s.float(v))
 	case v.kind == kindDecimal:
-		var buffer [20]byte
-		s.arena = digits{v.n < 0, strconv.AppendUint(buffer[:0], magnitude(v.n), 10), int(v.scale)}.appendTo(s.arena)
+		s.arena = appendShort(s.arena, v)
 	case v.kind == kindDuration:
 		s.fail(durationAsColumn())
 	default:
