@@ -25,13 +25,7 @@ var workloads = []struct{ name, text string }{
 	{"text", `lower(country) + "-" + string(id)`},
 }
 
-// workload returns a function that evaluates the expression for a batch.
-func workload(t testing.TB, text string) func() {
-	rows := make([][]any, benchRows)
-	for i := range rows {
-		rows[i] = []any{i, fmt.Sprintf("%d.%02d", i*37%200, i%100), []string{"GB", "US", "FR"}[i%3], "2031-02-03", json.RawMessage(`{"tier":"gold","n":1}`)}
-	}
-	batch := connectortest.Batch(t, "id:int amount:decimal country:string day:date attributes:json", rows...)
+func bound(t testing.TB, text string, batch *record.Batch) *expression.Program {
 	compiled, err := expression.Compile(setting.Plain(text))
 	if err != nil {
 		t.Fatal(err)
@@ -40,7 +34,19 @@ func workload(t testing.TB, text string) func() {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return program
+}
+
+// workload returns a function that evaluates the expression for a batch.
+func workload(t testing.TB, text string) func() {
+	rows := make([][]any, benchRows)
+	for i := range rows {
+		rows[i] = []any{i, fmt.Sprintf("%d.%02d", i*37%200, i%100), []string{"GB", "US", "FR"}[i%3], "2031-02-03", json.RawMessage(`{"tier":"gold","n":1}`)}
+	}
+	batch := connectortest.Batch(t, "id:int amount:decimal country:string day:date attributes:json", rows...)
+	program := bound(t, text, batch)
 	return func() {
+		var err error
 		if program.Field.Type == record.Bool {
 			_, err = program.Test(batch, connectortest.Fail(batch))
 		} else {

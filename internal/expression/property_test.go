@@ -81,15 +81,7 @@ func TestAConstantGivesWhatAColumnOfItGives(t *testing.T) {
 		}
 		batch := connectortest.Batch(t, "a:decimal b:decimal", rows...)
 		results := func(text string) (cells []string) {
-			compiled, err := expression.Compile(setting.Plain(text))
-			if err != nil {
-				r.Fatal(err)
-			}
-			program, err := compiled.Bind("rows", batch.Schema)
-			if err != nil {
-				r.Fatal(err)
-			}
-			column, err := program.Column(batch, 1<<30, func(row int, cause *fault.Error) error {
+			column, err := bound(t, text, batch).Column(batch, 1<<30, func(row int, cause *fault.Error) error {
 				cells = append(cells, fmt.Sprint(row, cause.Code))
 				return nil
 			})
