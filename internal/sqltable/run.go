@@ -19,6 +19,12 @@ func (r Run) OneTable() bool {
 	return !r.Table.PerStream() || (len(r.Streams) == 1 && !strings.ContainsAny(r.Streams[0], "*?["))
 }
 
+// Repeatable reports whether it is harmless to try again after a commit whose outcome is unknown: the rows would replace
+// themselves, or the position tells. Rows that are added to an earlier run's move no position.
+func (r Run) Repeatable() bool {
+	return (r.Read.Resumes() && !r.Adding) || r.Keyed() || r.Write == connector.Overwrite
+}
+
 // settingsFor gives a stream its own key, unless the sink has one for all.
 func (r Run) settingsFor(stream string) *SinkSettings {
 	settings := *r.SinkSettings

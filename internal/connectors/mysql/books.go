@@ -175,7 +175,7 @@ func (s *session) identify(ctx context.Context, table *sqltable.Table) error {
 	}
 	if !strings.Contains(now.comment, idPrefix) {
 		now.comment = strings.TrimSpace(now.comment + " " + idPrefix + strings.ToLower(rand.Text()[:16]))
-		if err = s.alter(ctx, t, " COMMENT = "+literal(now.comment)); denied(err) || serverError(err, my.ER_TOO_LONG_TABLE_COMMENT) != nil {
+		if err = s.alterIfAllowed(ctx, t, " COMMENT = "+literal(now.comment)); denied(err) || serverError(err, my.ER_TOO_LONG_TABLE_COMMENT) != nil {
 			now.comment, err = "", nil
 		}
 	}

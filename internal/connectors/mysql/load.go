@@ -196,7 +196,7 @@ func (l *loader) provideIndex(ctx context.Context) error {
 		return nil
 	}
 	l.target.searched = true
-	err := l.alter(ctx, l.target, " ADD INDEX "+sqltable.OwnPrefix+"lookup ("+sqltable.List(l.key, ", ", func(i int) string {
+	err := l.alterIfAllowed(ctx, l.target, " ADD INDEX "+sqltable.OwnPrefix+"lookup ("+sqltable.List(l.key, ", ", func(i int) string {
 		kind := l.column(i).kind
 		return l.quoted(i) + pick(kind.long() || ((kind.family == texts || kind.family == binaries) && kind.size > 100), prefix, "")
 	})+")")

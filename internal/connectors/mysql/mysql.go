@@ -2,6 +2,10 @@
 package mysql
 
 import (
+	"sync/atomic"
+
+	my "github.com/go-mysql-org/go-mysql/mysql"
+
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/sqltable"
@@ -44,7 +48,7 @@ func Sink() connector.Definition[connector.Sink] {
 	info := connector.Info{Name: system, Tier: connector.Certified, Description: "Appends to, overwrites, upserts into or deletes from MySQL or MariaDB tables, creating and widening them as needed."}
 	return connector.Define(info, func(settings sinkSettings, env *connector.Env) (connector.Sink, error) {
 		address, err := parseAddress(settings.URL, env)
-		sink, findings := sqltable.NewSink(settings.SinkSettings, database{address})
+		sink, findings := sqltable.NewSink(settings.SinkSettings, database{address, new(atomic.Pointer[my.MyError])})
 		findings.Add(err, fault.FieldInvalid)
 		return sink, findings.Err()
 	})

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	my "github.com/go-mysql-org/go-mysql/mysql"
 
-	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/sqltable"
@@ -18,7 +18,11 @@ import (
 )
 
 // database is the server, as the sink reaches it.
-type database struct{ address *address }
+type database struct {
+	address *address
+	// unalterable outlasts a session. It is the server's refusal of a change for which rows had to be sent again.
+	unalterable *atomic.Pointer[my.MyError]
+}
 
 func (database) TableFor(template setting.Template, stream string, qualified bool) string {
 	return sqltable.QualifiedName(template, stream, qualified)
@@ -37,6 +41,8 @@ type session struct {
 	// children holds, by database, the foreign keys of its tables.
 	children map[string][]link
 	journal  journal
+	// unalterable is the database's.
+	unalterable *atomic.Pointer[my.MyError]
 	// undone says that the journal's statements have been rolled back, and checking is the value that they last gave foreign_key_checks.
 	undone   bool
 	checking string
@@ -84,7 +90,7 @@ func (d database) newSession(ctx context.Context, run sqltable.Run) (*session, e
 		c.close()
 		return nil, err
 	}
-	return &session{end: d.address.writing(), run: run, main: c, side: c, targets: map[string]*target{}, children: map[string][]link{}}, nil
+	return &session{end: d.address.writing(), run: run, main: c, side: c, targets: map[string]*target{}, children: map[string][]link{}, unalterable: d.unalterable}, nil
 }
 
 func (d database) Open(ctx context.Context, run sqltable.Run) (sqltable.Live, error) {
@@ -249,8 +255,7 @@ func (s *session) Commit(ctx context.Context) error {
 	patient, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Minute)
 	defer cancel()
 	outcomes, err := s.main.run(patient, []byte("COMMIT; DO release_all_locks()"), nil)
-	if len(outcomes) == 0 && serverError(err) == nil && !s.run.Read.Resumes() && !s.run.Keyed() && s.run.Write != connector.Overwrite {
-		// Any other run can be made again, or finds out from its position.
+	if len(outcomes) == 0 && serverError(err) == nil && !s.run.Repeatable() {
 		return fault.New(fault.SinkUnsettled, "the connection broke during the commit, so the rows may or may not have been added").
 			Suggest("Look at the table, or run verify, before you run again.")
 	} else if len(outcomes) == 0 {

@@ -70,6 +70,46 @@ func TestATableIsAlteredAfterItsRowsWereWritten(t *testing.T) {
 	}
 }
 
+// The run can do without a table's index or ID, but asking for one rolls back more than the journal has.
+func TestARefusedAlterationLosesNoRows(t *testing.T) {
+	defer func(memory, all int64) { mostInMemory, mostJournalled = memory, all }(mostInMemory, mostJournalled)
+	mostInMemory, mostJournalled = 300, 2000
+	for _, f := range []mysqltest.Flavor{mysqltest.MariaDB, mysqltest.MySQL} {
+		d := wrap(t, mysqltest.New(t, f))
+		d.Query("create table t (id int, v text); create table parent (id int primary key, v text); create table child (id int, foreign key (id) references parent (id))")
+		user := d.as("select, insert, update, delete, create")
+		twice := func(settings string, read connector.ReadMode, batches ...*record.Batch) {
+			t.Helper()
+			sink := user.NewSink(settings)
+			attempt := func() error {
+				writer, err := sink.Open(t.Context(), connector.OpenRequest{Pipeline: "p", Read: read, Warn: func(*fault.Error) {}})
+				if err != nil {
+					return err
+				}
+				defer func() { _ = writer.Close() }() // never fails
+				for _, batch := range batches {
+					if err := writer.Write(t.Context(), batch, nil); err != nil {
+						return err
+					}
+				}
+				return writer.Commit(t.Context())
+			}
+			if _, asked := errors.AsType[connector.Resend](attempt()); !asked {
+				t.Error("the rows were not asked for again")
+			} else if err := attempt(); err != nil {
+				t.Error(err)
+			}
+		}
+		twice(upserting+`,"key":["v"]`, connector.Full, d.numbered(0, 99), d.numbered(99, 200))
+		d.Want("select count(*) from t", "200")
+
+		parents := d.numbered(0, 1000)
+		parents.Stream = "parent"
+		twice(`"write":"append"`, connector.Incremental, append([]*record.Batch{parents}, d.Rows("child: id:int")...)...)
+		d.Want("select count(*) from parent", "1000")
+	}
+}
+
 func TestKeysThatDifferOnlyInCaseOrSpacesStayApart(t *testing.T) {
 	each(t, func(t *testing.T, d testDatabase) {
 		d.Write(upserting, d.Batch("*k:string n:int", []any{"a", 1}, []any{"A", 2}, []any{"a ", 3}, []any{"ä", 4}, []any{strings.Repeat("k", 600), 5}))
@@ -124,21 +164,24 @@ func TestALaterRunEndsOneThatIsFrozenInATransaction(t *testing.T) {
 	})
 }
 
-func TestAFullAppendSaysThatItsCommitIsUnknown(t *testing.T) {
+func TestAnAppendWithoutAPositionSaysThatItsCommitIsUnknown(t *testing.T) {
 	each(t, func(t *testing.T, d testDatabase) {
 		d = d.through()
-		writer, err := d.NewSink(appending).Open(t.Context(), connector.OpenRequest{})
-		if err == nil {
-			err = writer.Write(t.Context(), d.Rows("id:int | 1")[0], nil)
+		full, replay := connector.OpenRequest{}, connector.OpenRequest{Read: connector.Incremental, Adding: true}
+		for i, request := range []connector.OpenRequest{full, replay} {
+			writer, err := d.NewSink(appending).Open(t.Context(), request)
+			if err == nil {
+				err = writer.Write(t.Context(), d.numbered(i, i+1), nil)
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+			mend := d.Sabotage(1)
+			sqltest.WantError(t, writer.Commit(t.Context()), fault.SinkUnsettled)
+			mend()
+			_ = writer.Close() // never fails
 		}
-		if err != nil {
-			t.Fatal(err)
-		}
-		mend := d.Sabotage(1)
-		sqltest.WantError(t, writer.Commit(t.Context()), fault.SinkUnsettled)
-		mend()
-		_ = writer.Close() // never fails
-		d.Want("select id from t", "1")
+		d.Want("select id from t", "0", "1")
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/sqltable"
 )
@@ -12,7 +11,7 @@ import (
 func (s *session) Commit(ctx context.Context) error {
 	var receipt row
 	err := s.do(ctx, "finish writing", func() (err error) {
-		if err := s.finishOrInquire(ctx); err != nil || s.repeatable() {
+		if err := s.finishOrInquire(ctx); err != nil || s.run.Repeatable() {
 			return err
 		}
 		receipt, err = s.row(ctx, `SELECT pg_catalog.txid_current(), pg_catalog.date_part('epoch', pg_catalog.pg_postmaster_start_time())::bigint`)
@@ -33,11 +32,6 @@ func (s *session) Commit(ctx context.Context) error {
 		return s.settle(ctx, receipt, err)
 	}
 	return writing.explain(ctx, "commit", err)
-}
-
-// repeatable reports whether writing the rows again is harmless, should a commit's outcome be unknown.
-func (s *session) repeatable() bool {
-	return s.run.Read.Resumes() && !s.run.Adding || s.run.Keyed() || s.run.Write == connector.Overwrite
 }
 
 // finish does all that was left for the end of the transaction.
