@@ -37,6 +37,8 @@ type Keeper struct {
 
 	// newDoubts holds the letters that became Doubtful since the last Replay, which whoever asked for them cannot have seen.
 	newDoubts map[int64]bool
+	// cutShort says that a commit of this run has ended without an outcome. Whoever named a letter cannot have seen that either.
+	cutShort bool
 
 	replaying      *Letter
 	uncopied       bool
@@ -50,6 +52,7 @@ func (k *Keeper) Begin(ctx context.Context, held connector.Positions, resync []s
 	if err := settle(ctx, k.stored, func(staged *outline) store.Outcome { return staged.outcome(held) }); err != nil {
 		return err
 	}
+	k.cutShort = k.cutShort || k.staged != nil
 	k.held, k.resync, k.started = connector.Positions{}, resync, map[string]bool{}
 	k.recent = window{limit: k.pipeline.DLQ.Window}
 	maps.Copy(k.held, held)

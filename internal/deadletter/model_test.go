@@ -332,6 +332,24 @@ func TestAnAppendedLetterInDoubtIsReplayedOnlyByName(t *testing.T) {
 	})
 }
 
+func TestANamedLetterIsNotAppendedAgainByARetry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, connector.Append, 1)
+		r.source.events = []event{{op: record.Insert, id: 1, item: item{7, "x"}}}
+		must(t, r.run(roomy, nil))
+		r.sink.picky, r.sink.fail = false, func(step string) error {
+			if step == "reply" && r.sink.appended == 1 {
+				return fault.New(fault.SinkUnreachable, "gone")
+			}
+			return nil
+		}
+		must(t, r.replay("", "dl_1"))
+		if r.equal([]int{r.sink.appended, len(r.letters())}, "[1 1]"); !t.Failed() {
+			r.equal([]any{r.letters()[0].Unconfirmed(), r.reading.Warnings[0].Code}, []any{true, fault.DLQHeld})
+		}
+	})
+}
+
 func TestACommitWithoutLettersLeavesTheStoreAlone(t *testing.T) {
 	records, err := store.New(t.TempDir(), "sqlite:/dev/null/cannot-be-made.db")
 	must(t, err)

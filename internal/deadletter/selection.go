@@ -49,7 +49,7 @@ func (k *Keeper) passesOver(l *Letter) *fault.Error {
 	switch {
 	case l.Doubtful && (unnamed || k.newDoubts[l.id]):
 		return lookAlike()
-	case l.unconfirmed && !k.repeatable(l) && unnamed:
+	case l.unconfirmed && !k.repeatable(l) && (unnamed || (k.asked != nil && k.cutShort)):
 		return inDoubt()
 	case unnamed && differ(l.Params, k.pipeline.Passage(k.feed(l.Stream)).Params):
 		return heldBack("Replay with the params that it was read with, or by its id.", "its transforms had other params, and with these might leave it out")

@@ -120,7 +120,7 @@ func (k *Keeper) Committed(ctx context.Context) error {
 
 // Refused forgets what was staged for a commit that surely did not take place.
 func (k *Keeper) Refused(ctx context.Context) error {
-	if len(k.touched) == 0 {
+	if k.staged = nil; len(k.touched) == 0 {
 		return nil
 	}
 	return k.stored.Settle(context.WithoutCancel(ctx), store.Outcome{Answered: k.answered})
