@@ -1,129 +1,273 @@
 package postgres
 
 import (
-	"cmp"
-	"fmt"
+	"context"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/sqltable"
 )
 
-// statement is SQL whose WITH steps can be joined to another's.
-type statement struct {
-	steps []string
-	last  string
-}
-
-// together makes one statement of several. Foreign keys are then checked once all have run.
-func together(statements []statement) string {
-	var steps []string
-	last := statements[len(statements)-1].last
-	for i, s := range statements {
-		if steps = append(steps, s.steps...); i < len(statements)-1 {
-			steps = append(steps, fmt.Sprintf("done%d AS (%s)", i, s.last))
+// attempt undoes work that fails, so that the transaction can go on.
+func (s *session) attempt(ctx context.Context, work func() error) error {
+	if err := s.exec(ctx, "SAVEPOINT attempt"); err != nil {
+		return err
+	}
+	err := work()
+	if err == nil {
+		return s.exec(ctx, "RELEASE attempt")
+	}
+	if !s.pg.IsClosed() {
+		if err := s.script(ctx, "ROLLBACK TO attempt; RELEASE attempt"); err != nil {
+			return err
 		}
 	}
-	if steps == nil {
-		return last
-	}
-	return "WITH " + strings.Join(steps, ", ") + " " + last
+	return err
 }
 
-// statement applies the staged rows from $1 up to $2, in steps whose names end in tag. Only the server
-// compares keys, since it alone knows when two are equal (1.0 and 1.00, a collation). It needs no unique index.
-func (st *stage) statement(t *target, tag string) statement {
-	matching := st.matching(t)
-	if st.mode == connector.Delete {
-		return statement{last: fmt.Sprintf("DELETE FROM %s t USING %s AND %s", t.sql(), st.span(), matching)}
-	}
-	if slices.Contains(st.steps[sqltable.Amend:], true) {
-		return st.collapsing(t, tag, false)
-	}
-	insert := st.insertion(t, tag, "")
-	if st.mode == connector.Append {
-		return statement{[]string{"fresh" + tag + " AS (" + st.latest(st.span()) + ")"}, insert}
-	}
-
-	steps := []string{"latest" + tag + " AS MATERIALIZED (" + st.latest(st.span()) + ")"}
-	unmatched := fmt.Sprintf("NOT EXISTS (SELECT FROM %s t WHERE %s)", t.sql(), matching)
-	if updated := st.updated(t); len(updated) > 0 {
-		assignments := sqltable.List(updated, ", ", func(place int) string { return t.quoted(place) + " = " + st.valueOr(place, "t."+t.quoted(place)) })
-		steps = append(steps, fmt.Sprintf("updated%s AS (UPDATE %s t SET %s FROM latest%[1]s s WHERE %[4]s RETURNING 1)", tag, t.sql(), assignments, matching))
-		// This makes the updates go first: one may free a unique value that a new row takes.
-		unmatched += " AND (SELECT count(*) FROM updated" + tag + ") >= 0"
-	}
-	// Finding all new rows before the first insert keeps the search from scanning them too.
-	return statement{append(steps, fmt.Sprintf("fresh%s AS MATERIALIZED (SELECT * FROM latest%[1]s s WHERE %s)", tag, unmatched)), insert}
-}
-
-// insertion adds the rows of the step fresh.
-func (st *stage) insertion(t *target, tag, where string) string {
-	written := st.written()
-	return fmt.Sprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM fresh%s s%s ORDER BY s.n", t.sql(), sqltable.List(written, ", ", t.quoted),
-		sqltable.List(written, ", ", func(place int) string { return st.valueOr(place, cmp.Or(t.columns[place].Default, "NULL")) }), tag, where)
-}
-
-func (t *target) quoted(place int) string { return sqltable.Quote(t.columns[place].Name) }
-
-func (st *stage) span() string { return st.name.sql() + " s WHERE s.n >= $1 AND s.n < $2" }
-
-// matching compares the keys of a stored row t and a staged row s.
-func (st *stage) matching(t *target) string { return st.comparing(t, staged) }
-
-func (st *stage) comparing(t *target, column func(place int) string) string {
-	return sqltable.List(st.key, " AND ", func(place int) string { return "t." + t.quoted(place) + " = s." + column(place) })
-}
-
-// written lists the columns that some row gives.
-func (st *stage) written() (places []int) {
-	for place, given := range st.given {
-		if given {
-			places = append(places, place)
-		}
-	}
-	return places
-}
-
-// updated lists those among them that change in a stored row.
-func (st *stage) updated(t *target) []int {
-	return slices.DeleteFunc(st.written(), func(place int) bool { return slices.Contains(st.key, place) || t.columns[place].Fixed })
-}
-
-// valueOr is the cell of a row s of latest, or else what stands in for an absent one.
-func (st *stage) valueOr(place int, otherwise string) string {
-	switch {
-	case !st.given[place]:
-		return otherwise
-	case !st.omitted[place]:
-		return "s." + staged(place)
-	}
-	return fmt.Sprintf("CASE WHEN s.absent%d THEN %s ELSE s.%s END", place, otherwise, staged(place))
-}
-
-// latest selects the rows to apply. With a key there is one for each, whose cells come from the last row that gives them.
-func (st *stage) latest(from string) string {
-	if st.mode == connector.Append {
-		return "SELECT " + st.cells(st.written(), func(cell, _ string) string { return cell }) + " FROM " + from
-	}
-	key := sqltable.List(st.key, ", ", staged)
-	cells := st.cells(st.written(), func(cell, absent string) string {
-		return fmt.Sprintf("first_value(%s) OVER (PARTITION BY %s ORDER BY %s, n DESC)", cell, key, absent)
+// try runs a statement on the staged rows from one number up to another, and counts the rows that it wrote.
+func (s *session) try(ctx context.Context, sql string, from, to int) (written int, err error) {
+	err = s.attempt(ctx, func() error {
+		done, err := s.pg.ExecParams(ctx, sql, [][]byte{[]byte(strconv.Itoa(from)), []byte(strconv.Itoa(to))}, nil, nil, nil).Close()
+		written = int(done.RowsAffected())
+		return err
 	})
-	return fmt.Sprintf("SELECT DISTINCT ON (%s) %s FROM %s ORDER BY %[1]s, n DESC", key, cells, from)
+	return written, err
 }
 
-// cells lists n and the columns. One that some row omits passes through pick, as does its flag absentN.
-func (st *stage) cells(places []int, pick func(cell, absent string) string) string {
-	cells := []string{"n"}
-	for _, place := range places {
-		if !st.omitted[place] {
-			cells = append(cells, staged(place))
-			continue
-		}
-		absent := fmt.Sprintf("substr(absent, %d, 1) <> '0'", place+1)
-		cells = append(cells, pick(staged(place), absent)+" AS "+staged(place), fmt.Sprintf("%s AS absent%d", pick(absent, absent), place))
+// bisect tries a range of rows, and each half of one that is refused, since the server does not say which row it was.
+// That also gets rows in that work only one by one, such as two that swap a unique value by way of a third.
+func bisect(from, to int, try func(from, to int) error, refused func(row int, err error) error) error {
+	switch err := try(from, to); {
+	case !refusesRow(err):
+		return err
+	case to-from <= 1:
+		return refused(from, err)
 	}
-	return strings.Join(cells, ", ")
+	middle := (from + to) / 2
+	if err := bisect(from, middle, try, refused); err != nil {
+		return err
+	}
+	return bisect(middle, to, try, refused)
+}
+
+func refusesRow(err error) bool { return refusedRow("", err) != nil }
+
+func (s *session) causeOf(t *target, err error) *fault.Error {
+	if refusal := serverError(err, classData); refusal != nil && strings.Contains(refusal.Message, unstored) {
+		return sqltable.Unstored(t.title)
+	}
+	return s.refusedRow(t.title, err)
+}
+
+// merge moves staged rows into their tables, and fails at the first that is refused.
+func (s *session) merge(ctx context.Context, targets ...*target) error {
+	if len(targets) > 1 {
+		return s.mergeTogether(ctx, targets)
+	}
+	t := targets[0]
+	return s.about(ctx, t, s.mergeOne(ctx, t, func(row int, cause *fault.Error) error { return s.refuseStaged(t, row, cause) }))
+}
+
+// refuseStaged is for a row that is no longer in hand. Only an inquiry goes on without it.
+func (s *session) refuseStaged(t *target, row int, cause *fault.Error) error {
+	if s.inquiry == nil {
+		return t.stage.blame(row, cause)
+	}
+	return s.inquiry.suspect(t, row, cause)
+}
+
+func (s *session) readyToMerge(ctx context.Context, t *target) error {
+	if err := s.analyze(ctx, t); err != nil {
+		return err
+	}
+	return s.tellSurplus(ctx, t)
+}
+
+func (s *session) mergeOne(ctx context.Context, t *target, reject connector.Reject) error {
+	if err := s.readyToMerge(ctx, t); err != nil {
+		return err
+	}
+	st := t.stage
+	sql, stored, given := together([]statement{st.statement(t, "")}), 0, st.rows-st.dropped
+	err := bisect(0, st.rows, func(from, to int) error {
+		written, err := s.try(ctx, sql, from, to)
+		stored += written
+		return err
+	}, func(row int, err error) error {
+		given--
+		return reject(row, s.causeOf(t, err))
+	})
+	if err != nil {
+		return err
+	}
+	if st.mode == connector.Append {
+		s.countStored(t, stored, given)
+	}
+	if t.refersToItself() && t.followsParent() && st.has(sqltable.MoveFrom) {
+		return s.putBack(ctx, t)
+	}
+	t.unstage()
+	return nil
+}
+
+// mergeTogether uses one statement, so that foreign keys are checked only when every table has its rows.
+func (s *session) mergeTogether(ctx context.Context, targets []*target) error {
+	var statements []statement
+	rows := 0
+	for i, t := range targets {
+		if err := s.readyToMerge(ctx, t); err != nil {
+			return err
+		}
+		statements, rows = append(statements, t.stage.statement(t, strconv.Itoa(i))), max(rows, t.stage.rows)
+	}
+	_, err := s.try(ctx, together(statements), 0, rows)
+	disturbed := slices.ContainsFunc(targets, func(t *target) bool { return t.stage.has(sqltable.MoveFrom) })
+	switch {
+	case refusesRow(err) && (s.run.Write == connector.Upsert || s.inquiry != nil):
+		err, disturbed = s.untangle(ctx, targets), true
+	case refusesRow(err):
+		return s.about(ctx, s.refuser(err), s.refusedRow(sqltable.List(targets, " or ", func(t *target) string { return t.title }), err))
+	}
+	if err == nil && disturbed && s.run.Write == connector.Upsert {
+		err = s.putBack(ctx, slices.DeleteFunc(slices.Clone(targets), func(t *target) bool { return !t.followsParent() })...)
+	}
+	for _, t := range targets {
+		t.unstage()
+	}
+	return err
+}
+
+// putBack undoes what a foreign key's action did to rows whose own changes had been made before their parents'.
+func (s *session) putBack(ctx context.Context, targets ...*target) error {
+	var statements []statement
+	rows := 0
+	for i, t := range targets {
+		statements, rows = append(statements, t.stage.collapsing(t, strconv.Itoa(i), true)), max(rows, t.stage.rows)
+	}
+	if statements == nil {
+		return nil
+	}
+	_, err := s.try(ctx, together(statements), 0, rows)
+	if refusesRow(err) {
+		return s.about(ctx, targets[0], s.causeOf(targets[0], err))
+	}
+	for _, t := range targets {
+		t.unstage()
+	}
+	return err
+}
+
+// untangle applies linked tables by turns, each as far as its foreign keys allow, since the order of changes
+// between tables is not known. A delete that would cascade to rows that are still changing waits until nothing else can go on.
+func (s *session) untangle(ctx context.Context, targets []*target) error {
+	done, left := map[*target]int{}, slices.Clone(targets)
+	var stuck *target
+	var cause *fault.Error
+	passOver := func() error {
+		done[stuck]++
+		return s.about(ctx, stuck, s.refuseStaged(stuck, done[stuck]-1, cause))
+	}
+	for idle := 0; len(left) > 0; idle++ {
+		if idle > 1 {
+			if err := passOver(); err != nil {
+				return err
+			}
+			idle = 0
+		}
+		for _, t := range left {
+			reach, err := s.safeReach(ctx, t, done[t]+max(idle, 0), left)
+			if err != nil {
+				return err
+			}
+			sql, halted, waiting := together([]statement{t.stage.statement(t, "")}), false, false
+			err = bisect(done[t], reach, func(from, to int) error {
+				_, err := s.try(ctx, sql, from, to)
+				return err
+			}, func(row int, err error) error {
+				reach, halted, waiting, stuck, cause = row, true, serverError(err, stateForeignKey) != nil, t, s.causeOf(t, err)
+				return cause
+			})
+			if err != nil && !halted {
+				return s.about(ctx, t, err)
+			}
+			if reach > done[t] {
+				done[t], idle = reach, -1
+			}
+			if halted && !waiting {
+				if err := passOver(); err != nil {
+					return err
+				}
+				idle = -1
+			}
+		}
+		left = slices.DeleteFunc(left, func(t *target) bool { return done[t] == t.stage.rows })
+	}
+	return nil
+}
+
+// safeReach returns the number of the first staged delete, from one on, that could cascade to one of the other tables.
+func (s *session) safeReach(ctx context.Context, t *target, from int, others []*target) (int, error) {
+	if !slices.ContainsFunc(t.links, func(l link) bool { return !l.outgoing && l.cascades && slices.Contains(others, s.farEnd(l)) }) {
+		return t.stage.rows, nil
+	}
+	found, err := s.row(ctx, "SELECT coalesce(min(n), $2) FROM "+t.stage.span()+" AND step = "+number(sqltable.Remove), strconv.Itoa(from), strconv.Itoa(t.stage.rows))
+	if err != nil {
+		return 0, err
+	}
+	return found.int(0), nil
+}
+
+// sift rejects those of the rows just staged that the table refuses whatever else the run writes. The others wait.
+func (s *session) sift(ctx context.Context, t *target, load *sqltable.Load) error {
+	if err := s.endCopy(); err != nil {
+		return err
+	}
+	st := t.stage
+	sql, first := together([]statement{st.statement(t, "")}), st.rows-load.Rows.Rows
+	if err := s.rejectCulprits(ctx, t, load, first); err != nil {
+		return err
+	}
+	if err := s.exec(ctx, "SAVEPOINT sifting"); err != nil {
+		return err
+	}
+	var refused []int
+	err := bisect(first, st.rows, func(from, to int) error {
+		_, err := s.try(ctx, sql, from, to)
+		if serverError(err, stateForeignKey) != nil || (serverError(err, stateUnique) != nil && (t.clearing || st.mode != connector.Append)) {
+			return nil //nolint:nilerr // rows that are still to come may mend it, so the commit judges
+		}
+		return err
+	}, func(n int, err error) error {
+		row := n - first
+		last := row
+		if load.Step(row) == sqltable.MoveFrom {
+			last++
+		}
+		// A row that is still staged may give the cells that this one lacks.
+		if st.mode == connector.Upsert && load.Partial(last) {
+			return nil
+		}
+		refused = append(refused, n)
+		return load.Refuse(row, s.causeOf(t, err))
+	})
+	if err != nil {
+		return err
+	}
+	if err := s.script(ctx, "ROLLBACK TO sifting; RELEASE sifting"); err != nil {
+		return err
+	}
+	return s.drop(ctx, st, refused)
+}
+
+// drop takes rows out of every span. They stay in the stage, with n inverted, so that the others keep their ranks.
+func (s *session) drop(ctx context.Context, st *stage, rows []int) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	st.dropped += len(rows)
+	return s.exec(ctx, "UPDATE "+st.name.sql()+" SET n = ~n WHERE n IN ("+sqltable.List(rows, ", ", strconv.Itoa)+")")
 }

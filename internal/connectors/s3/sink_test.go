@@ -69,6 +69,20 @@ func TestARowThatCannotBeStoredIsRejectedOnceAndDuringItsWrite(t *testing.T) {
 	w.equal(w.read(`"path":"t"`), `[{"id":0,"v":"a","day":null} {"id":4,"v":"b","day":null}]`)
 }
 
+func TestALineOfTextThatIsNullIsRejected(t *testing.T) {
+	w := parallel(t)
+	to, err := w.open(`"path":"lines.txt","format":"text"`, connector.OpenRequest{Tolerant: true})
+	w.must(err)
+	var rejected []int
+	w.must(to.Write(t.Context(), connectortest.Batch(t, "v:string", []any{"a"}, []any{nil}, []any{"b"}), func(row int, _ *fault.Error) error {
+		rejected = append(rejected, row)
+		return nil
+	}))
+	w.must(to.Commit(t.Context()))
+	w.equal(rejected, "[1]")
+	w.equal(w.read(`"path":"lines.txt","format":"text"`), `[{"_value":"a"} {"_value":"b"}]`)
+}
+
 func TestPartitionsThatCannotBeMeantAreRefused(t *testing.T) {
 	w := parallel(t)
 	w.refused(w.write(lake+`,"partition_by":["idd"]`, w.ids(1)), fault.ColumnUnknown, `"id"`)

@@ -44,15 +44,17 @@ func (t *target) write(batch *record.Batch, reject connector.Reject) error {
 // fit returns the batch in the layout, which it widens as needed, and the rows of it that the format cannot hold.
 func (t *target) fit(batch *record.Batch, reject connector.Reject) (fitted *record.Batch, refused []int, err error) {
 	as := t.writer.format
-	if as.Layout == nil {
-		return batch, nil, nil
+	if fitted = batch; as.Layout != nil {
+		layout, err := as.Layout(t.layout, batch)
+		if err != nil {
+			return nil, nil, err
+		}
+		t.layout = layout
+		if fitted, err = batch.Conform(layout); err != nil {
+			return nil, nil, err
+		}
 	}
-	layout, err := as.Layout(t.layout, batch)
-	if err != nil {
-		return nil, nil, err
-	}
-	t.layout = layout
-	if fitted, err = batch.Conform(layout); err == nil && as.Accept != nil {
+	if as.Accept != nil {
 		_, err = as.Accept(fitted, func(row int, cause *fault.Error) error {
 			refused = append(refused, row)
 			return reject(row, cause)
