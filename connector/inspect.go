@@ -27,6 +27,9 @@ type DiscoverRequest struct {
 	Wanted func(record.Object) bool
 }
 
+// Wants reports whether an admitted object is to be described.
+func (r DiscoverRequest) Wants(object record.Object) bool { return r.Wanted == nil || r.Wanted(object) }
+
 // Stream describes something that can be read.
 type Stream struct {
 	record.Object

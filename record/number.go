@@ -182,3 +182,10 @@ func AppendFloat(dst []byte, f float64) []byte {
 	}
 	return strconv.AppendFloat(dst, f, 'f', -1, 64)
 }
+
+// FromFloat32 returns the Float that is spelt the same: 0.1, not 0.10000000149011612.
+func FromFloat32(single float32) float64 {
+	var buffer [32]byte
+	double, _ := strconv.ParseFloat(string(strconv.AppendFloat(buffer[:0], float64(single), 'e', -1, 32)), 64) // its own spelling
+	return double
+}

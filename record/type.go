@@ -39,12 +39,13 @@ func TypeNamed(name string) (Type, bool) {
 func (Type) Choices() []string { return TypeNames() }
 
 // InInts reports whether a column keeps this type's values in Ints.
-func (t Type) InInts() bool {
-	return t == Bool || t == Int || (t >= Date && t <= TimestampTZ)
-}
+func (t Type) InInts() bool { return t == Bool || t == Int || t.Temporal() }
 
 // InSpans reports whether a column keeps this type's values in Spans.
 func (t Type) InSpans() bool { return t != Float && !t.InInts() }
 
 // Numeric reports whether the type is Int, Float or Decimal.
 func (t Type) Numeric() bool { return t == Int || t == Float || t == Decimal }
+
+// Temporal reports whether the type is Date, Time, Timestamp or TimestampTZ.
+func (t Type) Temporal() bool { return t >= Date && t <= TimestampTZ }

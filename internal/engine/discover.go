@@ -63,7 +63,7 @@ type unexplored struct{ connector.Source }
 func (u unexplored) Discover(_ context.Context, request connector.DiscoverRequest, visit func(connector.Stream) bool) error {
 	for _, name := range u.Streams() {
 		object := record.Object{Name: name}
-		if (request.Wanted == nil || request.Wanted(object)) && !visit(connector.Stream{Object: object, Rows: connector.UnknownRows}) {
+		if request.Wants(object) && !visit(connector.Stream{Object: object, Rows: connector.UnknownRows}) {
 			break
 		}
 	}

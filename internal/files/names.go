@@ -8,6 +8,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/format"
 	"github.com/penstock-io/penstock/internal/format/formats"
@@ -80,4 +83,26 @@ func SafeName(stream string) string {
 		}
 	}
 	return safe.String()
+}
+
+// Matches reports whether a glob takes a name. It takes hidden ones only if it names them.
+func Matches(pattern, name string) bool {
+	return doublestar.MatchUnvalidated(pattern, name) && (!IsHidden(name) || IsHidden(pattern))
+}
+
+// FixedPart is what a sink's path starts with for every stream.
+func FixedPart(path setting.Template) string {
+	const anyStream = "\x00"
+	fixed, _, _ := strings.Cut(path.For(anyStream), anyStream)
+	return fixed
+}
+
+// WrittenAs returns the chosen format or else that of the name, if it can be written.
+func WrittenAs(chosen formats.Writable, name string) (format.Format, *fault.Error) {
+	as, known := formats.For(string(chosen), name)
+	if !known || as.NewEncoder == nil {
+		return as, fault.New(fault.FieldInvalid, "the path's extension is not that of a format that can be written").At("path").
+			Suggest("Change the extension, end a folder's path with /, or set format. %s", fault.Choose("", formats.Writable("").Choices()))
+	}
+	return as, nil
 }

@@ -118,8 +118,8 @@ func expect(batch *record.Batch, wanted record.Field) (record.Field, record.Colu
 		return wanted, record.AbsentColumn(wanted.Type, batch.Rows)
 	}
 	found, column := batch.Schema.Fields[i], batch.Columns[i]
-	temporal := wanted.Type >= record.Date && wanted.Type <= record.TimestampTZ
-	if found.Untyped || (found.Type == record.String && temporal) || (found.Type.Numeric() && wanted.Type == record.Decimal) {
+
+	if found.Untyped || (found.Type == record.String && wanted.Type.Temporal()) || (found.Type.Numeric() && wanted.Type == record.Decimal) {
 		if converted, _, err := column.Convert(wanted.Type); err == nil {
 			return wanted, converted
 		}

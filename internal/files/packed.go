@@ -48,10 +48,7 @@ func UnpackAt(file Packed) (format.RandomAccess, error) {
 		_ = scratch.Close()
 		return nil, format.ReadFailure(file.Name(), err)
 	}
-	return struct {
-		*io.SectionReader
-		io.Closer
-	}{io.NewSectionReader(scratch, 0, size), scratch}, nil
+	return format.Section{SectionReader: io.NewSectionReader(scratch, 0, size), Closer: scratch}, nil
 }
 
 type layered struct {

@@ -67,12 +67,8 @@ func (f *ReadBack) dialect(in format.Input) (*format.WriteRequest, error) {
 	if !f.Settings.Header {
 		names := format.ColumnNames(make([]string, max(written.Manner.Width, len(f.columns))))
 		copy(names, f.columns)
-		fields := make([]record.Field, len(names))
-		for i, name := range names {
-			fields[i].Name = name
-		}
 		written.Continues, written.Preamble = true, 0
-		written.Layout, err = record.NewSchema(fields)
+		written.Layout, err = format.LayoutOf(names)
 	}
 	return &written, err
 }

@@ -1,73 +1,18 @@
 package format
 
 import (
-	"bufio"
 	"bytes"
-	"cmp"
-	"errors"
-	"io"
 	"slices"
 	"sync"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/simd"
 	"github.com/penstock-io/penstock/record"
 )
-
-// textDecoder leaves UTF-8 untouched, so that invalid bytes are reported rather than replaced.
-func textDecoder(name string) (transform.Transformer, error) {
-	encoding, err := htmlindex.Get(cmp.Or(name, "utf-8"))
-	if err != nil || encoding == unicode.UTF8 {
-		return transform.Nop, err
-	}
-	return encoding.NewDecoder(), nil
-}
-
-// WithText calls use with the input's text in UTF-8, without a byte order mark.
-func WithText(input Input, encoding string, use func(text io.Reader) error) error {
-	decoder, err := textDecoder(encoding)
-	if err != nil {
-		return err
-	}
-	file, err := input.Open()
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	text := bufio.NewReader(file)
-	first, err := text.Peek(len(ByteOrderMark))
-	if err != nil && !errors.Is(err, io.EOF) {
-		return ReadFailure(input.Name(), err)
-	}
-	// Even a decoder that changes nothing copies every byte twice. No byte order mark starts with ASCII.
-	if string(first) == ByteOrderMark {
-		_, _ = text.Discard(len(first)) // they are in the buffer
-	} else if decoder != transform.Nop || len(first) == 0 || first[0] >= utf8.RuneSelf {
-		return use(transform.NewReader(text, unicode.BOMOverride(decoder)))
-	}
-	if seekable, able := file.(io.ReadSeeker); able {
-		return use(seekingText{text, seekable})
-	}
-	return use(text)
-}
-
-type seekingText struct {
-	*bufio.Reader
-	file io.ReadSeeker
-}
-
-func (s seekingText) Seek(offset int64, whence int) (int64, error) {
-	if whence == io.SeekCurrent {
-		offset -= int64(s.Buffered())
-	}
-	s.Reset(s.file)
-	return s.file.Seek(offset, whence)
-}
 
 // Chunk is whole rows of a text file, which can be parsed apart from the rest.
 type Chunk struct {
@@ -170,88 +115,4 @@ func (c *Chunk) release() {
 		lentSpans.Put(c.spans)
 	}
 	c.buffer, c.spans = nil, nil
-}
-
-// chunker cuts text into chunks at row ends.
-type chunker struct {
-	text   io.Reader
-	parser Parser
-	size   int
-	maxRow int
-	// next holds the bytes that were read but belong to the next chunk, and its position.
-	next Chunk
-	// These serve a read that resumes.
-	passed           marker
-	growing, unended bool
-}
-
-// skip passes over what stands above the rows.
-func (c *chunker) skip(length int) error {
-	c.next.Data = make([]byte, length)
-	if _, err := io.ReadFull(c.text, c.next.Data); err != nil {
-		return ReadFailure(c.next.File, err)
-	}
-	_, _ = c.passed.Write(c.next.Data)
-	c.next.Line, c.next.Column = c.next.position(length)
-	c.next.Data = nil
-	return nil
-}
-
-func (c *chunker) read() (*Chunk, error) {
-	chunk := c.next
-	// Two bytes over the limit leave room for the row's line end.
-	limit := c.maxRow + 2
-	for size := min(max(c.size, 2*len(chunk.Data)), limit); ; size = min(2*size, limit) {
-		buffer := chunk.room(size)
-		held := copy(buffer, chunk.Data)
-		n, err := fill(c.text, buffer[held:])
-		chunk.Data = buffer[:held+n]
-		// A file's first chunk is read into lent memory, so that a small file keeps no more than its size.
-		if !chunk.lent && chunk.buffer != nil {
-			chunk.Data = bytes.Clone(chunk.Data)
-			chunk.release()
-		}
-		if errors.Is(err, io.EOF) {
-			chunk.Last = true
-			return &chunk, nil
-		}
-		if err != nil {
-			return nil, ReadFailure(chunk.File, err)
-		}
-		if end := c.parser.Cut(chunk.Data); end > 0 {
-			c.next = Chunk{File: chunk.File, Surveyed: chunk.Surveyed, lent: chunk.lent, Data: append(c.next.Data[:0], chunk.Data[end:]...)}
-			c.next.Line, c.next.Column = chunk.position(end)
-			chunk.Data = chunk.Data[:end:end]
-			return &chunk, nil
-		}
-		if size == limit {
-			return nil, chunk.Blame(0, RowTooLong(c.maxRow))
-		}
-	}
-}
-
-// fill reads until buffer is full. Unlike io.ReadFull it returns io.EOF at the
-// end, so that a decompressor's io.ErrUnexpectedEOF is not taken for it.
-func fill(r io.Reader, buffer []byte) (n int, err error) {
-	for n < len(buffer) && err == nil {
-		var more int
-		more, err = r.Read(buffer[n:])
-		n += more
-	}
-	return n, err
-}
-
-// RowTooLong is the error for a row past max_row_bytes.
-func RowTooLong(limit int) *fault.Error {
-	return fault.New(fault.DataTooLarge, "the row is longer than %d bytes", limit).
-		Suggest("Look for a quote or bracket that is never closed. If the row is really that long, raise max_row_bytes.")
-}
-
-// ReadFailure is the error for a file whose bytes cannot be read.
-func ReadFailure(file string, err error) error {
-	coded := fault.From(err, fault.SourceFailed)
-	if coded.File == "" {
-		coded.InFile(file, 0, 0)
-	}
-	return coded
 }

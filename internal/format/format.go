@@ -64,6 +64,21 @@ type RandomAccess interface {
 	Size() int64
 }
 
+// Section is a RandomAccess that can also be read from its start.
+type Section struct {
+	*io.SectionReader
+	io.Closer
+}
+
+// Inputs lists files of one kind for a Format's Read.
+func Inputs[F Input](files []F) []Input {
+	inputs := make([]Input, len(files))
+	for i, file := range files {
+		inputs[i] = file
+	}
+	return inputs
+}
+
 // ReadRequest says how to read.
 type ReadRequest struct {
 	Stream string

@@ -19,8 +19,5 @@ func (m Memory) Open() (io.ReadCloser, error) { return io.NopCloser(bytes.NewRea
 
 // OpenAt gives random access.
 func (m Memory) OpenAt() (RandomAccess, error) {
-	return struct {
-		*bytes.Reader
-		io.Closer
-	}{bytes.NewReader(m.Data), io.NopCloser(nil)}, nil
+	return Section{io.NewSectionReader(bytes.NewReader(m.Data), 0, int64(len(m.Data))), io.NopCloser(nil)}, nil
 }

@@ -119,11 +119,3 @@ func (c *chunker) track(chunk *Chunk) {
 	line, column := chunk.position(end)
 	chunk.after = Place{Mark: c.passed.mark(), Line: line, Column: column - 1, Skip: c.parser.Skip(), Unended: c.unended}
 }
-
-// Changed is the error for a file that does not stay as it was found.
-func Changed(file string) *fault.Error {
-	return fault.New(fault.SourceFailed, "%w", ErrChanged).Suggest("Run again once it is no longer being written.").InFile(file, 0, 0)
-}
-
-// ErrChanged is what Changed wraps.
-var ErrChanged = errors.New("the file was replaced or cut short while it was being read")

@@ -23,12 +23,17 @@ func (r *WriteRequest) Spelling() Spelling {
 // Request undoes WriteRequest.Spelling.
 func (s *Spelling) Request() (request WriteRequest, err error) {
 	request = WriteRequest{Continues: s.Continues, Preamble: s.Preamble, Manner: s.Manner, WriteSettings: s.WriteSettings}
-	fields := make([]record.Field, len(s.Columns))
-	for i, name := range s.Columns {
-		fields[i].Name = name
-	}
-	if len(fields) > 0 {
-		request.Layout, err = record.NewSchema(fields)
+	if len(s.Columns) > 0 {
+		request.Layout, err = LayoutOf(s.Columns)
 	}
 	return request, err
+}
+
+// LayoutOf is that of a text file, whose columns have only names.
+func LayoutOf(names []string) (*record.Schema, error) {
+	fields := make([]record.Field, len(names))
+	for i, name := range names {
+		fields[i].Name = name
+	}
+	return record.NewSchema(fields)
 }

@@ -3,7 +3,6 @@ package format
 import (
 	"io"
 
-	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -60,12 +59,6 @@ type RawColumn struct {
 	Unnamed bool
 	// Uncoded says that no value spells a character by its number.
 	Uncoded bool
-}
-
-// TooManyColumns is the error for a file with more than record.MaxColumns.
-func TooManyColumns() *fault.Error {
-	return fault.New(fault.DataTooLarge, "there are more than %d columns", record.MaxColumns).
-		Suggest("Check the format and delimiter. Keys that are really data belong inside one JSON column.")
 }
 
 // Spread returns the column with a value, or an absence, for every row.

@@ -152,7 +152,7 @@ func (s source) Discover(ctx context.Context, request connector.DiscoverRequest,
 	asked := map[string]bool{}
 	wanted := func(object record.Object) bool {
 		if _, before := asked[object.Name]; !before {
-			asked[object.Name] = !slices.Contains(request.Skip, object.Name) && s.env.Admit(object) == nil && (request.Wanted == nil || request.Wanted(object))
+			asked[object.Name] = !slices.Contains(request.Skip, object.Name) && s.env.Admit(object) == nil && request.Wants(object)
 		}
 		return asked[object.Name]
 	}

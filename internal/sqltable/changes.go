@@ -50,6 +50,11 @@ func (l *Load) Step(row int) Step {
 	return l.Steps[row]
 }
 
+// OnlyInserts reports whether its source says of no row that it may be stored already.
+func (l *Load) OnlyInserts() bool {
+	return !slices.ContainsFunc(l.Rows.Changes, func(c record.Change) bool { return c.Op != record.Snapshot && c.Op != record.Insert })
+}
+
 // Partial reports whether a row has an absent cell.
 func (l *Load) Partial(row int) bool { return partial(l.Rows.Columns, row) }
 

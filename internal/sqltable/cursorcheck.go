@@ -26,8 +26,7 @@ func (s *Selection) CheckCursor(ctx context.Context, stream *CursorStream, table
 	}
 	checks := []connector.Check{{Name: name, Passed: fmt.Sprintf("%s can be read by %s", stream.Name, List(q.columns, ", ", typedColumn.String))}}
 	for _, warning := range warnings {
-		warning.Severity = fault.SeverityWarning
-		checks = append(checks, connector.Check{Name: name, Problem: warning})
+		checks = append(checks, Advice(name, warning))
 	}
 	return checks
 }
@@ -65,6 +64,5 @@ func (s *Selection) CheckLookback() []connector.Check {
 	}
 	warning := fault.New(fault.SourceCursor, "without lookback, a row is missed if it is committed after one with a higher cursor has been read").At("cursor").
 		Suggest("If several transactions write at once, set lookback to more than the longest takes, such as lookback: 5m, or use read: cdc.")
-	warning.Severity = fault.SeverityWarning
-	return []connector.Check{{Name: "late commits", Problem: warning}}
+	return []connector.Check{Advice("late commits", warning)}
 }

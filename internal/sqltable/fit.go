@@ -3,7 +3,9 @@ package sqltable
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/penstock-io/penstock/record"
@@ -95,4 +97,15 @@ func misfitAdvice(column Column, values *record.Column) string {
 		return fmt.Sprintf("A CSV cell is read as JSON here. To store the text as a JSON string, set columns: {%q: string} on the source.", column.Name)
 	}
 	return "Mend or cast the value with a transform, or change the column's type."
+}
+
+// AsReal is the reverse of record.FromFloat32. It reports whether the real is the same number.
+func AsReal(double float64) (float32, bool) {
+	if single := float32(double); float64(single) == double || math.IsNaN(double) {
+		return single, true
+	}
+	// Rounding the spelling, not the double, avoids rounding twice.
+	var buffer [32]byte
+	single, err := strconv.ParseFloat(string(strconv.AppendFloat(buffer[:0], double, 'e', -1, 64)), 32)
+	return float32(single), err == nil && record.FromFloat32(float32(single)) == double
 }

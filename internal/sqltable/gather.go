@@ -19,14 +19,14 @@ type Gatherer struct {
 	Pace
 	out   connector.Output
 	feeds []*Feed
-	lanes map[string]*lane
+	turns map[string]*turn
 	// gathered counts the bytes not yet emitted.
 	gathered int
 }
 
 // NewGatherer emits to out.
 func NewGatherer(out connector.Output) Gatherer {
-	return Gatherer{Pace: Pace{advancedAt: time.Now(), pause: shortestPause}, out: out, lanes: map[string]*lane{}}
+	return Gatherer{Pace: Pace{advancedAt: time.Now(), pause: shortestPause}, out: out, turns: map[string]*turn{}}
 }
 
 // Feed is one table's part of a Gatherer.
@@ -39,26 +39,26 @@ type Feed struct {
 	object  *record.Object
 	bytes   int
 	emitted *record.Schema
-	lane    *lane
+	turn    *turn
 }
 
-// lane is shared by the feeds of one target, whose changes must stay in order. Only the last to have had one holds a batch.
-type lane struct{ last *Feed }
+// turn is shared by the feeds of one target, whose changes must stay in order. Only the last to have had one holds a batch.
+type turn struct{ last *Feed }
 
 // Add makes a table's feed.
 func (g *Gatherer) Add(object *record.Object, needs connector.Needs) *Feed {
-	if needs.Target == "" || g.lanes[needs.Target] == nil {
-		g.lanes[needs.Target] = &lane{}
+	if needs.Target == "" || g.turns[needs.Target] == nil {
+		g.turns[needs.Target] = &turn{}
 	}
-	feed := &Feed{object: object, lane: g.lanes[needs.Target]}
+	feed := &Feed{object: object, turn: g.turns[needs.Target]}
 	g.feeds = append(g.feeds, feed)
 	return feed
 }
 
 // Ready gives the feed a Batch of this schema.
 func (g *Gatherer) Ready(t *Feed, schema *record.Schema) error {
-	if last := t.lane.last; last != t {
-		if t.lane.last = t; last != nil {
+	if last := t.turn.last; last != t {
+		if t.turn.last = t; last != nil {
 			if err := g.emit(last); err != nil {
 				return err
 			}

@@ -15,12 +15,7 @@ func (c *Catalog) Wanted(request connector.DiscoverRequest) (wanted []int, err e
 	if wanted = c.offered(); request.Selected {
 		wanted, err = c.Resolve("", request.Skip...)
 	}
-	return slices.DeleteFunc(wanted, func(i int) bool { return !Wants(request, c.relations[i].Object) }), err
-}
-
-// Wants asks the request about an object.
-func Wants(request connector.DiscoverRequest, object record.Object) bool {
-	return request.Wanted == nil || request.Wanted(object)
+	return slices.DeleteFunc(wanted, func(i int) bool { return !request.Wants(c.relations[i].Object) }), err
 }
 
 // Describe returns the relation's stream, with an unknown number of rows. With a problem, no read would work.

@@ -33,6 +33,8 @@ func IsOwn(table string) bool { return strings.HasPrefix(table, OwnPrefix) }
 
 // Books is how a session reaches the table of positions. One whose SQL is not standard has a method Syntax too.
 type Books interface {
+	// Find is a Session's.
+	Find(ctx context.Context, name string) (*Table, error)
 	// FindLedger returns the table's quoted name, or "" if there is none yet.
 	FindLedger(ctx context.Context) (string, error)
 	// QueryLedger runs a statement whose parameters are $1, $2 and so on, first used in that order.
@@ -52,6 +54,8 @@ type tableLedger struct {
 	books Books
 	// table is quoted. Tables is the sink's setting, which gives the positions their meaning.
 	table, pipeline, tables string
+	// only is the one table that all streams go to, or "".
+	only string
 	// own is the stream of this writer's epoch. Rivals are those of the other runs' writers.
 	own, run string
 	rivals   []string
@@ -62,6 +66,9 @@ const ofPipeline = " WHERE pipeline = $1 AND tables = $2"
 
 func newTableLedger(books Books, run Run) *tableLedger {
 	l := &tableLedger{books: books, pipeline: run.Pipeline, tables: run.Tables(), run: run.Run}
+	if !run.Table.PerStream() {
+		l.only = run.Table.For("")
+	}
 	if run.Part != "" {
 		l.own = partPrefix + run.Part
 	}
@@ -70,6 +77,12 @@ func newTableLedger(books Books, run Run) *tableLedger {
 
 func (l *tableLedger) ReadEntries(ctx context.Context) (entries Entries, err error) {
 	entries, l.rivals, l.epoch = Entries{}, nil, 0
+	if l.only != "" {
+		// A config that may not write the table must not read its positions, or fence the run that does.
+		if _, err := l.books.Find(ctx, l.only); err != nil {
+			return nil, err
+		}
+	}
 	if l.table, err = l.books.FindLedger(ctx); err != nil || l.table == "" {
 		return entries, err
 	}

@@ -39,3 +39,12 @@ const Unnamed = "another table"
 
 // MostRefused is where the search for the rows that a commit was refused for may end, since no dlq holds more.
 const MostRefused = 100_000
+
+// RefusedRow is the error for a row that the database would not store. Duplicate says that a unique index has refused it.
+func RefusedRow(table, reason string, duplicate bool) *fault.Error {
+	refusal := fault.New(fault.SinkRejected, "%s refused the row: %s", table, reason)
+	if duplicate {
+		return refusal.Suggest("If such a row should replace the stored one, set write to upsert with those columns as key.")
+	}
+	return refusal.Suggest("Mend the row, or change the table to allow it. A dlq keeps such rows for a replay.")
+}

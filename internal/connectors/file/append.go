@@ -19,7 +19,6 @@ func (s *stage) follow(existing *input) (err error) {
 	if s.format.Continue != nil {
 		err = s.followText(existing)
 	} else {
-		defer existing.discard()
 		if s.format.CheckRewrite != nil {
 			err = s.format.CheckRewrite(existing)
 		}

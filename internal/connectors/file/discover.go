@@ -2,7 +2,6 @@ package file
 
 import (
 	"context"
-	"fmt"
 	"path/filepath"
 
 	"github.com/penstock-io/penstock/connector"
@@ -15,10 +14,10 @@ func ignore(*fault.Error) {}
 
 // Discover describes each file under the path, or the one stream that they make together.
 func (s *source) Discover(ctx context.Context, request connector.DiscoverRequest, visit func(connector.Stream) bool) error {
-	wanted := func(object record.Object) bool { return request.Wanted == nil || request.Wanted(object) }
+
 	folder, pattern, several := s.spread()
 	if request.Selected || !several {
-		return s.discoverSelected(ctx, wanted, visit)
+		return s.discoverSelected(ctx, request.Wants, visit)
 	}
 	found, err := s.list(ctx, folder, pattern)
 	if err != nil {
@@ -26,7 +25,7 @@ func (s *source) Discover(ctx context.Context, request connector.DiscoverRequest
 	}
 	var files []*input
 	for _, file := range found.known {
-		if wanted(file.object) {
+		if request.Wants(file.object) {
 			files = append(files, file)
 		}
 	}
@@ -85,32 +84,4 @@ func (s *source) describe(ctx context.Context, found selection, object record.Ob
 	defer found.close()
 	schema, rows, err := files.Estimate(found.files, func(out connector.Output) error { return s.read(ctx, found, connector.ReadRequest{Preview: true}, out) })
 	return files.Describe(object, filepath.ToSlash(path), schema, rows, err)
-}
-
-// Check finds the files and reads their first rows.
-func (s *source) Check(ctx context.Context, _ []record.Object) []connector.Check {
-	if s.isPipe() {
-		return nil
-	}
-	failed := func(name string, err error) connector.Check {
-		return connector.Check{Name: name, Problem: fault.From(err, fault.SourceFailed)}
-	}
-	if s.Path == "" {
-		found, err := s.list(ctx, ".", files.Everything)
-		if err != nil {
-			return []connector.Check{failed("files", err)}
-		}
-		return []connector.Check{{Name: "files", Passed: fmt.Sprintf("files on offer: %d", len(found.known))}}
-	}
-	var checks []connector.Check
-	found, err := s.find(ctx, func(warning *fault.Error) {
-		warning.Severity = fault.SeverityWarning
-		checks = append(checks, failed("other files", warning))
-	})
-	if err != nil {
-		return []connector.Check{failed("files", err)}
-	}
-	checks = append(checks, connector.Check{Name: "files", Passed: fmt.Sprintf("files found: %d", len(found.files))})
-	stream := s.describe(ctx, found, record.Object{}, s.Path)
-	return append(checks, files.Readable(found.format, stream))
 }

@@ -26,14 +26,6 @@ type selection struct {
 	format format.Format
 }
 
-func (s selection) inputs() []format.Input {
-	inputs := make([]format.Input, len(s.files))
-	for i, file := range s.files {
-		inputs[i] = file
-	}
-	return inputs
-}
-
 func (s selection) close() {
 	for _, file := range s.files {
 		file.discard()
@@ -83,7 +75,7 @@ func (s *source) find(ctx context.Context, warn func(*fault.Error)) (selection, 
 	case err != nil:
 		return selection{}, readFailure(s.Path, err)
 	case info.Mode().IsRegular():
-		file := newInput(ctx, s.Path, path, info, s.Compression)
+		file := newInput(s.Path, path, info, s.Compression)
 		file.object = object
 		return s.oneFormat([]*input{file})
 	case s.env.Stdin == nil:

@@ -47,7 +47,7 @@ func (s *source) list(ctx context.Context, folder, pattern string) (found listin
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		_, recognised := formats.For("", name)
-		switch file, err := s.member(ctx, folder, name); {
+		switch file, err := s.member(folder, name); {
 		case err != nil && found.unreadable == nil && files.Takes(s.Format, name, pattern):
 			found.unreadable = err
 		case file == nil:
@@ -65,7 +65,7 @@ func (s *source) list(ctx context.Context, folder, pattern string) (found listin
 }
 
 // member returns nothing for a file that the config may not know of.
-func (s *source) member(ctx context.Context, folder, name string) (*input, error) {
+func (s *source) member(folder, name string) (*input, error) {
 	shown := filepath.Join(folder, name)
 	path, err := s.env.Path(shown)
 	if err != nil {
@@ -83,7 +83,7 @@ func (s *source) member(ctx context.Context, folder, name string) (*input, error
 	if err != nil {
 		return nil, readFailure(shown, err)
 	}
-	file := newInput(ctx, shown, path, info, s.Compression)
+	file := newInput(shown, path, info, s.Compression)
 	file.object = object
 	return file, nil
 }
@@ -116,5 +116,5 @@ func (s *source) Gathers(file connector.Path) bool {
 	}
 	name, err := filepath.Rel(root.Real(), file.Real())
 	name = filepath.ToSlash(name)
-	return err == nil && filepath.IsLocal(name) && doublestar.MatchUnvalidated(pattern, name) && (!files.IsHidden(name) || files.IsHidden(pattern)) && files.Takes(s.Format, name, pattern)
+	return err == nil && filepath.IsLocal(name) && files.Matches(pattern, name) && files.Takes(s.Format, name, pattern)
 }

@@ -17,39 +17,32 @@ import (
 
 // input is a file as it was when the run found it. What is appended later is left for the next run.
 type input struct {
-	ctx         context.Context
 	name        string
 	path        connector.Path
 	info        fs.FileInfo
 	object      record.Object
 	compression formats.Compression
-	// temporary marks a copy of ours, and unpacked holds one for random access to a compressed file.
+	// temporary marks our copy of what a pipe has sent.
 	temporary bool
-	unpacked  *input
 }
 
-func newInput(ctx context.Context, name string, path connector.Path, info fs.FileInfo, compression formats.Compression) *input {
-	return &input{ctx: ctx, name: name, path: path, info: info, compression: compression.For(name)}
+func newInput(name string, path connector.Path, info fs.FileInfo, compression formats.Compression) *input {
+	return &input{name: name, path: path, info: info, compression: compression.For(name)}
 }
 
 func (in *input) Name() string { return in.name }
 
-// opened is a file, cut to its size when it was found.
-type opened struct {
-	*io.SectionReader
-	io.Closer
-}
-
-func (in *input) openRaw() (opened, error) {
+// openRaw cuts the file to its size when it was found.
+func (in *input) openRaw() (format.Section, error) {
 	file, err := in.path.Open()
 	if err != nil {
-		return opened{}, readFailure(in.name, err)
+		return format.Section{}, readFailure(in.name, err)
 	}
 	if now, err := file.Stat(); err != nil || !os.SameFile(now, in.info) || now.Size() < in.info.Size() {
 		_ = file.Close()
-		return opened{}, format.Changed(in.name)
+		return format.Section{}, format.Changed(in.name)
 	}
-	return opened{io.NewSectionReader(whole{file, in}, 0, in.info.Size()), file}, nil
+	return format.Section{SectionReader: io.NewSectionReader(whole{file, in}, 0, in.info.Size()), Closer: file}, nil
 }
 
 // whole makes a file that shrinks an error instead of an early end.
@@ -78,24 +71,11 @@ func (in *input) OpenAt() (format.RandomAccess, error) {
 	if in.compression == formats.None {
 		return in.openRaw()
 	}
-	if in.unpacked == nil {
-		packed, err := in.Open()
-		if err != nil {
-			return nil, err
-		}
-		defer packed.Close()
-		if in.unpacked, err = spool(in.ctx, in.name, packed, formats.None); err != nil {
-			return nil, err
-		}
-	}
-	return in.unpacked.openRaw()
+	return files.UnpackAt(in)
 }
 
-// discard removes the copies that reading made.
+// discard removes a temporary one.
 func (in *input) discard() {
-	if in.unpacked != nil {
-		in.unpacked.discard()
-	}
 	if in.temporary {
 		_ = in.path.Remove()
 	}
@@ -123,7 +103,7 @@ func spool(ctx context.Context, name string, from io.Reader, compression formats
 		_ = os.Remove(file.Name())
 		return nil, format.ReadFailure(name, err)
 	}
-	in := newInput(ctx, name, connector.OwnPath(file.Name()), info, compression)
+	in := newInput(name, connector.OwnPath(file.Name()), info, compression)
 	in.temporary = true
 	return in, nil
 }

@@ -22,11 +22,11 @@ func (g *growing) finishCommit() error {
 	case err != nil:
 		return err
 	case g.entry.Appended && now.Length >= g.entry.Before.Length:
-		return run([]func() error{func() error { return g.appendReady(ready, now) }, ready.Remove})
+		return inOrder([]func() error{func() error { return g.appendReady(ready, now) }, ready.Remove})
 	case now != g.entry.Before:
 		return replaced(g.name, g.entry.Before, now)
 	}
-	return run([]func() error{func() error { return ready.Rename(g.path) }, func() error { return syncFolder(g.path.Folder()) }})
+	return inOrder([]func() error{func() error { return ready.Rename(g.path) }, func() error { return syncFolder(g.path.Folder()) }})
 }
 
 // appendReady adds as much of the ready bytes as the file lacks.

@@ -44,8 +44,7 @@ func (f *storedFile) Read(ctx context.Context, out connector.Output) error {
 	} else if err != nil {
 		return readFailure(f.name, err)
 	}
-	in := newInput(ctx, f.name, f.path, info, f.sink.Compression)
-	defer in.discard()
+	in := newInput(f.name, f.path, info, f.sink.Compression)
 	return f.ReadBack.Read(ctx, in, out)
 }
 

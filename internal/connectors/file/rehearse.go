@@ -17,43 +17,6 @@ func (s *sink) Rehearse(ctx context.Context, request connector.OpenRequest, repo
 	return s.start(ctx, request, report)
 }
 
-// Check tells whether each file could be written.
-func (s *sink) Check(_ context.Context, streams []record.Object) []connector.Check {
-	if !s.perStream() || len(streams) == 0 {
-		streams = []record.Object{{Name: "stream"}}
-	}
-	check := connector.Check{Name: "writable", Passed: "its files can be written"}
-	for i := 0; i < len(streams) && check.Problem == nil; i++ {
-		if err := s.checkWritable(s.nameFor(streams[i].Name)); err != nil {
-			check.Problem = fault.From(writeFailure(s.nameFor(streams[i].Name), err), fault.SinkFailed)
-		}
-	}
-	return []connector.Check{check}
-}
-
-func (s *sink) checkWritable(name string) error {
-	if s.Path.Empty() {
-		root, err := s.env.Path(".")
-		if err != nil {
-			return err
-		}
-		return root.CheckWritable()
-	}
-	to, err := s.locate(name)
-	if err != nil {
-		return err
-	}
-	return to.checkWritable()
-}
-
-// checkWritable asks of the folder, since a file is replaced by a rename.
-func (d destination) checkWritable() error {
-	if d.device {
-		return nil
-	}
-	return d.path.Beside(".penstock-new").CheckWritable()
-}
-
 // rehearsal is a replacement that takes no lock and makes no file.
 type rehearsal struct {
 	replacement
@@ -128,8 +91,7 @@ func (r *rehearsal) tell(effect connector.Effect) {
 }
 
 func (r *rehearsal) tellRemoval() {
-	existing := newInput(r.ctx, r.name, r.path, r.before, r.compression)
-	defer existing.discard()
+	existing := newInput(r.name, r.path, r.before, r.compression)
 	request := files.Rereading(r.request.WriteSettings, nil)
 	request.Preview = true
 	// A file that cannot be read is replaced all the same.

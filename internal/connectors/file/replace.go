@@ -91,7 +91,7 @@ func (r *replacement) meetExisting() (followed *input, _ error) {
 	case info.Size() == 0:
 		return nil, nil
 	case r.adds():
-		followed = newInput(r.ctx, r.name, r.path, info, r.compression)
+		followed = newInput(r.name, r.path, info, r.compression)
 		if r.own = r.ours(); r.entry.Spelling != nil {
 			return followed, r.followSpelling(r.entry.Spelling)
 		}

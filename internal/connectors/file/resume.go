@@ -12,10 +12,10 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/files"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -35,11 +35,7 @@ func (*sink) Contended() bool { return false }
 func (*sink) Key() []string { return nil }
 
 // home is the innermost folder that holds every stream's file.
-func (s *sink) home() string {
-	const anyStream = "\x00"
-	fixed, _, _ := strings.Cut(s.Path.For(anyStream), anyStream)
-	return filepath.Dir(fixed + "x")
-}
+func (s *sink) home() string { return filepath.Dir(files.FixedPart(s.Path) + "x") }
 
 // keyOf is a file's name in the manifest.
 func (s *sink) keyOf(name string) string {
@@ -60,9 +56,6 @@ type resumingWriter struct {
 	// overtaken tells a rehearsal that a run has committed since it began.
 	overtaken func() bool
 }
-
-// betweenSteps lets a test stop a commit as a crash would.
-var betweenSteps = func() error { return nil }
 
 func (w *writer) resume(ctx context.Context) (connector.Writer, error) {
 	sum := sha256.Sum256([]byte(w.Pipeline))
@@ -164,19 +157,7 @@ func (w *resumingWriter) CommitAt(ctx context.Context, positions connector.Posit
 	}
 	check := func() error { return w.tenancy.check(w.nameFor("*")) }
 	steps := slices.Concat([]func() error{check}, w.each(target.prepare), []func() error{record}, w.each(target.publish))
-	return writeFailure(w.nameFor("*"), run(steps))
-}
-
-func run(steps []func() error) error {
-	for _, step := range steps {
-		if err := betweenSteps(); err != nil {
-			return err
-		}
-		if err := step(); err != nil {
-			return err
-		}
-	}
-	return nil
+	return writeFailure(w.nameFor("*"), inOrder(steps))
 }
 
 func removeIfThere(path connector.Path) error {

@@ -77,7 +77,7 @@ func (s *source) Read(ctx context.Context, request connector.ReadRequest, out co
 
 func (s *source) read(ctx context.Context, found selection, request connector.ReadRequest, out connector.Output) error {
 	f := s.startReading(ctx, found, request, out)
-	return found.format.Read(ctx, found.inputs(), f.Request, f)
+	return found.format.Read(ctx, format.Inputs(found.files), f.Request, f)
 }
 
 func (s *source) startReading(ctx context.Context, found selection, request connector.ReadRequest, out connector.Output) *files.Reading {

@@ -166,8 +166,7 @@ func (e *encoding) reread(p part, emit func(*record.Batch) error) error {
 	if err != nil {
 		return err
 	}
-	in := newInput(e.ctx, e.name, p.path, info, e.compression)
-	defer in.discard()
+	in := newInput(e.name, p.path, info, e.compression)
 	return e.format.Read(e.ctx, []format.Input{in}, files.Rereading(e.request.WriteSettings, p.request), files.Emitter(emit))
 }
 

@@ -107,7 +107,7 @@ func (t *tailer) resume(found selection, reached func(string, format.Place, form
 func (t *tailer) send(pending selection) error {
 	f := t.startReading(t.ctx, pending, t.request, t.out)
 	if !pending.format.Textual {
-		return f.SendByRow(pending.inputs(), t)
+		return f.SendByRow(format.Inputs(pending.files), t)
 	}
 	f.Request.Resume = t.resume(pending, func(name string, place format.Place, rest format.Rest) error {
 		file := t.progressOf(name)
@@ -119,7 +119,7 @@ func (t *tailer) send(pending selection) error {
 		}
 		return t.out.Advanced()
 	})
-	return pending.format.Read(t.ctx, pending.inputs(), f.Request, f)
+	return pending.format.Read(t.ctx, format.Inputs(pending.files), f.Request, f)
 }
 
 func (t *tailer) RowsSent(name string) int64 { return t.progressOf(name).Rows }

@@ -124,5 +124,5 @@ func (t *tenancy) store(change func(*manifest)) error {
 		}
 		return err
 	}
-	return run([]func() error{write, rename, func() error { return syncEntries(t.path, t.newFolders) }})
+	return inOrder([]func() error{write, rename, func() error { return syncEntries(t.path, t.newFolders) }})
 }

@@ -77,7 +77,7 @@ func (s *source) ReadMode() connector.ReadMode { return s.settings.Read }
 
 // Discover describes the one stream.
 func (s *source) Discover(_ context.Context, request connector.DiscoverRequest, visit func(connector.Stream) bool) error {
-	if object := (record.Object{Name: s.Name}); request.Wanted == nil || request.Wanted(object) {
+	if object := (record.Object{Name: s.Name}); request.Wants(object) {
 		visit(connector.Stream{Object: object, Kind: stream, Fields: s.schema.Fields, Key: s.schema.Key, Rows: s.Rows, Reads: []string{"full", "incremental"}})
 	}
 	return nil

@@ -26,7 +26,7 @@ func (s *source) Discover(ctx context.Context, request connector.DiscoverRequest
 		topics, err = s.offered(ctx, c)
 		topics = slices.DeleteFunc(topics, func(t *topic) bool { return t.name[0] == '_' })
 	}
-	for _, t := range slices.DeleteFunc(topics, func(t *topic) bool { return request.Wanted != nil && !request.Wanted(*objectOf(t.name)) }) {
+	for _, t := range slices.DeleteFunc(topics, func(t *topic) bool { return !request.Wants(*objectOf(t.name)) }) {
 		stream := s.describe(ctx, c, t)
 		if stream.Problem != nil && (ctx.Err() != nil || stream.Problem.Code.Transient()) {
 			return errors.Join(ctx.Err(), stream.Problem)

@@ -33,12 +33,6 @@ func (s *session) ledgerName() (tableName, error) {
 }
 
 func (s *session) FindLedger(ctx context.Context) (string, error) {
-	if !s.run.Table.PerStream() {
-		// A config that may not write the table must not read its positions, or fence the run that does.
-		if _, err := s.Find(ctx, s.run.Table.For("")); err != nil {
-			return "", err
-		}
-	}
 	name, err := s.ledgerName()
 	if err != nil {
 		return "", err

@@ -7,7 +7,6 @@ import (
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/internal/sqltable"
-	"github.com/penstock-io/penstock/record"
 )
 
 const (
@@ -55,7 +54,7 @@ func (l *loader) bulkable() bool {
 	}
 	likelyNew := l.target.created || l.target.cleared
 	if l.Steps != nil {
-		likelyNew = !slices.ContainsFunc(l.Rows.Changes, func(c record.Change) bool { return c.Op != record.Snapshot && c.Op != record.Insert })
+		likelyNew = l.OnlyInserts()
 	}
 	return l.Mode == connector.Append || (l.Mode == connector.Upsert && likelyNew && l.unique && !l.target.collides)
 }

@@ -110,7 +110,7 @@ func (r *rowReader) add(ctx context.Context, batch *record.Batch, values []any, 
 func (c *loggedColumn) take(ctx context.Context, column *record.Column, value any) (carried bool, _ error) {
 	switch v := value.(type) {
 	case float32:
-		return c.float(column, sqltable.AsWritten(v)), nil
+		return c.float(column, record.FromFloat32(v)), nil
 	case float64:
 		return c.float(column, v), nil
 	case string:

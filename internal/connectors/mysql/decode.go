@@ -138,7 +138,7 @@ func (r *cellReader) decode(c *record.Column, field *my.Field, value []byte) boo
 	case my.MYSQL_TYPE_BIT:
 		return r.integer(c, my.BFixedLengthInt(value), true)
 	case my.MYSQL_TYPE_FLOAT:
-		return r.float(c, sqltable.AsWritten(math.Float32frombits(binary.LittleEndian.Uint32(value))))
+		return r.float(c, record.FromFloat32(math.Float32frombits(binary.LittleEndian.Uint32(value))))
 	case my.MYSQL_TYPE_DOUBLE:
 		return r.float(c, math.Float64frombits(binary.LittleEndian.Uint64(value)))
 	case my.MYSQL_TYPE_DATE, my.MYSQL_TYPE_NEWDATE, my.MYSQL_TYPE_DATETIME, my.MYSQL_TYPE_TIMESTAMP:

@@ -96,9 +96,5 @@ func (a *address) refusedRow(table string, err error) *fault.Error {
 	if a.env.Screen != nil && serverError(err, my.ER_ROW_IS_REFERENCED_2, my.ER_NO_REFERENCED_ROW_2) != nil {
 		said = "it breaks a foreign key to or from " + sqltable.Unnamed // which the config may not know of
 	}
-	coded := fault.New(fault.SinkRejected, "%s refused the row: %s", table, said)
-	if refusal.Code == my.ER_DUP_ENTRY {
-		return coded.Suggest("If such a row should replace the stored one, set write to upsert with those columns as key.")
-	}
-	return coded.Suggest("Mend the row, or change the table to allow it. A dlq keeps such rows for a replay.")
+	return sqltable.RefusedRow(table, said, refusal.Code == my.ER_DUP_ENTRY)
 }

@@ -89,8 +89,7 @@ func (l *loader) insert(u *unit, end int) {
 }
 
 func (l *loader) incomplete(lacking *column) *fault.Error {
-	return fault.New(fault.SinkRejected, "%s refused the row: it is new and lacks the column %q, which is NOT NULL and has no default", l.Table.Name, lacking.name).
-		InField(lacking.name).Suggest("Mend the row, or change the table to allow it. A dlq keeps such rows for a replay.")
+	return sqltable.RefusedRow(l.Table.Name, fmt.Sprintf("it is new and lacks the column %q, which is NOT NULL and has no default", lacking.name), false).InField(lacking.name)
 }
 
 func needsValue(c *column) bool { return c.required && c.fallback == "" && !c.generated }

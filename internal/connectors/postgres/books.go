@@ -29,12 +29,6 @@ func (s *session) ledgerName(ctx context.Context) (name tableName, exists bool, 
 
 func (s *session) FindLedger(ctx context.Context) (table string, err error) {
 	err = s.do(ctx, "look for the table "+sqltable.LedgerName, func() error {
-		if !s.run.Table.PerStream() {
-			// A config that may not write the table must not read its positions, or fence the run that does.
-			if _, _, err := s.resolve(ctx, s.run.Table.For("")); err != nil {
-				return err
-			}
-		}
 		name, exists, err := s.ledgerName(ctx)
 		if exists {
 			table = name.sql()

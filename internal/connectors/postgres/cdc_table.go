@@ -156,8 +156,6 @@ func (t *capturedTable) logged() []attribute {
 	return slices.DeleteFunc(slices.Clone(t.Columns), func(a attribute) bool { return a.Generated })
 }
 
-func (t *capturedTable) inherited() bool { return t.kind != kindPartitioned && len(t.heirs) > 0 }
-
 func (t *capturedTable) key() []string {
 	switch {
 	case t.inherited():

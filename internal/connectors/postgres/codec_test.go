@@ -103,7 +103,7 @@ func TestRandomRowsComeBackFromTheServerInBothFormats(t *testing.T) {
 func TestEveryRealSurvivesAsADouble(t *testing.T) {
 	property.Check(t, func(t *rapid.T) {
 		single := rapid.Float32().Draw(t, "real")
-		if back, same := sqltable.AsReal(sqltable.AsWritten(single)); !same || math.Float32bits(back) != math.Float32bits(single) {
+		if back, same := sqltable.AsReal(record.FromFloat32(single)); !same || math.Float32bits(back) != math.Float32bits(single) {
 			t.Fatalf("%v came back as %v", single, back)
 		}
 	})

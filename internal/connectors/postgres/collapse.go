@@ -14,10 +14,10 @@ import (
 const unstored = "penstock: no stored row "
 
 // stepNumbers spells the steps' numbers in SQL that has their names in braces.
-var stepNumbers = strings.NewReplacer("{put}", number(sqltable.Put), "{amend}", number(sqltable.Amend), "{remove}", number(sqltable.Remove),
-	"{from}", number(sqltable.MoveFrom), "{to}", number(sqltable.MoveTo), "{to amend}", number(sqltable.MoveAmend))
+var stepNumbers = strings.NewReplacer("{put}", stepNumber(sqltable.Put), "{amend}", stepNumber(sqltable.Amend), "{remove}", stepNumber(sqltable.Remove),
+	"{from}", stepNumber(sqltable.MoveFrom), "{to}", stepNumber(sqltable.MoveTo), "{to amend}", stepNumber(sqltable.MoveAmend))
 
-func number(step sqltable.Step) string { return strconv.Itoa(int(step)) }
+func stepNumber(step sqltable.Step) string { return strconv.Itoa(int(step)) }
 
 // stored names the column of latest that has the key of the stored row to update.
 func stored(place int) string { return "k" + strconv.Itoa(place) }
@@ -96,7 +96,7 @@ const wholeFrame = "ORDER BY n DESC, step DESC ROWS BETWEEN UNBOUNDED PRECEDING 
 // outcomes selects what becomes of each key. Only what follows its last removal counts.
 func (st *stage) outcomes() string {
 	key := sqltable.List(st.key, ", ", staged)
-	events := "(SELECT *, max(n) FILTER (WHERE step = " + number(sqltable.Remove) + ") OVER (PARTITION BY " + key + " " + wholeFrame + ") AS cut FROM " + st.span() + ") e WHERE n >= coalesce(cut, 0)"
+	events := "(SELECT *, max(n) FILTER (WHERE step = " + stepNumber(sqltable.Remove) + ") OVER (PARTITION BY " + key + " " + wholeFrame + ") AS cut FROM " + st.span() + ") e WHERE n >= coalesce(cut, 0)"
 	keys := sqltable.List(st.key, ", ", func(place int) string {
 		return "CASE WHEN whole OR NOT reborn THEN " + staged(place) + " END AS " + stored(place)
 	})

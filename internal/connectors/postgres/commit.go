@@ -46,7 +46,7 @@ func (s *session) finish(ctx context.Context) error {
 	}
 	// A sequence is not rolled back, so whatever can still fail goes before it.
 	if err := s.exec(ctx, "SET CONSTRAINTS ALL IMMEDIATE"); err != nil {
-		if refused := s.refusedRow("a deferred constraint", err); refused != nil {
+		if refused := s.refusedDiscreetly("a deferred constraint", err); refused != nil {
 			return s.about(ctx, s.refuser(err), refused)
 		}
 		return err

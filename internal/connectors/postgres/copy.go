@@ -120,7 +120,7 @@ func (s *session) endCopy() error {
 	}
 	_ = c.input.Close()
 	<-c.ended
-	if refused := s.refusedRow(c.target.title, c.err); refused != nil {
+	if refused := s.refusedDiscreetly(c.target.title, c.err); refused != nil {
 		// The context names the table, then the line, in the server's language.
 		if line := regexp.MustCompile(`COPY ` + regexp.QuoteMeta(c.into.table) + `\D+(\d+)`).FindStringSubmatch(serverError(c.err, "").Where); line != nil {
 			number, _ := strconv.Atoi(line[1]) // digits

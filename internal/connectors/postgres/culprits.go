@@ -33,7 +33,7 @@ func (s *session) fingerprint(ctx context.Context, t *target) (string, error) {
 }
 
 // startsChange is true of a staged row unless it is the second half of a move.
-var startsChange = "step < " + number(sqltable.MoveTo)
+var startsChange = "step < " + stepNumber(sqltable.MoveTo)
 
 // remember adds dropped rows, with their causes, and reports whether any was not known.
 func (s *session) remember(ctx context.Context, t *target, causes map[int]*fault.Error) (news bool, _ error) {

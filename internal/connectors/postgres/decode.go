@@ -8,7 +8,6 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/penstock-io/penstock/fault"
-	"github.com/penstock-io/penstock/internal/sqltable"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -111,7 +110,7 @@ func (t *columnType) decodeCell(column *record.Column, value []byte, start uint3
 		return ok
 	case pgtype.Float4OID:
 		bits, ok := signed(value)
-		column.AppendFloat(sqltable.AsWritten(math.Float32frombits(uint32(bits))))
+		column.AppendFloat(record.FromFloat32(math.Float32frombits(uint32(bits))))
 		return ok
 	case pgtype.NumericOID:
 		data, ok := appendNumericText(column.Data, value)

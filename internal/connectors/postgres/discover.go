@@ -21,7 +21,7 @@ func (s *source) Discover(ctx context.Context, request connector.DiscoverRequest
 	}
 	defer c.close()
 	if request.Selected && s.Query != nil {
-		if sqltable.Wants(request, sqltable.QueryObject()) {
+		if request.Wants(sqltable.QueryObject()) {
 			fields, problem := s.tryQuery(ctx, c)
 			visit(sqltable.DescribeQuery(fields, problem))
 		}
@@ -89,16 +89,14 @@ func (c *conn) describe(ctx context.Context, relations []*relation, changes bool
 	accesses, err := c.accessTo(ctx, relations)
 	streams := make([]connector.Stream, len(accesses))
 	for i, a := range accesses {
-		// An heir's rows are read too, and the key does not cover them.
-		inherited := a.kind != kindPartitioned && len(a.heirs) > 0
-		if inherited {
+		if a.inherited() {
 			keys[a.oid] = nil
 		}
 		stream := a.Describe(fields[a.oid], keys[a.oid], a.problem())
 		if stream.Problem == nil && !a.filtered {
 			stream.Rows = a.estimate()
 		}
-		if stream.Problem == nil && a.logged && !inherited {
+		if stream.Problem == nil && a.logged && !a.inherited() {
 			stream.Reads = append(stream.Reads, "cdc")
 		}
 		streams[i] = stream

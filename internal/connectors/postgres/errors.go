@@ -103,9 +103,5 @@ func refusedRow(table string, err error) *fault.Error {
 	if refusal == nil {
 		return nil
 	}
-	coded := fault.New(fault.SinkRejected, "%s refused the row: %s", table, words(refusal)).InField(refusal.ColumnName)
-	if refusal.Code == stateUnique {
-		return coded.Suggest("If such a row should replace the stored one, set write to upsert with those columns as key.")
-	}
-	return coded.Suggest("Mend the row, or change the table to allow it. A dlq keeps such rows for a replay.")
+	return sqltable.RefusedRow(table, words(refusal), refusal.Code == stateUnique).InField(refusal.ColumnName)
 }

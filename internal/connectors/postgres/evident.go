@@ -92,7 +92,7 @@ func (s *session) dropDuplicates(ctx context.Context, t *target) error {
 			order, held = holder+" AND "+st.matching(t)+") DESC, n", holder+" AND NOT EXISTS (SELECT FROM "+st.span()+" AND "+st.matching(t)+"))"
 		}
 		ranked := fmt.Sprintf("SELECT *, row_number() OVER (PARTITION BY %s ORDER BY %s) AS rank FROM (%s) s WHERE step <> %s AND %s IS NOT NULL",
-			sqltable.List(places, ", ", staged), order, last, number(sqltable.Remove), sqltable.List(places, " IS NOT NULL AND ", staged))
+			sqltable.List(places, ", ", staged), order, last, stepNumber(sqltable.Remove), sqltable.List(places, " IS NOT NULL AND ", staged))
 		err = s.dropSelected(ctx, t, "WITH ranked AS ("+ranked+") SELECT n FROM ranked WHERE rank > 1 UNION SELECT n FROM ranked s WHERE "+held,
 			fault.New(fault.SinkRejected, "%s refused the row: by the unique index %s, no other row may have its %s, and one does", t.title, fault.Quote(name), sqltable.List(places, ", ", t.quoted)).
 				Suggest("If such a row should replace the other, set write to upsert with those columns as key."))

@@ -151,9 +151,9 @@ func (s *session) brokenLink(err error) (*target, link) {
 	return nil, link{}
 }
 
-// refusedRow is the function of that name, without what the config may not know:
+// refusedDiscreetly is refusedRow without what the config may not know:
 // tables that are not offered, and the stored values that an update or delete would show.
-func (s *session) refusedRow(table string, err error) *fault.Error {
+func (s *session) refusedDiscreetly(table string, err error) *fault.Error {
 	refusal := serverError(err, classConstraint)
 	if refusal == nil {
 		return refusedRow(table, err)

@@ -26,7 +26,7 @@ func (s *session) load(ctx context.Context, t *target, load *sqltable.Load) erro
 	switch plain := t.stage == nil && !s.needsStage(t, load); {
 	case plain && !s.run.Tolerant:
 		return s.copyDirectly(ctx, t, load)
-	case plain || (t.stage == nil && t.refusesKnown(load) && onlyInserts(load) && !s.waits(t) && !t.needsDefaults(load)):
+	case plain || (t.stage == nil && t.refusesKnown(load) && load.OnlyInserts() && !s.waits(t) && !t.needsDefaults(load)):
 		return s.loadAsNew(ctx, t, load)
 	case len(load.Steps) < manyNew || !s.mayMergeEarly(t) || !t.refusesKnown(load):
 		return s.loadByStage(ctx, t, load)
@@ -96,10 +96,6 @@ func (t *target) refusesKnown(load *sqltable.Load) bool {
 // Where a change may be rejected, the one before it must be there to stand.
 func (s *session) mayMergeEarly(t *target) bool {
 	return !s.run.Tolerant && len(t.links) == 0 && !t.defers
-}
-
-func onlyInserts(load *sqltable.Load) bool {
-	return !slices.ContainsFunc(load.Rows.Changes, func(c record.Change) bool { return c.Op != record.Snapshot && c.Op != record.Insert })
 }
 
 // keyedBy reports whether the columns are those of a primary key that is checked at once.

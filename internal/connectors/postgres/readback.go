@@ -77,9 +77,8 @@ func (s *storedTable) Respell(ctx context.Context, column sqltable.Column, field
 		return padded(values, t.modifier-modifierBase), nil
 	case t.oid == pgtype.Float4OID:
 		return asReals(field, values), nil
-	case t.Keeps() == record.JSON && values.Type == record.String && !field.Raw:
-		quoted, _ := sqltable.Convert(field, values, record.JSON) // any string can be quoted
-		return quoted, nil
+	default:
+		return sqltable.QuoteForJSON(column, field, values), nil
 	}
 	return *values, nil
 }
@@ -176,7 +175,7 @@ func asReals(field record.Field, values *record.Column) record.Column {
 	for row, double := range doubles.Floats {
 		reals.Floats[row] = double
 		if single, same := sqltable.AsReal(double); same {
-			reals.Floats[row] = sqltable.AsWritten(single)
+			reals.Floats[row] = record.FromFloat32(single)
 		}
 	}
 	return reals

@@ -127,6 +127,9 @@ func (r *relation) family() []*relation {
 	return reach([]*relation{r}, func(r *relation) []*relation { return r.heirs })
 }
 
+// inherited reports whether SELECT shows other tables' rows too, which its key does not cover.
+func (r *relation) inherited() bool { return r.kind != kindPartitioned && len(r.heirs) > 0 }
+
 // estimate guesses how many rows SELECT would give. A part that has no statistics is likely new, and so empty.
 func (r *relation) estimate() int64 {
 	rows := int64(connector.UnknownRows)

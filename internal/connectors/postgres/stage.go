@@ -131,7 +131,7 @@ type spare struct {
 }
 
 func (t *target) stagedColumns() string {
-	columns := []string{"n bigint", "absent text", "step smallint DEFAULT " + number(sqltable.Put)}
+	columns := []string{"n bigint", "absent text", "step smallint DEFAULT " + stepNumber(sqltable.Put)}
 	for place, column := range t.columns {
 		columns = append(columns, staged(place)+" "+column.stagedType())
 	}

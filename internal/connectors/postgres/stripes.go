@@ -84,8 +84,8 @@ func (c *conn) adopt(ctx context.Context, snapshot string) error {
 	return c.script(ctx, "SET TRANSACTION SNAPSHOT '"+strings.ReplaceAll(snapshot, "'", "''")+"'")
 }
 
-// lane is what one connection has fetched. A chunk without messages ends a stripe.
-type lane struct {
+// queue is what one connection has fetched. A chunk without messages ends a stripe.
+type queue struct {
 	chunks chan chunk
 	room   *semaphore.Weighted
 }
@@ -103,23 +103,23 @@ func (g *striping) fetch(ctx context.Context, sql string, formats []int16, take 
 			c.close()
 		}
 	}()
-	lanes, stripes := make([]lane, len(g.conns)), (g.pages+stripePages-1)/stripePages
+	queues, stripes := make([]queue, len(g.conns)), (g.pages+stripePages-1)/stripePages
 	for i, c := range g.conns {
-		lanes[i] = lane{make(chan chunk, aheadBytes/record.BatchBytes), semaphore.NewWeighted(aheadBytes)}
+		queues[i] = queue{make(chan chunk, aheadBytes/record.BatchBytes), semaphore.NewWeighted(aheadBytes)}
 		running.Go(func() {
-			defer close(lanes[i].chunks)
-			if err := fault.Guard(func() error { return g.fill(ctx, c, lanes[i], i, sql, formats) }); err != nil {
+			defer close(queues[i].chunks)
+			if err := fault.Guard(func() error { return g.fill(ctx, c, queues[i], i, sql, formats) }); err != nil {
 				fail(err)
 			}
 		})
 	}
 	for stripe := 0; stripe < stripes; {
-		l := lanes[stripe%len(lanes)]
-		c, open := <-l.chunks
+		q := queues[stripe%len(queues)]
+		c, open := <-q.chunks
 		if !open {
 			return context.Cause(ctx)
 		}
-		if l.room.Release(weightOf(c)); c.messages == nil {
+		if q.room.Release(weightOf(c)); c.messages == nil {
 			stripe++
 		} else if err := take(c); err != nil {
 			return err
@@ -130,7 +130,7 @@ func (g *striping) fetch(ctx context.Context, sql string, formats []int16, take 
 }
 
 // fill fetches a connection's stripes, from the first of them.
-func (g *striping) fill(ctx context.Context, c *conn, l lane, first int, sql string, formats []int16) error {
+func (g *striping) fill(ctx context.Context, c *conn, q queue, first int, sql string, formats []int16) error {
 	const statement = "penstock_stripe"
 	if err := c.pg.Deallocate(ctx, statement); err != nil {
 		return err
@@ -139,9 +139,9 @@ func (g *striping) fill(ctx context.Context, c *conn, l lane, first int, sql str
 		return err
 	}
 	send := func(c chunk) error {
-		err := l.room.Acquire(ctx, weightOf(c))
+		err := q.room.Acquire(ctx, weightOf(c))
 		if err == nil {
-			l.chunks <- c
+			q.chunks <- c
 		}
 		return err
 	}

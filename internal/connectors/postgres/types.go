@@ -171,7 +171,7 @@ func (c *conn) typeOf(ctx context.Context, id typeID) (*columnType, error) {
 	if known := c.types[id]; known != nil {
 		return known, nil
 	}
-	oid := strconv.FormatUint(uint64(id.oid), 10)
+	oid := oidText(id.oid)
 	r, err := c.row(ctx, typeQuery, oid, strconv.Itoa(id.modifier))
 	if err != nil {
 		return nil, err
@@ -226,3 +226,5 @@ func (c *conn) needsOf(ctx context.Context, oid string) ([]definition, error) {
 	}
 	return needs, nil
 }
+
+func oidText(oid uint32) string { return strconv.FormatUint(uint64(oid), 10) }

@@ -73,7 +73,7 @@ func (s *source) isGlob() bool { return strings.ContainsAny(s.stream, files.Glob
 // Discover describes the one endpoint, or those that a connection lists, since an API has no common way to list others.
 func (s *source) Discover(ctx context.Context, request connector.DiscoverRequest, visit func(connector.Stream) bool) error {
 	unwanted := func(one *source) bool {
-		return slices.Contains(request.Skip, one.stream) || (request.Wanted != nil && !request.Wanted(*one.object()))
+		return slices.Contains(request.Skip, one.stream) || !request.Wants(*one.object())
 	}
 	offered := s.offered()
 	if request.Selected || offered == nil {

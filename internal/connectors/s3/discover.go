@@ -2,7 +2,6 @@ package s3
 
 import (
 	"context"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -15,7 +14,7 @@ import (
 
 // Discover describes each object or folder of parts under the path, or the one stream that they make together.
 func (s *source) Discover(ctx context.Context, request connector.DiscoverRequest, visit func(connector.Stream) bool) error {
-	unwanted := func(known record.Object) bool { return request.Wanted != nil && !request.Wanted(known) }
+
 	b, err := s.connect(s.env, sourceSide)
 	if err != nil {
 		return err
@@ -26,7 +25,7 @@ func (s *source) Discover(ctx context.Context, request connector.DiscoverRequest
 		if err != nil {
 			return err
 		}
-		if whole := together(s.stream(), found.objects); !unwanted(whole) {
+		if whole := together(s.stream(), found.objects); request.Wants(whole) {
 			visit(s.describe(ctx, b, found.objects, whole, s.Path))
 		}
 		return ctx.Err()
@@ -35,7 +34,7 @@ func (s *source) Discover(ctx context.Context, request connector.DiscoverRequest
 	if err != nil {
 		return err
 	}
-	for _, g := range slices.DeleteFunc(groupParts(found.known), func(g *group) bool { return unwanted(g.known) }) {
+	for _, g := range slices.DeleteFunc(groupParts(found.known), func(g *group) bool { return !request.Wants(g.known) }) {
 		if stream := s.describe(ctx, b, g.objects, g.known, g.path); ctx.Err() != nil || !visit(stream) {
 			break
 		}
@@ -93,31 +92,4 @@ func (s *source) describe(ctx context.Context, b *bucket, objects []object, know
 		})
 	}
 	return files.Describe(known, path, schema, rows, err)
-}
-
-// Check finds the objects and reads their first rows.
-func (s *source) Check(ctx context.Context, _ []record.Object) (checks []connector.Check) {
-	failed := func(name string, err error) []connector.Check {
-		return append(checks, connector.Check{Name: name, Problem: fault.From(err, fault.SourceFailed)})
-	}
-	b, err := s.connect(s.env, sourceSide)
-	if err != nil {
-		return failed("objects", err)
-	}
-	defer b.close()
-	if s.Path == "" {
-		if err := b.list(ctx, "", true, func(object) bool { return false }); err != nil {
-			return failed("objects", err)
-		}
-		return []connector.Check{{Name: "objects", Passed: "the bucket can be listed"}}
-	}
-	found, err := s.find(ctx, b, func(warning *fault.Error) {
-		warning.Severity = fault.SeverityWarning
-		checks = failed("other objects", warning)
-	})
-	if err != nil {
-		return failed("objects", err)
-	}
-	stream := s.describe(ctx, b, found.objects, record.Object{}, s.Path)
-	return append(checks, connector.Check{Name: "objects", Passed: fmt.Sprintf("objects found: %d", len(found.objects))}, files.Readable(found.format, stream))
 }

@@ -143,7 +143,7 @@ func (d *draft) join(pieces []piece) error {
 			return t.fenced()
 		}
 		err = w.bucket.withInputs(w.ctx, []object{*staged}, w.Compression, func(inputs []*input) error {
-			return w.format.Read(w.ctx, forFormat(inputs), files.Rereading(w.WriteSettings, &p.request), files.Emitter(d.add))
+			return w.format.Read(w.ctx, format.Inputs(inputs), files.Rereading(w.WriteSettings, &p.request), files.Emitter(d.add))
 		})
 		if err != nil {
 			return err

@@ -50,15 +50,11 @@ func (s *source) spread() (folder, pattern string) {
 	return strings.TrimSuffix(s.Path, "/") + "/", files.Everything
 }
 
-func matches(pattern, inside string) bool {
-	return doublestar.MatchUnvalidated(pattern, inside) && (!files.IsHidden(inside) || files.IsHidden(pattern))
-}
-
 // GathersAt reports whether an object at this address would be read as one of a folder's or glob's.
 func (s *source) GathersAt(address string) bool {
 	folder, pattern := s.spread()
 	inside, is := strings.CutPrefix(address, s.root()+s.Prefix+folder)
-	return is && matches(pattern, inside) && files.Takes(s.Format, inside, pattern)
+	return is && files.Matches(pattern, inside) && files.Takes(s.Format, inside, pattern)
 }
 
 func (s *source) admits(name string) bool { return s.env.Admit(files.ObjectAt(name)) == nil }
@@ -107,7 +103,7 @@ func (s *source) list(ctx context.Context, b *bucket) (found listing, _ error) {
 			marked = append(marked, folderOf(o.name))
 		case s.reveals(o.name) != nil && s.admits(o.name):
 			found.revealing = s.reveals(o.name)
-		case !matches(pattern, inside) || !s.admits(o.name):
+		case !files.Matches(pattern, inside) || !s.admits(o.name):
 		case files.Takes(s.Format, inside, pattern):
 			found.known = append(found.known, o)
 		// Markers such as Spark's _SUCCESS are not worth a warning.

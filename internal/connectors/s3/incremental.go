@@ -100,14 +100,14 @@ func (f *follower) sendNew(as format.Format, inputs []*input) error {
 	}
 	reading := f.start(f.ctx, as, inputs, f.out.Request, f.out)
 	if !as.Textual {
-		return reading.SendByRow(forFormat(inputs), f)
+		return reading.SendByRow(format.Inputs(inputs), f)
 	}
 	reading.Request.Resume = f.resume(inputs, func(name string, place format.Place, rest format.Rest) error {
 		known := f.reach(name)
 		known.Place, known.Done = place, rest == format.NoRows
 		return f.out.Advanced()
 	})
-	return as.Read(f.ctx, forFormat(inputs), reading.Request, reading)
+	return as.Read(f.ctx, format.Inputs(inputs), reading.Request, reading)
 }
 
 // sendColumns gives a stream without new rows its one batch.

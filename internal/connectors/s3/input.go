@@ -29,14 +29,6 @@ func (b *bucket) withInputs(ctx context.Context, objects []object, compression f
 	return cache.blame(use(inputs))
 }
 
-func forFormat(inputs []*input) []format.Input {
-	converted := make([]format.Input, len(inputs))
-	for i, in := range inputs {
-		converted[i] = in
-	}
-	return converted
-}
-
 func (in *input) Name() string                     { return in.name }
 func (in *input) Compression() formats.Compression { return in.compression }
 func (in *input) StoredSize() int64                { return in.size }
@@ -52,13 +44,8 @@ func (in *input) OpenAt() (format.RandomAccess, error) {
 	return in.open(1), nil
 }
 
-type opened struct {
-	*io.SectionReader
-	io.Closer
-}
-
 // open also sends for the small objects that come next, whose time is all in the round trip.
-func (in *input) open(ahead int64) opened {
+func (in *input) open(ahead int64) format.Section {
 	for _, next := range in.following[:min(len(in.following), mostRequests-1)] {
 		if next.size > blockBytes {
 			break
@@ -66,7 +53,7 @@ func (in *input) open(ahead int64) opened {
 			in.blocks.want(blockID{next, 0})
 		}
 	}
-	return opened{io.NewSectionReader(blockReader{in, ahead}, 0, in.size), io.NopCloser(nil)}
+	return format.Section{SectionReader: io.NewSectionReader(blockReader{in, ahead}, 0, in.size), Closer: io.NopCloser(nil)}
 }
 
 // blockReader fetches so many blocks ahead, once its reader has gone from one block to the next.

@@ -30,10 +30,9 @@ func (s *sink) parsePath() *fault.Error {
 	if last == "" {
 		s.Format = cmp.Or(s.Format, "jsonl")
 	}
-	var known bool
-	if s.format, known = formats.For(string(s.Format), last); !known || s.format.NewEncoder == nil {
-		return fault.New(fault.FieldInvalid, "the path's extension is not that of a format that can be written").
-			Suggest("Change the extension, end a folder's path with /, or set format. %s", fault.Choose("", formats.Writable("").Choices()))
+	var refusal *fault.Error
+	if s.format, refusal = files.WrittenAs(s.Format, last); refusal != nil {
+		return refusal
 	}
 	switch stars := strings.Count(name, "*"); {
 	case stars == 0 && last == "":
@@ -67,11 +66,7 @@ func (s *sink) placeFor(stream string) place {
 }
 
 // home is the innermost folder that holds every stream's place.
-func (s *sink) home() string {
-	const anyStream = "\x00"
-	fixed, _, _ := strings.Cut(s.Path.For(anyStream), anyStream)
-	return folderOf(fixed)
-}
+func (s *sink) home() string { return folderOf(files.FixedPart(s.Path)) }
 
 // ownFolderOf is where a pipeline keeps its manifest and stages its objects.
 func (s *sink) ownFolderOf(pipeline string) string {

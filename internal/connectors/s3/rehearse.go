@@ -8,7 +8,7 @@ import (
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/files"
-	"github.com/penstock-io/penstock/record"
+	"github.com/penstock-io/penstock/internal/format"
 )
 
 // Rehearse encodes the rows as a run would, and throws the bytes away.
@@ -53,55 +53,11 @@ func (w *writer) tellEffects(ctx context.Context) error {
 		_ = w.bucket.withInputs(ctx, doomed, w.storedCompression(), func(inputs []*input) error {
 			request := files.Rereading(w.WriteSettings, nil)
 			request.Preview = true
-			_, rows, err := files.Estimate(inputs, func(out connector.Output) error { return w.format.Read(ctx, forFormat(inputs), request, out) })
+			_, rows, err := files.Estimate(inputs, func(out connector.Output) error { return w.format.Read(ctx, format.Inputs(inputs), request, out) })
 			rows.Tell(&effect)
 			return err
 		})
 		w.report(effect)
 	}
 	return nil
-}
-
-// checker is the sink for one way of reading.
-type checker struct {
-	*sink
-	read connector.ReadMode
-}
-
-func (s *sink) CheckerFor(_ string, read connector.ReadMode) connector.Checker {
-	return checker{s, read}
-}
-
-func (s *sink) Check(ctx context.Context, streams []record.Object) []connector.Check {
-	return checker{s, connector.Full}.Check(ctx, streams)
-}
-
-// Check tells whether the places could be listed and written.
-func (c checker) Check(ctx context.Context, streams []record.Object) (checks []connector.Check) {
-	passes := func(name, passed string, err error) bool {
-		if checks = append(checks, connector.Check{Name: name, Passed: passed}); err != nil {
-			checks[len(checks)-1].Problem = fault.From(err, fault.SinkFailed)
-		}
-		return err == nil
-	}
-	b, err := c.connect(c.env, sinkSide)
-	if err == nil {
-		defer b.close()
-		err = b.list(ctx, c.home()+ownFolder+"/", true, func(object) bool { return false })
-	}
-	if !passes("reachable", "the bucket can be listed", err) {
-		return checks
-	}
-	err = c.checkRead(&connector.OpenRequest{Read: c.read})
-	if !c.perStream() {
-		streams = []record.Object{{}}
-	}
-	for i := 0; err == nil && i < len(streams); i++ {
-		_, err = c.admit(streams[i].Name)
-	}
-	if err == nil {
-		err = b.checkWritable(ctx, c.home())
-	}
-	passes("writable", "its objects can be written", err)
-	return checks
 }

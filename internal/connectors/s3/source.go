@@ -75,7 +75,7 @@ func (s *source) Read(ctx context.Context, request connector.ReadRequest, out co
 
 func (s *source) send(ctx context.Context, as format.Format, inputs []*input, request connector.ReadRequest, out connector.Output) error {
 	reading := s.start(ctx, as, inputs, request, out)
-	return as.Read(ctx, forFormat(inputs), reading.Request, reading)
+	return as.Read(ctx, format.Inputs(inputs), reading.Request, reading)
 }
 
 func (s *source) start(ctx context.Context, as format.Format, inputs []*input, request connector.ReadRequest, out connector.Output) *files.Reading {

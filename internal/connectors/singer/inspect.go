@@ -63,7 +63,7 @@ func (s *source) Discover(ctx context.Context, request connector.DiscoverRequest
 	}
 	offers = slices.DeleteFunc(offers, func(o *offer) bool {
 		object := *s.objects(o.name).Object
-		return s.env.Admit(object) != nil || (request.Wanted != nil && !request.Wanted(object))
+		return s.env.Admit(object) != nil || !request.Wants(object)
 	})
 	for _, o := range offers {
 		objects := s.objects(o.name)

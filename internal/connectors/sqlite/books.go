@@ -13,12 +13,6 @@ import (
 const markPrefix = sqltable.OwnPrefix + "id_"
 
 func (s *session) FindLedger(ctx context.Context) (string, error) {
-	if !s.run.Table.PerStream() {
-		// A config that may not write the table must not read its positions, or fence the run that does.
-		if _, err := s.Find(ctx, s.run.Table.For("")); err != nil {
-			return "", err
-		}
-	}
 	rows, err := s.query(findQuery, sqltable.LedgerName)
 	if len(rows) == 0 {
 		return "", writing.explain(ctx, "look for the table "+sqltable.LedgerName, err)

@@ -85,7 +85,6 @@ func (c *cell) spells(t record.Type) bool {
 
 // appendTo adds the cell to a column of its kind. Dates and times keep their spelling beside their value.
 func (c *cell) appendTo(column *record.Column) {
-	temporal := column.Type >= record.Date && column.Type <= record.TimestampTZ
 	switch {
 	case c.null:
 		column.AppendNull()
@@ -96,7 +95,7 @@ func (c *cell) appendTo(column *record.Column) {
 	default:
 		column.AppendBytes(c.bytes)
 	}
-	if temporal {
+	if column.Type.Temporal() {
 		column.AppendBytes(c.bytes)
 	}
 }

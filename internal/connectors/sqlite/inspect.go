@@ -20,7 +20,7 @@ func (s *source) Discover(ctx context.Context, request connector.DiscoverRequest
 	}
 	defer c.close()
 	if request.Selected && s.Query != nil {
-		if sqltable.Wants(request, sqltable.QueryObject()) {
+		if request.Wants(sqltable.QueryObject()) {
 			visit(sqltable.DescribeQuery(s.tryQuery(ctx, c)))
 		}
 		return ctx.Err()

@@ -106,12 +106,10 @@ func (l *loader) spellKeys(c *conn, table *sqltable.Table) error {
 	return nil
 }
 
-func isTemporal(t record.Type) bool { return t >= record.Date && t <= record.TimestampTZ }
-
 // meansTime reports whether a column's values are text that the source or the table says is a date or time.
 func (l *loader) meansTime(i int) bool {
 	stored, declared := l.Rows.Columns[i].Type, fold(l.types[i].name)
-	return isTemporal(stored) || (stored == record.String && (isTemporal(l.Given[i]) || strings.Contains(declared, "date") || strings.Contains(declared, "time")))
+	return stored.Temporal() || (stored == record.String && (l.Given[i].Temporal() || strings.Contains(declared, "date") || strings.Contains(declared, "time")))
 }
 
 func (c *conn) spellingsIn(table *sqltable.Table, place int) (known []spelling, err error) {

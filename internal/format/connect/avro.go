@@ -8,6 +8,7 @@ import (
 	"github.com/twmb/avro"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/format"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -223,7 +224,7 @@ func (v avroValues) Column(name string, leftOut *Placeholder) (record.Field, rec
 		if _, inner := v.kind.branch(value); v.absent.Has(row) || (leftOut != nil && leftOut.Is(inner)) {
 			column.AppendAbsent()
 		} else if err := v.kind.appendCell(&column, value); err != nil {
-			return field, column, inColumn(name, err)
+			return field, column, format.InColumn(name, err)
 		}
 	}
 	return field, column, nil

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 	"unicode/utf8"
 
@@ -69,9 +68,7 @@ func (t *Type) appendCell(c *record.Column, value any) *fault.Error {
 	case int64:
 		return t.appendNumber(c, v)
 	case float32:
-		// By its digits, so that 0.1 stays 0.1.
-		wide, _ := strconv.ParseFloat(strconv.FormatFloat(float64(v), 'g', -1, 32), 64)
-		c.AppendFloat(wide)
+		c.AppendFloat(record.FromFloat32(v))
 	case float64:
 		c.AppendFloat(v)
 	case json.Number:

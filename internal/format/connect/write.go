@@ -1,7 +1,9 @@
 package connect
 
 import (
+	"encoding/base64"
 	"math"
+	"strconv"
 
 	"github.com/twmb/avro"
 
@@ -112,4 +114,32 @@ func (t *Type) LeftOut(p *Placeholder) (any, bool) {
 		return []byte(p.text), true
 	}
 	return p.text, t.Kind == String
+}
+
+// AppendPayload appends a value that Value or Row has made, as JsonConverter spells it.
+func (t *Type) AppendPayload(dst []byte, value any) []byte {
+	switch v := value.(type) {
+	case bool:
+		return strconv.AppendBool(dst, v)
+	case int32:
+		return strconv.AppendInt(dst, int64(v), 10)
+	case int64:
+		return strconv.AppendInt(dst, v, 10)
+	case float64:
+		return (&record.Column{Type: record.Float, Floats: []float64{v}}).AppendJSON(dst, 0)
+	case string:
+		return record.AppendJSONString(dst, []byte(v))
+	case []byte:
+		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), v), '"')
+	case Row:
+		dst = append(dst, '{')
+		for i, member := range t.Members {
+			if i > 0 {
+				dst = append(dst, ',')
+			}
+			dst = member.AppendPayload(append(record.AppendJSONString(dst, []byte(member.Name)), ':'), v[i])
+		}
+		return append(dst, '}')
+	}
+	return append(dst, "null"...)
 }

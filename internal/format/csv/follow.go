@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/penstock-io/penstock/internal/format"
-	"github.com/penstock-io/penstock/record"
 )
 
 // follow takes the columns and the dialect from the file that is being added to.
@@ -21,19 +20,11 @@ func (usual separator) follow(existing format.Input, request format.WriteRequest
 		request.Manner.Above += d.above
 		request.Manner.Spaced, request.Manner.Width = d.spaced, d.widest
 		if request.Header {
-			request.Layout, err = record.NewSchema(fieldsOf(d.columns[:d.used]))
+			request.Layout, err = format.LayoutOf(d.Spelling().Columns)
 		}
 		return err
 	})
 	return request, err
-}
-
-func fieldsOf(columns []format.RawColumn) []record.Field {
-	fields := make([]record.Field, len(columns))
-	for i, column := range columns {
-		fields[i].Name = column.Name
-	}
-	return fields
 }
 
 // written is the dialect of a file that this package encoded or follows.

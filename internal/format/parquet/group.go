@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/format"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -25,7 +26,7 @@ func (f *file) fill(batch *record.Batch, most int64) *fault.Error {
 			into := &batch.Columns[i]
 			before := len(into.Data)
 			if err := column.take(into); err != nil {
-				return inColumn(column, err)
+				return format.InColumn(column.name, err)
 			}
 			if rowSize += len(into.Data) - before; rowSize > record.MaxRowBytes {
 				return tooLarge("the row", record.MaxRowBytes)
@@ -43,9 +44,4 @@ func (f *file) endGroup() *fault.Error {
 		}
 	}
 	return nil
-}
-
-func inColumn(column *node, err *fault.Error) *fault.Error {
-	err.Message = "column " + fault.Quote(column.name) + ": " + err.Message
-	return err.InField(column.name)
 }

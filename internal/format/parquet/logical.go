@@ -154,12 +154,8 @@ func convertFloat64(into *record.Column, stored []byte) *fault.Error {
 	return nil
 }
 
-// convertFloat32 goes through the shortest text, so that 1.1 does not become 1.100000023841858.
 func convertFloat32(into *record.Column, stored []byte) *fault.Error {
-	var buffer [32]byte
-	text := strconv.AppendFloat(buffer[:0], float64(math.Float32frombits(binary.LittleEndian.Uint32(stored))), 'g', -1, 32)
-	value, _ := strconv.ParseFloat(string(text), 64) // it reads all that AppendFloat writes
-	into.AppendFloat(value)
+	into.AppendFloat(record.FromFloat32(math.Float32frombits(binary.LittleEndian.Uint32(stored))))
 	return nil
 }
 

@@ -90,7 +90,7 @@ func (r *reading) findNanos(f *file, name string, column *node) error {
 			}
 		}
 		if err != nil {
-			return inColumn(column, err).InFile(name, 0, 0)
+			return format.InColumn(column.name, err).InFile(name, 0, 0)
 		}
 	}
 	return nil
@@ -117,7 +117,7 @@ func (r *reading) send(f *file, name string) error {
 	for _, group := range f.Groups {
 		for _, column := range f.columns {
 			if err := group.start(column); err != nil {
-				return inColumn(column, err).InFile(name, 0, 0)
+				return format.InColumn(column.name, err).InFile(name, 0, 0)
 			}
 		}
 		for left := group.Rows; left > 0; batch = following(batch) {
