@@ -129,7 +129,7 @@ func vet(ctx context.Context, pipeline *spec.Pipeline, p *proposal) error {
 	}
 	for _, part := range sight.Skipped {
 		if part.Code == fault.SourceUnreachable || part.Code == fault.SinkUnreachable {
-			return pipeline.Explain(&fault.Error{Code: part.Code, Message: part.Message, Suggestion: part.Suggestion, ConfigPath: part.ConfigPath})
+			return pipeline.Explain(part.problem())
 		}
 	}
 	// A file may well come only in time for the tick.
@@ -262,7 +262,7 @@ func (r *standing) Show(screen *op.Screen) {
 		screen.Line("%s is stored at revision %d. No server will run it until penstock serve is started.", r.Pipeline, r.Revision)
 	default:
 		if screen.Line("%s is %s, at revision %d.", r.Pipeline, r.State, r.Revision); !r.NextRun.IsZero() {
-			screen.Line("Next run: %s", r.NextRun.Local().Format(time.DateTime))
+			screen.Line("Next run: %s", clockText(r.NextRun))
 		}
 	}
 }

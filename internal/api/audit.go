@@ -85,12 +85,12 @@ func (s *Service) listAudit() *op.Operation {
 		if err != nil {
 			return nil, err
 		}
-		list, budget := &entryList{Entries: []access.Entry{}}, op.ResultBytes
+		list, room := &entryList{Entries: []access.Entry{}}, &pageRoom{}
 		return list, records.EachEntry(ctx, before, func(e *store.StoredEntry) bool {
 			if !in.picks(&e.Entry) {
 				return true
 			}
-			if budget -= len(op.Marshal(e.Entry)) + 1; budget < 0 && len(list.Entries) > 0 {
+			if !room.takes(e.Entry) {
 				list.Truncated, list.Cursor = true, strconv.FormatInt(e.Seq+1, 10)
 				return false
 			}

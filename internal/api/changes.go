@@ -152,13 +152,13 @@ func (s *Service) listChanges() *op.Operation {
 		if err != nil {
 			return nil, err
 		}
-		list, budget := &changeList{Changes: []*changeView{}}, op.ResultBytes
+		list, room := &changeList{Changes: []*changeView{}}, &pageRoom{}
 		return list, records.EachChange(ctx, "", before, func(c *store.ChangeRequest) bool {
 			view := viewOfChange(asOfNow(c))
 			if !seesChange(call, c) || cmp.Or(in.State, c.State) != c.State {
 				return true
 			}
-			if budget -= len(op.Marshal(view)) + 1; budget < 0 && len(list.Changes) > 0 {
+			if !room.takes(view) {
 				list.Truncated, list.Cursor = true, strconv.FormatInt(c.Seq+1, 10)
 				return false
 			}

@@ -38,7 +38,11 @@ func (s *Service) approveChange() *op.Operation {
 		if err != nil {
 			return nil, err
 		}
-		c, err := s.awaitChange(ctx, call, in.ChangeID, map[bool]time.Duration{true: timeLimit(call)}[served])
+		var patience time.Duration
+		if served {
+			patience = timeLimit(call)
+		}
+		c, err := s.awaitChange(ctx, call, in.ChangeID, patience)
 		if err != nil {
 			return nil, err
 		}

@@ -64,7 +64,10 @@ func (s *Service) execute(ctx context.Context, id string, work *carrying) error 
 	} else if !work.Made() && !envelope.OK && envelope.Error.Code == fault.StoreFailed {
 		return envelope.Error
 	}
-	from := map[bool]store.ChangeState{false: store.ChangeApproved, true: store.ChangeExecuting}[work.Made()]
+	from := store.ChangeApproved
+	if work.Made() {
+		from = store.ChangeExecuting
+	}
 	return s.moveChange(context.WithoutCancel(ctx), id, from, func(c *store.ChangeRequest) {
 		switch c.Summary, c.Error = envelope.Summary, envelope.Error; {
 		case envelope.OK:

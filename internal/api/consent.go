@@ -114,7 +114,10 @@ func (s *Service) hold(ctx context.Context, call *op.Call, i *intent) error {
 // earlierRequest returns the one that a call repeats, if any: the same call that is still waiting, or one with its key that has not come to nothing.
 func (s *Service) earlierRequest(ctx context.Context, c *store.ChangeRequest, asked *store.Asked) (earlier *store.ChangeRequest, refusal error) {
 	const mostWaiting = 100
-	waiting, among := 0, map[bool]store.ChangeState{true: store.ChangePending}[c.IdempotencyKey == ""]
+	waiting, among := 0, store.ChangeState("")
+	if c.IdempotencyKey == "" {
+		among = store.ChangePending
+	}
 	err := s.store.EachChange(ctx, among, math.MaxInt64, func(other *store.ChangeRequest) bool {
 		if other.Requester.Identity() != c.Requester.Identity() || other.Overdue(time.Now()) || (other.State.Ended() && other.RunID == "") {
 			return true

@@ -79,7 +79,7 @@ func (s *Service) foresee(ctx context.Context, call *op.Call, p *proposal) (sigh
 		return sight, err
 	}
 	for _, finding := range slices.DeleteFunc(sight.Findings.Errors(), isViolation) {
-		finding.Severity, finding.Message = fault.SeverityWarning, "a run would fail: "+finding.Message
+		soften(finding)
 	}
 	if p.old != nil && p.Destroys() {
 		s.foreseeVacating(ctx, call, p, p.old, p.wanted, sight)
@@ -120,7 +120,12 @@ func fitChanges(changes []plan.Change, budget int) (kept []plan.Change, truncate
 	for i := range changes {
 		changes[i].Fields, _ = op.Fit(changes[i].Fields, budget/8)
 	}
-	harmless := func(c plan.Change) int { return map[bool]int{false: 1}[c.Destroys] }
+	harmless := func(c plan.Change) int {
+		if c.Destroys {
+			return 0
+		}
+		return 1
+	}
 	slices.SortStableFunc(changes, func(a, b plan.Change) int { return cmp.Compare(harmless(a), harmless(b)) })
 	kept, _ = op.Fit(changes, budget)
 	return kept, true
@@ -138,9 +143,7 @@ func (r *planned) Show(screen *op.Screen) {
 	for _, effect := range r.Effects {
 		showEffect(screen, effect)
 	}
-	for _, part := range r.Skipped {
-		screen.Line("Not checked (%s): %s [%s]", part.Part, part.Message, part.Code)
-	}
+	showSkipped(screen, r.Skipped)
 	if r.show(screen); r.Truncated {
 		screen.Line("Some of this was cut to fit.")
 	}

@@ -23,7 +23,7 @@ type discoverArguments struct {
 	Source string `json:"source" doc:"With config: the id of one of its sources. By default the first."`
 	Match  string `json:"match" doc:"A name, a part of names, or a glob."`
 	Brief  bool   `json:"brief" doc:"Names only, and many to a page."`
-	Cursor string `json:"cursor" doc:"From the previous page."`
+	cursorArgument
 }
 
 type discovery struct {

@@ -71,7 +71,7 @@ func rehearseLoaded(ctx context.Context, pipeline *spec.Pipeline, problems, lint
 		for _, problem := range rehearsal.Problems {
 			shown := pipeline.Explain(problem)
 			if in.lenient && shown.Severity != fault.SeverityWarning && shown.Code != fault.SinkKey {
-				shown.Severity, shown.Message = fault.SeverityWarning, "a run would fail: "+shown.Message
+				soften(shown)
 			}
 			problems = append(problems, shown)
 		}
@@ -102,7 +102,7 @@ func (d *dryRun) sort(pipeline *spec.Pipeline, problems fault.List) (findings fa
 		if ofSink(pipeline, problem) {
 			part = "sink"
 		}
-		d.Skipped = append(d.Skipped, skipped{part, problem.Code, problem.Message, cmp.Or(problem.Suggestion, problem.Code.Describe().Remedy), problem.ConfigPath})
+		d.Skipped = append(d.Skipped, skippedFor(part, problem))
 	}
 	if d.TimedOut {
 		d.Skipped = append(d.Skipped, skipped{Part: "rows", Code: fault.SourceTimeout, Message: "the time ran out before every stream's sample was read",
@@ -133,4 +133,9 @@ func (d *dryRun) list(pipeline *spec.Pipeline, rehearsal *engine.Rehearsal, fall
 		}
 	}
 	inFileOrder(pipeline, d.Streams, func(s rehearsedStream) string { return s.Name })
+}
+
+// soften makes a warning of what would fail a run, for a call that does not start one.
+func soften(finding *fault.Error) {
+	finding.Severity, finding.Message = fault.SeverityWarning, "a run would fail: "+finding.Message
 }

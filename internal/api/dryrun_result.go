@@ -46,15 +46,6 @@ type rehearsedStream struct {
 	Whole   bool   `json:"whole"`
 }
 
-// skipped is a part of a rehearsal that could not be done, and why.
-type skipped struct {
-	Part       string     `json:"part"`
-	Code       fault.Code `json:"code"`
-	Message    string     `json:"message"`
-	Suggestion string     `json:"suggestion,omitempty"`
-	ConfigPath string     `json:"configPath,omitempty"`
-}
-
 // ChoiceView is what a selection comes to. It is exported so that JSON can fill it in where it is embedded.
 type ChoiceView struct {
 	selection.Choice
@@ -170,9 +161,7 @@ func (d *dryRun) Show(screen *op.Screen) {
 		screen.Line("")
 	}
 	d.reported.show(screen)
-	for _, part := range d.Skipped {
-		screen.Line("Not checked (%s): %s [%s]", part.Part, part.Message, part.Code)
-	}
+	showSkipped(screen, d.Skipped)
 	if d.Truncated {
 		screen.Line("Some of this was cut to fit; --stream shows one stream.")
 	}

@@ -8,47 +8,9 @@ import (
 
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/engine"
-	"github.com/penstock-io/penstock/internal/governance"
-	"github.com/penstock-io/penstock/internal/op"
-	"github.com/penstock-io/penstock/internal/reload"
 	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/store"
 )
-
-func (s *Service) readDefaults() error {
-	path := s.workspace.DefaultConfig
-	if path == "" {
-		return nil
-	}
-	text, err := reload.Read("the default config", path)
-	if err != nil {
-		return err
-	}
-	operator, _ := s.operator(&op.Call{}) // as in checkText
-	s.defaults = text
-	return spec.CheckDefaults(s.open, path, text, spec.Options{Catalog: s.catalog(), Operator: operator})
-}
-
-func (s *Service) watchPolicy() (err error) {
-	path := s.workspace.Policy
-	if path == "" {
-		return nil
-	}
-	s.governance, err = reload.Files(s.open, "the policy", func(texts []string) (*governance.Policy, error) {
-		operator, invalid := s.operator(&op.Call{Caller: op.Caller{Trusted: true}})
-		if invalid != nil {
-			return nil, invalid
-		}
-		var policy governance.Policy
-		return &policy, spec.ReadSettings(path, texts[0], governance.Fields(), &policy, func() *fault.Error { return policy.Check(operator.Names(), s.types()) })
-	}, path)
-	return err
-}
-
-// types lists the connectors that are a source, a sink or both.
-func (s *Service) types() []string {
-	return slices.Compact(slices.Sorted(slices.Values(append(s.names("source"), s.names("sink")...))))
-}
 
 func isViolation(finding *fault.Error) bool {
 	return strings.HasPrefix(string(finding.Code), "policy.")
@@ -76,7 +38,7 @@ func violations(ctx context.Context, pipeline *spec.Pipeline, records *store.Sto
 	obstacles := slices.DeleteFunc(sight.Findings.Errors(), isViolation)
 	for _, part := range sight.Skipped {
 		if part.Code != fault.SinkUnrehearsed {
-			obstacles = append(obstacles, &fault.Error{Code: part.Code, Message: part.Message, Suggestion: part.Suggestion, ConfigPath: part.ConfigPath})
+			obstacles = append(obstacles, part.problem())
 		}
 	}
 	if found = slices.DeleteFunc(sight.Findings, func(e *fault.Error) bool { return !isViolation(e) }); len(found) == 0 && len(obstacles) > 0 {

@@ -21,7 +21,7 @@ import (
 
 type inspectArguments struct {
 	Pipeline string `json:"pipeline" doc:"Without it, all are listed."`
-	Cursor   string `json:"cursor" doc:"From the previous page."`
+	cursorArgument
 }
 
 // inspection is one pipeline, or a list of them.
@@ -121,7 +121,7 @@ func (s *Service) listPipelines(ctx context.Context, call *op.Call, records *sto
 	return list, records.View(ctx, func(tx *store.Tx) error {
 		all, err := tx.Deployments()
 		all = slices.DeleteFunc(all, func(d *store.Deployment) bool { return !s.mayTouch(ctx, call, d.Pipeline) })
-		for i, budget := first, op.ResultBytes; i < len(all); i++ {
+		for i, room := first, new(pageRoom); i < len(all); i++ {
 			status, err := supervisor.StatusOf(tx, all[i].Pipeline)
 			if err != nil && fault.From(err, fault.StoreFailed).Code == fault.NotFound {
 				continue // it has just been removed
@@ -129,7 +129,7 @@ func (s *Service) listPipelines(ctx context.Context, call *op.Call, records *sto
 				return err
 			}
 			view := viewOfPipeline(status)
-			if budget -= len(op.Marshal(view)) + 1; budget < 0 {
+			if !room.takes(view) {
 				list.Truncated, list.Cursor = true, strconv.Itoa(i)
 				break
 			}

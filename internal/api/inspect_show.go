@@ -59,7 +59,11 @@ func (r *inspection) showList(screen *op.Screen) {
 }
 
 func (r *inspection) showOne(screen *op.Screen) {
-	screen.Tinted(map[bool]op.Tint{true: op.Green, false: op.Alarm}[r.Healthy], "%s is %s, at revision %d.", r.Pipeline, r.State, r.Revision)
+	tint := op.Alarm
+	if r.Healthy {
+		tint = op.Green
+	}
+	screen.Tinted(tint, "%s is %s, at revision %d.", r.Pipeline, r.State, r.Revision)
 	for _, line := range [][2]string{{"Next try", clockText(r.NextRetry)}, {"Next run", clockText(r.NextRun)}, {"Latest run", r.RunID}} {
 		if line[1] != "" {
 			screen.Line("%s: %s", line[0], line[1])

@@ -67,7 +67,7 @@ func (i *intent) see(sight *dryRun, atRest bool) {
 		}
 	}
 	for _, finding := range sight.Findings.Errors() {
-		finding.Severity, finding.Message = fault.SeverityWarning, "a run would fail: "+finding.Message
+		soften(finding)
 	}
 	i.Skipped, i.Findings, i.Truncated = sight.Skipped, sight.Findings, sight.summary.Effects > len(sight.Effects)
 }

@@ -10,10 +10,6 @@ import (
 	"github.com/penstock-io/penstock/internal/op"
 )
 
-type countLettersArguments struct {
-	Cursor string `json:"cursor" doc:"From the previous page."`
-}
-
 type letterCounts struct {
 	Pipelines []letterCount `json:"pipelines"`
 	Truncated bool          `json:"truncated,omitempty"`
@@ -31,7 +27,7 @@ func (s *Service) countDeadLetters() *op.Operation {
 		Scope: access.DataRead, ForTenants: true, Route: "GET /v1/dead-letters",
 		Description: "Lists each pipeline that has dead letters, deployed or not, with their counts by code.",
 		Example:     "penstock dlq count",
-	}, func(ctx context.Context, call *op.Call, in countLettersArguments) (*letterCounts, error) {
+	}, func(ctx context.Context, call *op.Call, in cursorArgument) (*letterCounts, error) {
 		_, records, err := s.runs(call)
 		if err != nil {
 			return nil, err
@@ -40,7 +36,7 @@ func (s *Service) countDeadLetters() *op.Operation {
 		if err != nil {
 			return nil, err
 		}
-		list, budget := &letterCounts{Pipelines: []letterCount{}}, op.ResultBytes
+		list, room := &letterCounts{Pipelines: []letterCount{}}, &pageRoom{}
 		for _, pipeline := range pipelines {
 			if pipeline < in.Cursor || !s.mayTouch(ctx, call, pipeline) {
 				continue
@@ -49,7 +45,7 @@ func (s *Service) countDeadLetters() *op.Operation {
 			if count.Counts, err = records.Letters(pipeline).Counts(ctx); err != nil {
 				return nil, err
 			}
-			if budget -= len(op.Marshal(count)) + 1; budget < 0 && len(list.Pipelines) > 0 {
+			if !room.takes(count) {
 				list.Truncated, list.Cursor = true, pipeline
 				break
 			}

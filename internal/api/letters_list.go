@@ -23,7 +23,7 @@ import (
 
 type listLettersArguments struct {
 	pipelineArgument
-	Cursor string `json:"cursor" doc:"From the previous page."`
+	cursorArgument
 }
 
 type letterList struct {
@@ -83,11 +83,11 @@ func (s *Service) listDeadLetters() *op.Operation {
 		if err != nil {
 			return nil, err
 		}
-		budget := op.ResultBytes - len(op.Marshal(list))
+		room := &pageRoom{used: len(op.Marshal(list))}
 		err = deadletter.Each(ctx, stored, after, func(letter *deadletter.Letter) bool {
 			open := call.Trusted || (call.Remote && letter.View.Connection == "" && !openSince.IsZero() && letter.At.After(openSince))
 			view, cut := viewOfLetter(letter, reasonToWithhold(open, operator, letter.View))
-			if budget -= len(op.Marshal(view)) + 1; budget < 0 && len(list.Letters) > 0 {
+			if !room.takes(view) {
 				list.Truncated, list.Cursor = true, strconv.FormatInt(letter.Seq()-1, 10)
 				return false
 			}
@@ -186,7 +186,10 @@ func (l *letterList) Summary() any {
 
 func (l *letterList) Show(screen *op.Screen) {
 	for _, letter := range l.Letters {
-		doubt := map[bool]string{true: " (unconfirmed)"}[letter.Unconfirmed]
+		doubt := ""
+		if letter.Unconfirmed {
+			doubt = " (unconfirmed)"
+		}
 		screen.Line("%s%s  %s  %s, refused by %s", letter.ID, doubt, letter.Code, labelOf(letter.Stream, letter.Sink), cmp.Or(letter.Transform, "the "+letter.Stage))
 		for _, line := range []string{letter.Message, cmp.Or(string(letter.Row), letter.Text), letter.Held} {
 			if line != "" {

@@ -150,7 +150,7 @@ func (s *Service) foreseeVacating(ctx context.Context, call *op.Call, p *proposa
 	all, err := s.leftBy(ctx, call, p.records, leaving, staying)
 	if err != nil {
 		problem := fault.From(err, fault.SourceFailed)
-		sight.Skipped = append(sight.Skipped, skipped{"slot", problem.Code, problem.Message, cmp.Or(problem.Suggestion, problem.Code.Describe().Remedy), problem.ConfigPath})
+		sight.Skipped = append(sight.Skipped, skippedFor("slot", problem))
 	}
 	for _, left := range all {
 		effect := connector.Effect{Action: connector.DropSlot, Target: left.Name, Message: "drops " + left.What}

@@ -123,7 +123,9 @@ func (s *Service) validateConfig() *op.Operation {
 }
 
 func (e *explanation) describe(pipeline *spec.Pipeline) {
-	e.Name, e.Mode = pipeline.Name, map[bool]string{false: "matrix", true: "topology"}[pipeline.Topology]
+	if e.Name, e.Mode = pipeline.Name, "matrix"; pipeline.Topology {
+		e.Mode = "topology"
+	}
 	var sources, sinks, steps []string
 	for _, reader := range pipeline.Readers() {
 		sources = append(sources, pipeline.Source(reader).Type)

@@ -154,7 +154,11 @@ func runToEnd(ctx context.Context, call *op.Call, runs *supervisor.Supervisor, p
 	}
 	run, err := runs.Wait(ctx, id, patience, progressTo(call))
 	stopping := errors.Is(context.Cause(ctx), op.ErrStopping)
-	if outlasts := map[bool]bool{true: runs.Serves(), false: !call.Attached}[stopping]; err != nil && ctx.Err() != nil && call.Remote && outlasts {
+	outlasts := !call.Attached
+	if stopping {
+		outlasts = runs.Serves()
+	}
+	if err != nil && ctx.Err() != nil && call.Remote && outlasts {
 		return nil, fault.New(fault.Unavailable, "the server is stopping, and keeps %s", id).Suggest("Follow it with get_run.")
 	}
 	if err != nil && ctx.Err() != nil {

@@ -141,7 +141,7 @@ func (r *runResult) Show(screen *op.Screen) {
 		}
 	}
 	for _, line := range r.Log {
-		screen.Line("%s  %s", line.At.Local().Format(time.DateTime), line.Message)
+		screen.Line("%s  %s", clockText(line.At), line.Message)
 	}
 	if r.Cursor != "" {
 		screen.Line("More streams: penstock runs get %s --cursor %s", r.RunID, r.Cursor)

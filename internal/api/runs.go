@@ -105,7 +105,7 @@ func (s *Service) cancelRun() *op.Operation {
 type listRunsArguments struct {
 	Pipeline string         `json:"pipeline" doc:"Only this pipeline's runs."`
 	State    store.RunState `json:"state" doc:"Only runs in this state."`
-	Cursor   string         `json:"cursor" doc:"From the previous page."`
+	cursorArgument
 }
 
 type runList struct {
@@ -131,14 +131,14 @@ func (s *Service) listRuns() *op.Operation {
 		if err != nil {
 			return nil, err
 		}
-		list, budget := &runList{Runs: []*RunView{}}, op.ResultBytes
+		list, room := &runList{Runs: []*RunView{}}, &pageRoom{}
 		visible := s.runFilter(ctx, call)
 		err = runs.EachRun(ctx, in.Pipeline, before, func(run *store.Run) bool {
 			if (in.State != "" && run.State != in.State) || !visible(run) {
 				return true
 			}
 			view := viewOf(run, 0, streamBytes)
-			if budget -= len(op.Marshal(view)); budget < 0 && len(list.Runs) > 0 {
+			if !room.takes(view) {
 				list.Truncated, list.Cursor = true, strconv.FormatInt(run.Seq+1, 10)
 				return false
 			}
@@ -169,7 +169,7 @@ func (l *runList) Show(screen *op.Screen) {
 		if run.Error != nil {
 			code = string(run.Error.Code)
 		}
-		rows = append(rows, []string{run.RunID, run.Pipeline, string(run.State), run.StartedAt.Local().Format(time.DateTime), run.took(), op.Number(run.Totals.Written), code})
+		rows = append(rows, []string{run.RunID, run.Pipeline, string(run.State), clockText(run.StartedAt), run.took(), op.Number(run.Totals.Written), code})
 	}
 	screen.Table(rows)
 	showMore(screen, l.Cursor)

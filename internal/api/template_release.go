@@ -56,7 +56,7 @@ func (s *Service) registerTemplate() *op.Operation {
 			if err := tx.AddTemplateVersion(template, in.Config, !call.Holds(access.TemplateTrust)); err != nil || !in.Launch {
 				return err
 			}
-			return apply(tx, template, release.Launching, "", "")
+			return changeRelease(tx, template, release.Launching, "", "")
 		})
 		if err != nil {
 			return nil, err
@@ -123,7 +123,7 @@ func (s *Service) changeTemplate(ctx context.Context, call *op.Call, id, config 
 	return template, err
 }
 
-func apply(tx *store.Tx, template *store.Template, action release.Action, version, channel string) error {
+func changeRelease(tx *store.Tx, template *store.Template, action release.Action, version, channel string) error {
 	if refusal := template.Apply(action, version, channel, tx.Now.Truncate(time.Second)); refusal != nil {
 		return ofTemplate(template.ID, refusal)
 	}
@@ -176,7 +176,7 @@ func (s *Service) releaseTemplate() *op.Operation {
 			}
 		}
 		template, err := s.changeTemplate(ctx, call, in.ID, e.Config, func(tx *store.Tx, template *store.Template) error {
-			return apply(tx, template, in.Action, version, in.Channel)
+			return changeRelease(tx, template, in.Action, version, in.Channel)
 		})
 		if err != nil {
 			return nil, err

@@ -52,7 +52,11 @@ func (s *Service) runTemplate() *op.Operation {
 		if err != nil {
 			return nil, err
 		}
-		pipeline, findings := s.load(ctx, call, source, map[bool]purpose{true: toRead, false: toRun}[in.DryRun])
+		aim := toRun
+		if in.DryRun {
+			aim = toRead
+		}
+		pipeline, findings := s.load(ctx, call, source, aim)
 		if len(findings) > 0 {
 			return orRun(&runResult{reported: report(findings, op.ResultBytes)}, findings)
 		}

@@ -37,7 +37,12 @@ type ReleaseView struct {
 
 func viewOfRelease(template *store.Template, version int) *ReleaseView {
 	const latest = 30
-	orNil := func(version int) *int { return map[bool]*int{true: &version}[version > 0] }
+	orNil := func(version int) *int {
+		if version == 0 {
+			return nil
+		}
+		return &version
+	}
 	view := &ReleaseView{ID: template.ID, Kind: template.Kind, Version: version, Status: template.StatusOf(version), Stable: orNil(template.Stable()), Previous: orNil(template.Previous()),
 		Newest: template.Newest, Channels: map[string]int{}, Launches: append([]release.Launch{}, template.Launches[max(len(template.Launches)-latest, 0):]...)}
 	maps.Copy(view.Channels, template.Channels)
@@ -142,7 +147,7 @@ func (s *Service) listTemplates() *op.Operation {
 			return nil, err
 		}
 		list := &templateList{Templates: []templateView{}}
-		for i, budget := int(first), op.ResultBytes; i < len(sh.all); i++ {
+		for i, room := int(first), new(pageRoom); i < len(sh.all); i++ {
 			e, err := sh.edition(ctx, sh.all[i].ID, nil)
 			if err != nil {
 				return nil, err
@@ -150,7 +155,7 @@ func (s *Service) listTemplates() *op.Operation {
 			text, _ := s.checkText(ctx, call, e.Config) // a connection that has gone since does not hide the params
 			view := viewOfTemplate(e, text, longest)
 			view.Launches, view.Deprecated = nil, nil
-			if budget -= len(op.Marshal(view)) + 1; budget < 0 {
+			if !room.takes(view) {
 				list.Truncated, list.Cursor = true, strconv.Itoa(i)
 				break
 			}
@@ -219,20 +224,6 @@ func (s *Service) getTemplate() *op.Operation {
 		detail.Truncated = detail.Truncated || detail.Cursor != ""
 		return detail, nil
 	})
-}
-
-// pageOf returns as much of a text, from its letter first on, as fits into so many bytes of JSON, and the cursor for the rest.
-func pageOf(text string, first, room int) (_, cursor string) {
-	letters := []rune(text)
-	rest := letters[min(first, len(letters)):]
-	page := rest
-	for len(op.Marshal(string(page))) > room && len(page) > 1 {
-		page = page[:len(page)*3/4]
-	}
-	if len(page) < len(rest) {
-		cursor = strconv.Itoa(first + len(page))
-	}
-	return string(page), cursor
 }
 
 func (d *templateDetail) Show(screen *op.Screen) {

@@ -195,7 +195,11 @@ func (r *verification) Show(screen *op.Screen) {
 	}
 	rows := [][]string{{"STREAM", "MATCH", "SOURCE", "SINK", "MISSING", "EXTRA", "DIFFERENT", "LAGGING"}}
 	for _, s := range r.Streams {
-		row := []string{labelOf(strings.Join(append([]string{s.Name}, s.SharedWith...), ", "), s.Sink), map[bool]string{true: "yes", false: "no"}[s.Match]}
+		match := "no"
+		if s.Match {
+			match = "yes"
+		}
+		row := []string{labelOf(strings.Join(append([]string{s.Name}, s.SharedWith...), ", "), s.Sink), match}
 		for _, count := range []int64{s.SourceRows, s.SinkRows, s.Counts.Missing, s.Counts.Extra, s.Counts.Different, s.Counts.Lagging} {
 			row = append(row, op.Number(count))
 		}

@@ -9,8 +9,10 @@ import (
 	"slices"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/governance"
 	"github.com/penstock-io/penstock/internal/op"
 	"github.com/penstock-io/penstock/internal/plugin"
+	"github.com/penstock-io/penstock/internal/reload"
 	"github.com/penstock-io/penstock/internal/spec"
 	"github.com/penstock-io/penstock/internal/store"
 	"github.com/penstock-io/penstock/internal/supervisor"
@@ -139,4 +141,39 @@ func (s *Service) policy(author *store.Definition, operator *spec.Operator, reco
 		}
 	}
 	return policy
+}
+
+func (s *Service) readDefaults() error {
+	path := s.workspace.DefaultConfig
+	if path == "" {
+		return nil
+	}
+	text, err := reload.Read("the default config", path)
+	if err != nil {
+		return err
+	}
+	operator, _ := s.operator(&op.Call{}) // as in checkText
+	s.defaults = text
+	return spec.CheckDefaults(s.open, path, text, spec.Options{Catalog: s.catalog(), Operator: operator})
+}
+
+func (s *Service) watchPolicy() (err error) {
+	path := s.workspace.Policy
+	if path == "" {
+		return nil
+	}
+	s.governance, err = reload.Files(s.open, "the policy", func(texts []string) (*governance.Policy, error) {
+		operator, invalid := s.operator(&op.Call{Caller: op.Caller{Trusted: true}})
+		if invalid != nil {
+			return nil, invalid
+		}
+		var policy governance.Policy
+		return &policy, spec.ReadSettings(path, texts[0], governance.Fields(), &policy, func() *fault.Error { return policy.Check(operator.Names(), s.types()) })
+	}, path)
+	return err
+}
+
+// types lists the connectors that are a source, a sink or both.
+func (s *Service) types() []string {
+	return slices.Compact(slices.Sorted(slices.Values(append(s.names("source"), s.names("sink")...))))
 }

@@ -72,7 +72,10 @@ func (k *principalKeys) token() (token *access.Token, invalid *fault.Error) {
 		return nil, invalid
 	}
 	if k.Expires != "" {
-		layout := map[bool]string{true: time.DateOnly, false: time.RFC3339}[len(k.Expires) == len(time.DateOnly)]
+		layout := time.RFC3339
+		if len(k.Expires) == len(time.DateOnly) {
+			layout = time.DateOnly
+		}
 		var err error
 		if token.ExpiresAt, err = time.Parse(layout, k.Expires); err != nil {
 			return nil, fault.New(fault.FieldInvalid, "expires is neither a date nor a time").At("expires").Suggest("Write 2031-01-31 or 2031-01-31T18:00:00Z.")

@@ -86,7 +86,10 @@ func (a *App) mcpOnStdio(command *cobra.Command, f *mcpFlags) error {
 	if err != nil {
 		return err
 	}
-	role := map[bool]access.Role{false: access.Viewer, true: access.Admin}[f.allowMutations]
+	role := access.Viewer
+	if f.allowMutations {
+		role = access.Admin
+	}
 	caller := op.Caller{Principal: access.Local(role), Door: access.Stdio, Trusted: f.allowMutations, Patience: mcp.Patience}
 	if err := mcp.ServeStdio(command.Context(), mcp.NewServer(tools, a.invoke, caller, a.Version), a.Stdin, a.Stdout); err != nil {
 		return fault.New(fault.Unavailable, "the connection to the client broke: %w", err)

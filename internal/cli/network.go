@@ -40,7 +40,10 @@ func (a *App) listen(command *cobra.Command, n *networkFlags) (*server.Listener,
 
 // about is what the start-up line says of how callers are authenticated.
 func (n *networkFlags) about(listener *server.Listener) []any {
-	mode := map[bool]string{false: "bearer", true: "bearer+mtls"}[n.ClientCAFile != ""]
+	mode := "bearer"
+	if n.ClientCAFile != "" {
+		mode = "bearer+mtls"
+	}
 	return []any{"address", listener.Addr().String(), "tls", listener.Secure(), "auth", mode}
 }
 

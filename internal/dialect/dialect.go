@@ -2,8 +2,6 @@
 package dialect
 
 import (
-	"strings"
-
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
 )
@@ -39,6 +37,3 @@ func Differs(path, format string, args ...any) *fault.Error {
 	warning.Severity = fault.SeverityWarning
 	return warning
 }
-
-// Literal spells text so that none of it is taken for a directive.
-func Literal(text string) string { return strings.ReplaceAll(text, "${", "$${") }

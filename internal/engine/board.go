@@ -58,7 +58,10 @@ func (b *board) obstacleTo(lane *Lane, skipped []string) *fault.Error {
 	for _, feed := range lane.Feeds {
 		for _, earlier := range feed.After {
 			if cause := b.verdicts[earlier]; cause != nil && !slices.Contains(skipped, feed.Name) {
-				fate := map[bool]string{false: "failed", true: "was skipped"}[cause.Code == fault.RunSkipped]
+				fate := "failed"
+				if cause.Code == fault.RunSkipped {
+					fate = "was skipped"
+				}
 				return ofStream(fault.New(fault.RunSkipped, "%s was skipped, because %s %s", feed.Name, earlier, fate), feed.Name)
 			}
 		}

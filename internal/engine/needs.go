@@ -63,8 +63,12 @@ func (c *chain) route(stream string, schema *record.Schema, identity []string, f
 	for _, step := range steps {
 		binding, err := step.BindFor(c.plan.plain(stream), schema, nil)
 		if err == nil && binding.Multiplies && r.upsert {
+			advice := "Keep the array in one column"
+			if step.Lookup != nil {
+				advice = "Set on_duplicate to first"
+			}
 			err = fault.New(fault.FieldInvalid, "it makes several rows of one, so a delete or an update could not find them all in the sink").
-				Suggest("%s, or set write: append on the sink to get a log of the changes.", map[bool]string{false: "Keep the array in one column", true: "Set on_duplicate to first"}[step.Lookup != nil])
+				Suggest("%s, or set write: append on the sink to get a log of the changes.", advice)
 		}
 		if err != nil {
 			return nil, step.blame(stream, err)

@@ -88,7 +88,11 @@ func accessPage(registry *op.Registry) string {
 	p.WriteString("\n## Scopes\n\n| Command | Route | Scope | Least role | Tenants |\n|---|---|---|---|---|\n")
 	for _, o := range registry.Operations {
 		if o.Route != "" {
-			fmt.Fprintf(p, "| `%s` | `%s` | `%s` | %s | %s |\n", o.Command, o.Route, o.Scope, o.Scope.LeastRole(), map[bool]string{true: "yes"}[o.ForTenants])
+			forTenants := ""
+			if o.ForTenants {
+				forTenants = "yes"
+			}
+			fmt.Fprintf(p, "| `%s` | `%s` | `%s` | %s | %s |\n", o.Command, o.Route, o.Scope, o.Scope.LeastRole(), forTenants)
 		}
 	}
 	p.WriteString("\n## A principal in an auth config\n")

@@ -81,7 +81,11 @@ func (s *Set) Count(entry access.Entry) {
 func (s *Set) Pipeline(name string, deployed bool) *Pipeline {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.pipelines[name] == nil && s.named[deployed] >= map[bool]int{true: MostDeployed, false: MostOthers}[deployed] {
+	most := MostOthers
+	if deployed {
+		most = MostDeployed
+	}
+	if s.pipelines[name] == nil && s.named[deployed] >= most {
 		name = Other
 	}
 	if s.pipelines[name] == nil {

@@ -155,7 +155,10 @@ func (d *differ) streams() {
 	}
 	had, names, resuming := d.old.Names(false), d.wanted.Names(false), d.wanted.Names(true)
 	for _, name := range names {
-		action := map[bool]Action{true: Update, false: Create}[slices.ContainsFunc(had, d.sameAs(name))]
+		action := Create
+		if slices.ContainsFunc(had, d.sameAs(name)) {
+			action = Update
+		}
 		switch {
 		case slices.Contains(resuming, name) && slices.ContainsFunc(d.Resync, func(asked string) bool { return d.wanted.Means(asked, name) }):
 			tell(name, action, PositionReset, resetMessage)

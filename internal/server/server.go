@@ -42,7 +42,10 @@ func (l *Listener) Handler(site Site) http.Handler {
 		guarded.HandleFunc(mcpPath, g.serveMCP)
 	}
 	guarded.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		advice := map[bool]string{true: "/openapi.json lists the routes, and /mcp is there with --mcp.", false: "MCP is at /mcp."}[site.API]
+		advice := "MCP is at /mcp."
+		if site.API {
+			advice = "/openapi.json lists the routes, and /mcp is there with --mcp."
+		}
 		refuse(w, r, fault.New(fault.NotFound, "there is no route %s %s", r.Method, fault.Quote(r.URL.Path)).Suggest("%s", advice))
 	})
 	if !site.API {

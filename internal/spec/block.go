@@ -8,6 +8,7 @@ import (
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/dialect"
 )
 
 // build makes the connector or transform that value describes. It leaves the shared keys to its caller.
@@ -35,8 +36,8 @@ func build[T any](l *loader, kind string, definitions []connector.Definition[T],
 // hideAll is for the settings of a plugin that has gone, any of which may be a secret in a config that was stored with it.
 func (l *loader) hideAll(block *setting.Value, typeKey string) {
 	_, settings := block.Split(typeKey)
-	walk(settings, "", func(v *setting.Value, _ string) {
-		if v.Text != "" && !hasDirective(v.Text) {
+	dialect.Walk(settings, func(v *setting.Value, _ string) {
+		if v.Text != "" && !dialect.HasDirective(v.Text) {
 			l.secretTexts = append(l.secretTexts, v.Text)
 		}
 	})
@@ -86,7 +87,7 @@ func (l *loader) noteSecret(field *setting.Field, text string) *fault.Error {
 	if field.Secret {
 		l.secretTexts = append(l.secretTexts, text)
 	}
-	if field.Secret && (l.resolving() || !hasDirective(text)) {
+	if field.Secret && (l.resolving() || !dialect.HasDirective(text)) {
 		l.secrets.Add(text)
 	}
 	return nil
@@ -100,11 +101,9 @@ func (l *loader) noteSecretsWithin(_ string, secrets []string) {
 			l.secrets.Add(secret)
 			l.secrets.Add(secret[strings.LastIndexByte(secret, ' ')+1:])
 		}
-		eachDirective(&setting.Value{Text: secret}, func(directive string) {
-			if name, isParam := strings.CutPrefix(directive, "param."); isParam {
-				l.secrets.AddReadable(l.params[name].text)
-			}
-		})
+		for _, name := range paramsIn(&setting.Value{Text: secret}) {
+			l.secrets.AddReadable(l.params[name].text)
+		}
 	}
 }
 

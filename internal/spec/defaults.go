@@ -23,11 +23,11 @@ func CheckDefaults(ctx context.Context, file, text string, options Options) erro
 			key := cmp.Or(append(others.Entries, setting.Entry{})[0].Key, "this")
 			return fault.New(fault.FieldUnknown, "a default config cannot have %s", key).At(key).Suggest("%s", fault.Choose(key, defaultKeys))
 		}
-		eachDirective(root, func(directive string) {
+		for _, directive := range directivesIn(root) {
 			if strings.HasPrefix(directive, "param.") || strings.HasPrefix(directive, "parent.") || directive == "tenant" {
 				first = fault.New(fault.FieldInvalid, "a default config cannot use ${%s}", directive).Suggest("Put that setting in a template.")
 			}
-		})
+		}
 		_, findings := Load(ctx, text, options)
 		findings = slices.DeleteFunc(findings.Errors(), func(e *fault.Error) bool { return e.Code == fault.FieldRequired })
 		return cmp.Or(first, cmp.Or(findings...), strayKey(root, "source", options.Catalog.Sources), strayKey(root, "sink", options.Catalog.Sinks))
@@ -144,9 +144,9 @@ func bequeathed(v *setting.Value) bool {
 	return v.Inherited || slices.ContainsFunc(v.Entries, func(e setting.Entry) bool { return bequeathed(e.Value) })
 }
 
-func holdsSecrets(field *setting.Field, v *setting.Value) (holds bool) {
-	eachDirective(v, func(directive string) { holds = holds || strings.Contains(directive, ":") })
-	return holds || field.Secret || field.HoldsSecrets || v.Shape == setting.Map
+func holdsSecrets(field *setting.Field, v *setting.Value) bool {
+	looksUp := func(directive string) bool { return strings.Contains(directive, ":") }
+	return slices.ContainsFunc(directivesIn(v), looksUp) || field.Secret || field.HoldsSecrets || v.Shape == setting.Map
 }
 
 // screenForDefaults treats an end whose address is the operator's as a connection: a query is still its author's.

@@ -29,28 +29,18 @@ func (e *End) places() (places []*setting.Value) {
 	return places
 }
 
-// withoutLogin lets a password change.
-func withoutLogin(url string) string {
-	return urlParameter().ReplaceAllStringFunc(urlPassword().ReplaceAllString(url, "://"), func(parameter string) string {
-		name, _, _ := strings.Cut(parameter[1:], "=")
-		return map[bool]string{false: parameter}[setting.NamesSecret(name)]
-	})
-}
-
 // digest covers the params and the overridden variables that the blocks use.
 func (l *loader) digest(blocks ...*setting.Value) string {
 	var values []string
-	for _, block := range blocks {
-		eachDirective(block, func(directive string) {
-			kind, variable, _ := strings.Cut(directive, ":")
-			if name, isParam := strings.CutPrefix(directive, "param."); isParam {
-				values = append(values, withoutLogin(l.params[name].text))
-			} else if value, overridden := l.override(variable); overridden && (kind == "env" || kind == "secret") {
-				values = append(values, withoutLogin(value))
-			} else if l.FromRegistry && (kind == "env" || kind == "secret") {
-				values = append(values, "")
-			}
-		})
+	for _, directive := range directivesIn(blocks...) {
+		kind, variable, _ := strings.Cut(directive, ":")
+		if name, isParam := strings.CutPrefix(directive, "param."); isParam {
+			values = append(values, withoutLogin(l.params[name].text))
+		} else if value, overridden := l.override(variable); overridden && (kind == "env" || kind == "secret") {
+			values = append(values, withoutLogin(value))
+		} else if l.FromRegistry && (kind == "env" || kind == "secret") {
+			values = append(values, "")
+		}
 	}
 	return digestOf(values)
 }

@@ -2,7 +2,6 @@ package spec
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/penstock-io/penstock/connector/setting"
@@ -34,8 +33,8 @@ type unit struct {
 
 const mostPipelines = 100
 
-// read returns at least one unit.
-func read(text string, secrets *trust.Secrets) (units []unit) {
+// unitsOf returns at least one unit.
+func unitsOf(text string, secrets *trust.Secrets) (units []unit) {
 	documents, err := parseAllHiding(text, secrets)
 	if err != nil {
 		return []unit{{findings: fault.List{err}}}
@@ -74,12 +73,7 @@ func translate(d dialect.Dialect, document *setting.Value) (units []unit) {
 			findings = append(findings, fault.New(fault.FieldRequired, "the file has no pipeline").Suggest("Add one."))
 		}
 	}
-	pointers := map[setting.Position]string{}
-	walk(document, "", func(v *setting.Value, pointer string) {
-		if _, aliased := pointers[v.Position]; !aliased {
-			pointers[v.Position] = pointer
-		}
-	})
+	pointers := dialect.Pointers(document)
 	own := map[string]fault.List{}
 	for _, pipeline := range pipelines {
 		own[pipeline.Path] = nil
@@ -99,7 +93,7 @@ func translate(d dialect.Dialect, document *setting.Value) (units []unit) {
 		if u.findings.Err() != nil {
 			u.Native = nil
 		} else {
-			walk(u.Native, "", func(v *setting.Value, pointer string) {
+			dialect.Walk(u.Native, func(v *setting.Value, pointer string) {
 				if origin, known := pointers[v.Position]; known {
 					u.origins[pointer] = origin
 				}
@@ -108,16 +102,6 @@ func translate(d dialect.Dialect, document *setting.Value) (units []unit) {
 		units = append(units, u)
 	}
 	return units
-}
-
-func walk(v *setting.Value, pointer string, visit func(v *setting.Value, pointer string)) {
-	visit(v, pointer)
-	for i, item := range v.Items {
-		walk(item, pointer+"/"+strconv.Itoa(i), visit)
-	}
-	for _, entry := range v.Entries {
-		walk(entry.Value, pointer+fault.Pointer(entry.Key), visit)
-	}
 }
 
 func parentOf(pointer string) string { return pointer[:max(strings.LastIndexByte(pointer, '/'), 0)] }
@@ -160,7 +144,7 @@ func (o origins) replace(key string, other origins) {
 
 // Native returns a file's pipelines as Penstock spells them. It has none of those that cannot be translated, for which Load says why.
 func Native(text string) (pipelines []*setting.Value) {
-	for _, u := range read(text, &trust.Secrets{}) {
+	for _, u := range unitsOf(text, &trust.Secrets{}) {
 		if u.Native != nil {
 			pipelines = append(pipelines, u.Native)
 		}

@@ -1,10 +1,12 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/dialect"
 	"github.com/penstock-io/penstock/internal/trust"
 )
 
@@ -202,24 +205,6 @@ func (l *loader) vaultField(argument string) (string, *fault.Error) {
 	return l.vault.Field(l.ctx, path, field)
 }
 
-func hasDirective(text string) bool {
-	return strings.Contains(strings.ReplaceAll(text, "$${", ""), "${")
-}
-
-// eachDirective visits what stands between ${ and } in every text under v.
-func eachDirective(v *setting.Value, visit func(directive string)) {
-	for _, item := range v.Items {
-		eachDirective(item, visit)
-	}
-	for _, entry := range v.Entries {
-		eachDirective(entry.Value, visit)
-	}
-	for _, rest := range strings.Split(strings.ReplaceAll(v.Text, "$${", ""), "${")[1:] {
-		directive, _, _ := strings.Cut(rest, "}")
-		visit(directive)
-	}
-}
-
 // textOf returns a scalar with its directives' values in place.
 func textOf(v *setting.Value) string {
 	if v.Parts == nil {
@@ -227,3 +212,32 @@ func textOf(v *setting.Value) string {
 	}
 	return setting.Template{Parts: v.Parts}.For("${stream}")
 }
+
+// directivesIn lists what stands between ${ and } in every text under the values, which may be nil.
+func directivesIn(values ...*setting.Value) (directives []string) {
+	for _, value := range values {
+		dialect.Walk(cmp.Or(value, &setting.Value{}), func(v *setting.Value, _ string) {
+			for _, rest := range strings.Split(strings.ReplaceAll(v.Text, "$${", ""), "${")[1:] {
+				directive, _, _ := strings.Cut(rest, "}")
+				directives = append(directives, directive)
+			}
+		})
+	}
+	return directives
+}
+
+// argumentsOf lists, each once, what follows the prefix in those of the directives that have it.
+func argumentsOf(prefix string, values ...*setting.Value) (arguments []string) {
+	for _, directive := range directivesIn(values...) {
+		if argument, has := strings.CutPrefix(directive, prefix); has && !slices.Contains(arguments, argument) {
+			arguments = append(arguments, argument)
+		}
+	}
+	return arguments
+}
+
+func paramsIn(values ...*setting.Value) []string { return argumentsOf("param.", values...) }
+
+func usesParent(v *setting.Value) bool { return argumentsOf("parent.", v) != nil }
+
+func usesVault(v *setting.Value) bool { return argumentsOf("vault:", v) != nil }

@@ -116,9 +116,7 @@ func (b block) text(key string) string {
 func (b block) varies() (varies bool) {
 	for _, entry := range b.Entries {
 		if field := b.fields.Member(entry.Key); field != nil && !field.Secret && (field.Role != "" || field.Name == "path" || strings.HasPrefix(field.Name, "table")) {
-			eachDirective(entry.Value, func(directive string) {
-				varies = varies || strings.HasPrefix(directive, "param.") || strings.HasPrefix(directive, "now.")
-			})
+			varies = varies || paramsIn(entry.Value) != nil || argumentsOf("now.", entry.Value) != nil
 		}
 	}
 	return varies
@@ -133,9 +131,11 @@ func (l *linter) params() []setting.Entry {
 }
 
 func (l *linter) unusedParams() {
-	used := map[string]bool{}
 	_, rest := l.root.Split("params", "description")
-	eachDirective(rest, func(directive string) { used[directive] = true })
+	used := map[string]bool{}
+	for _, directive := range directivesIn(rest) {
+		used[directive] = true
+	}
 	for _, param := range l.params() {
 		if !used["param."+param.Key] {
 			l.warn(param.Mark(fault.New(fault.LintParam, "the param %s is never used, so its value changes nothing", fault.Quote(param.Key)).At("params", param.Key).

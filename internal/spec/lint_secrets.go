@@ -2,11 +2,8 @@ package spec
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/connector/setting"
@@ -22,7 +19,9 @@ func (l *linter) secrets(blocks []block) {
 				l.warn(literalSecret(path, path))
 			}
 			for _, secret := range secrets {
-				eachDirective(&setting.Value{Text: secret}, l.openParam)
+				for _, name := range paramsIn(&setting.Value{Text: secret}) {
+					l.openParam(name)
+				}
 			}
 		})
 	}
@@ -39,10 +38,9 @@ func isSecret(param *setting.Value) bool {
 }
 
 // openParam warns once of a param that holds a secret without saying so.
-func (l *linter) openParam(directive string) {
-	name, isParam := strings.CutPrefix(directive, "param.")
+func (l *linter) openParam(name string) {
 	param, path := l.root.Get("params").Get(name), fault.Pointer("params", name, "secret")
-	if isParam && param != nil && !isSecret(param) && !slices.ContainsFunc(l.warnings, func(e *fault.Error) bool { return e.ConfigPath == path }) {
+	if param != nil && !isSecret(param) && !slices.ContainsFunc(l.warnings, func(e *fault.Error) bool { return e.ConfigPath == path }) {
 		l.warn(fault.New(fault.LintSecret, "the param %s holds a password or key, but is not marked secret", fault.Quote(name)).Under(path).
 			Suggest("Add secret: true, so that its value is never shown or stored.").WithFix(fault.FixSet, "true"))
 	}
@@ -70,55 +68,6 @@ func literalSecret(path, nameFrom string) *fault.Error {
 	variable := strings.Join(words, "_")
 	return fault.New(fault.LintSecret, "%s holds a secret that anyone who reads the file can see", path[strings.LastIndexByte(path, '/')+1:]).Under(path).
 		Suggest("Put the whole value in the environment variable %s, and write ${secret:%[1]s}.", variable).WithFix(fault.FixSet, "${secret:"+variable+"}")
-}
-
-// eachSecret visits the secret settings under v, each with the pieces of its text that must not be known.
-func eachSecret(field *setting.Field, v *setting.Value, path string, visit func(path string, secrets []string)) {
-	if field == nil || v.Shape == setting.Null {
-		return
-	}
-	within := func(declared *setting.Field, name string) *setting.Field {
-		if field.HoldsSecrets {
-			return &setting.Field{HoldsSecrets: true, Secret: field.Secret || setting.NamesSecret(name)}
-		}
-		return declared
-	}
-	for i, item := range v.Items {
-		eachSecret(within(field.Item, ""), item, path+"/"+strconv.Itoa(i), visit)
-	}
-	for _, entry := range v.Entries {
-		eachSecret(within(cmp.Or(field.Item, field.Member(entry.Key)), entry.Key), entry.Value, path+fault.Pointer(entry.Key), visit)
-	}
-	switch {
-	case v.Text == "" || (field.HoldsSecrets && v.Shape == setting.Bool):
-	case field.Role == setting.RoleURL || (field.HoldsSecrets && !field.Secret):
-		visit(path, credentials(v.Text))
-	case field.Secret:
-		visit(path, []string{v.Text})
-	}
-}
-
-func isLiteral(secret string) bool { return secret != "" && !hasDirective(secret) }
-
-var (
-	// A login is a user and a password, either of which may be a directive with a colon or slash of its own.
-	urlPassword = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`://(?:\$\{[^}]*\}|[^:/$]|\$[^{:/])*\$?:((?:\$\{[^}]*\}|[^/])*)@`)
-	})
-	urlParameter = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[?&]([\w-]+)=([^&]*)`) })
-)
-
-// credentials returns a URL's password, and the parameters that are named as secrets are. Package url cannot parse one with directives.
-func credentials(url string) (secrets []string) {
-	for _, match := range urlPassword().FindAllStringSubmatch(url, 1) {
-		secrets = append(secrets, match[1])
-	}
-	for _, match := range urlParameter().FindAllStringSubmatch(url, -1) {
-		if setting.NamesSecret(match[1]) {
-			secrets = append(secrets, match[2])
-		}
-	}
-	return secrets
 }
 
 // Credentials returns an error for each secret that is written out in a text which has been loaded.

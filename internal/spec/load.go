@@ -142,7 +142,7 @@ func Load(ctx context.Context, text string, options Options) (*Pipeline, fault.L
 // loadEach returns the first pipeline, and after each one's findings those that more has for it.
 func loadEach(ctx context.Context, text string, options Options, more func(*Pipeline) fault.List) (first *Pipeline, findings fault.List) {
 	secrets := &trust.Secrets{}
-	units := read(text, secrets)
+	units := unitsOf(text, secrets)
 	var names []string
 	for _, u := range units {
 		names = append(names, u.Name)

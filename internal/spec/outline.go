@@ -1,19 +1,14 @@
 package spec
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/internal/engine"
-	"github.com/penstock-io/penstock/internal/trust"
 )
 
 // Outline is what a pipeline's text says, without its layout and comments, for comparing with another's.
@@ -148,12 +143,12 @@ func (o outliner) part(id string, block *setting.Value) Part {
 			value.Shown = string(hidden.JSON())
 		}
 		// The same text means something else when a param in it has another value.
-		eachDirective(entry.Value, func(directive string) {
+		for _, directive := range directivesIn(entry.Value) {
 			if name, isParam := strings.CutPrefix(directive, "param."); isParam {
 				text := o.paramText(name)
 				value.Exact, value.Shown = value.Exact+strconv.Quote(text), value.Shown+" ("+name+": "+o.shownParam(name, text)+")"
 			}
-		})
+		}
 		part.Settings = append(part.Settings, setting.Pair[Setting]{Key: entry.Key, Value: value})
 	}
 	return part
@@ -167,70 +162,4 @@ func (o outliner) paramText(name string) string {
 		return declared.Default.Text
 	}
 	return ""
-}
-
-// secretParam also holds for one that is not declared so, but is part of a secret setting.
-func (p *Pipeline) secretParam(name string) bool {
-	declared, _ := p.params.Get(name)
-	return declared.Secret || slices.ContainsFunc(p.secretTexts, func(text string) bool { return strings.Contains(text, "${param."+name+"}") })
-}
-
-func (p *Pipeline) shownParam(name, text string) string {
-	if p.secretParam(name) {
-		return trust.Mask
-	}
-	p.Secrets.AddPasswordsIn(text)
-	return p.Secrets.Redact(text)
-}
-
-// hidden returns a copy without secrets, however short they are.
-func (p *Pipeline) hidden(v *setting.Value) *setting.Value {
-	shown := &setting.Value{Shape: v.Shape, Text: p.Secrets.Redact(v.Text)}
-	secretDefault := func(declared setting.Pair[param]) bool {
-		return declared.Value.Default == v && p.secretParam(declared.Key)
-	}
-	if v.Text != "" && ((slices.Contains(p.secretTexts, v.Text) && !hasDirective(v.Text)) || slices.ContainsFunc(p.params, secretDefault)) {
-		shown.Text = trust.Mask
-	}
-	if shown.Text != v.Text {
-		shown.Shape = setting.Text
-	}
-	for _, item := range v.Items {
-		shown.Items = append(shown.Items, p.hidden(item))
-	}
-	for _, entry := range v.Entries {
-		shown.Entries = append(shown.Entries, setting.Entry{Key: entry.Key, Value: p.hidden(entry.Value)})
-	}
-	return shown
-}
-
-// Shown returns the text that the pipeline was loaded from, without its secrets. Where a secret cannot be cut out of
-// the text as it is written, it returns the same settings as JSON.
-func (p *Pipeline) Shown(text string) string {
-	if p.root == nil {
-		return ""
-	}
-	want, redacted := p.hidden(p.written).JSON(), p.Secrets.Redact(text)
-	// To YAML a bare mask is an alias.
-	for _, candidate := range []string{redacted, bareMask().ReplaceAllString(redacted, `$1"`+trust.Mask+`"`)} {
-		if got, err := Parse(candidate); err == nil && bytes.Equal(got.JSON(), want) {
-			return candidate
-		}
-	}
-	var indented bytes.Buffer
-	_ = json.Indent(&indented, want, "", "  ") // it is valid
-	return indented.String()
-}
-
-var bareMask = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(:\s+)` + regexp.QuoteMeta(trust.Mask)) })
-
-// Obscured reports whether one of its secrets also stands where Shown should leave the text alone.
-func (p *Pipeline) Obscured() bool { return p.written != nil && p.obscured(p.written) }
-
-func (p *Pipeline) obscured(v *setting.Value) bool {
-	hidden := func(text string) bool { return p.Secrets.Redact(withoutLogin(text)) != withoutLogin(text) }
-	if slices.Contains(p.secretTexts, v.Text) || slices.ContainsFunc(p.params, func(declared setting.Pair[param]) bool { return declared.Value.Default == v }) {
-		return false
-	}
-	return hidden(v.Text) || slices.ContainsFunc(v.Items, p.obscured) || slices.ContainsFunc(v.Entries, func(e setting.Entry) bool { return hidden(e.Key) || p.obscured(e.Value) })
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/connector/setting"
@@ -29,11 +28,6 @@ type parentUse struct {
 	// spreading says that the sink is being built, and spread is the field that it uses.
 	spreading bool
 	spread    string
-}
-
-func usesParent(v *setting.Value) (uses bool) {
-	eachDirective(v, func(directive string) { uses = uses || strings.HasPrefix(directive, "parent.") })
-	return uses
 }
 
 func (l *loader) parentField(field string) (setting.Part, *fault.Error) {

@@ -2,6 +2,7 @@
 package spec
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -199,4 +200,17 @@ func (c *converter) entries(v *setting.Value, content []*yaml.Node, depth int, a
 		}
 	}
 	return nil
+}
+
+// textFor returns the first of the candidates that is read as the value, or else the value's JSON.
+func textFor(v *setting.Value, candidates ...string) string {
+	want := v.JSON()
+	for _, candidate := range candidates {
+		if got, err := Parse(candidate); err == nil && bytes.Equal(got.JSON(), want) {
+			return candidate
+		}
+	}
+	var indented bytes.Buffer
+	_ = json.Indent(&indented, want, "", "  ") // it is valid
+	return indented.String()
 }

@@ -18,11 +18,9 @@ func (o *Operator) Reserved(catalog *connector.Catalog, workspace string) (place
 	for _, c := range slices.Concat(o.Connections, o.withheld) {
 		settings := settingsOf(catalog, c.Type)
 		for _, entry := range c.block.Entries {
-			eachDirective(entry.Value, func(directive string) {
-				if name, isFile := strings.CutPrefix(directive, "file:"); isFile {
-					places = append(places, trust.PlaceAt(workspace, name))
-				}
-			})
+			for _, name := range argumentsOf("file:", entry.Value) {
+				places = append(places, trust.PlaceAt(workspace, name))
+			}
 			// A connection with a fault may have misspelt its mask.
 			if isPlace(settings, entry.Key) && !usesVault(entry.Value) && (c.Narrowed() || len(c.Faults) > 0) {
 				places = append(places, pathPlaces(workspace, entry.Value)...)
@@ -34,11 +32,6 @@ func (o *Operator) Reserved(catalog *connector.Catalog, workspace string) (place
 
 func isPlace(settings *setting.Field, key string) bool {
 	return key == "root" || (settings != nil && settings.Member(key) != nil && settings.Member(key).Role == setting.RolePath)
-}
-
-func usesVault(value *setting.Value) (uses bool) {
-	eachDirective(value, func(directive string) { uses = uses || strings.HasPrefix(directive, "vault:") })
-	return uses
 }
 
 // pathPlaces returns the fixed folder of a glob, or a file and the logs that SQLite keeps beside it.

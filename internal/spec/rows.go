@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/penstock-io/penstock/connector"
-	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/selection"
@@ -160,18 +159,4 @@ func (l *loader) choose(p *Pipeline) {
 		streams[i] = r.Stream
 	}
 	p.Choice, p.Refusal = l.Selection.Choose(streams)
-}
-
-func paramsIn(values ...*setting.Value) (names []string) {
-	for _, value := range values {
-		if value == nil {
-			continue
-		}
-		eachDirective(value, func(directive string) {
-			if name, isParam := strings.CutPrefix(directive, "param."); isParam && !slices.Contains(names, name) {
-				names = append(names, name)
-			}
-		})
-	}
-	return names
 }

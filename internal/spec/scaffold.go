@@ -9,6 +9,7 @@ import (
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/connector/setting"
+	"github.com/penstock-io/penstock/internal/dialect"
 )
 
 // Example returns a block with only the settings that it needs, as YAML under key.
@@ -143,7 +144,7 @@ func scalar(text string) string {
 	if identifier().MatchString(text) && !slices.Contains([]string{"null", "true", "false"}, strings.ToLower(text)) {
 		return text
 	}
-	return strconv.Quote(strings.ReplaceAll(text, "${", "$${"))
+	return strconv.Quote(dialect.Literal(text))
 }
 
 func list(texts []string) string {

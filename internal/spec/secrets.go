@@ -8,6 +8,7 @@ import (
 
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/dialect"
 	"github.com/penstock-io/penstock/internal/trust"
 )
 
@@ -55,15 +56,15 @@ func hideNamed(document *setting.Value, secrets *trust.Secrets) {
 		if !secret || (v.Shape != setting.Text && v.Shape != setting.Number) {
 			return
 		}
-		if !strings.HasPrefix(v.Text, "$") && !hasDirective(v.Text) {
+		if !strings.HasPrefix(v.Text, "$") && !dialect.HasDirective(v.Text) {
 			secrets.AddReadable(v.Text)
 		}
-		eachDirective(v, func(directive string) {
+		for _, directive := range directivesIn(v) {
 			if given := givenIn(document, directive); given != nil && !followed[given] {
 				followed[given] = true
 				visit(given, nil, true)
 			}
-		})
+		}
 	}
 	visit(document, nil, false)
 }

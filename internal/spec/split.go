@@ -1,8 +1,6 @@
 package spec
 
 import (
-	"bytes"
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -26,7 +24,7 @@ type Member struct {
 
 // Split gives a file with one pipeline back as it is, with a Name only if it is a dialect's.
 func Split(text string) (members []Member) {
-	units := read(text, &trust.Secrets{})
+	units := unitsOf(text, &trust.Secrets{})
 	if len(units) == 1 {
 		return []Member{units[0].member(text)}
 	}
@@ -74,13 +72,7 @@ func (u unit) alone(lines []string, later, earlier []unit) string {
 		}
 		kept.WriteString(line)
 	}
-	text := strings.TrimRight(kept.String(), "\n") + "\n"
-	if got, err := Parse(text); err == nil && bytes.Equal(got.JSON(), wanted.JSON()) {
-		return text
-	}
-	var indented bytes.Buffer
-	_ = json.Indent(&indented, wanted.JSON(), "", "  ") // it is valid
-	return indented.String()
+	return textFor(wanted, strings.TrimRight(kept.String(), "\n")+"\n")
 }
 
 // line is where its entry starts, with its key if it has one.

@@ -3,11 +3,11 @@ package spec
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/dialect"
 	"github.com/penstock-io/penstock/internal/engine"
 	"github.com/penstock-io/penstock/internal/selection"
 )
@@ -193,7 +193,7 @@ func (s *streamLoader) shareLog() {
 			s.report(fault.New(fault.FieldInvalid, "%s and %s read changes through one slot, so their sources may differ only in table", s.logged[0].Name, r.Name).At("source").Under(r.path).
 				Suggest("List different databases under sources, or give each a pipeline of its own."))
 		}
-		table := strings.ReplaceAll(r.Feed.Source.Streams()[0], "${", "$${")
+		table := dialect.Literal(r.Feed.Source.Streams()[0])
 		tables.Items, members = append(tables.Items, &setting.Value{Shape: setting.Text, Text: table}), append(members, r.Feed.Reader)
 	}
 	if common = common.Clone(); first.block.Get("table") != nil {

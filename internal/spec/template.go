@@ -90,7 +90,7 @@ func (l *loader) compose() {
 }
 
 func (l *loader) lay(layer *Layer, kind Kind) *setting.Value {
-	units := read(layer.Text, l.secrets)
+	units := unitsOf(layer.Text, l.secrets)
 	root := units[0].Native
 	if l.translated = append(l.translated, units[0].findings...); root == nil {
 		return nil
@@ -168,14 +168,17 @@ func (l *loader) checkEnv() {
 	}
 	var read []string
 	_, settings := l.root.Split(commonKeys...)
-	eachDirective(settings, func(directive string) {
+	for _, directive := range directivesIn(settings) {
 		if kind, name, _ := strings.Cut(directive, ":"); (kind == "env" || kind == "secret") && !slices.Contains(read, name) {
 			read = append(read, name)
 		}
-	})
+	}
 	for _, variable := range l.Env {
 		if l.secrets.AddReadable(variable.Value); !slices.Contains(read, variable.Key) {
-			advice := map[bool]string{false: fault.Choose(variable.Key, read), true: "It reads none."}[read == nil]
+			advice := fault.Choose(variable.Key, read)
+			if read == nil {
+				advice = "It reads none."
+			}
 			l.findings = append(l.findings, fault.New(fault.InvalidArgument, "env has %s, which the template does not read", fault.Quote(variable.Key)).Suggest("%s", advice))
 		} else if strings.Contains(variable.Value, "${") {
 			l.findings = append(l.findings, notLiteral("the variable "+variable.Key))

@@ -23,12 +23,7 @@ func (p *Pipeline) SinksAreTenants() bool {
 	return !slices.ContainsFunc(p.Graph.Active(), func(lane *engine.Lane) bool { return !p.Sink(lane).isTenants() })
 }
 
-func (e *End) isTenants() (own bool) {
-	for _, place := range e.places() {
-		eachDirective(place, func(directive string) { own = own || directive == "tenant" })
-	}
-	return own
-}
+func (e *End) isTenants() bool { return slices.Contains(directivesIn(e.places()...), "tenant") }
 
 // SharedTargets warns of a tenant's run that overwrites what other tenants' runs may have written.
 func (p *Pipeline) SharedTargets() fault.List {

@@ -107,14 +107,20 @@ func (s *site) checkTLS() *fault.Error {
 	if s.ClientCert+s.ClientKey == "" {
 		return nil
 	} else if s.ClientCert == "" || s.ClientKey == "" {
-		missing := map[bool]string{true: "client_cert", false: "client_key"}[s.ClientCert == ""]
+		missing := "client_key"
+		if s.ClientCert == "" {
+			missing = "client_cert"
+		}
 		return fault.New(fault.FieldRequired, "client_cert and client_key go together").At(missing).Suggest("Add %s.", missing)
 	}
 	pair, err := tls.X509KeyPair([]byte(s.ClientCert), []byte(s.ClientKey))
 	if err != nil {
 		// The library's words may quote the key. A certificate that is yet to be resolved takes the blame, which is then dropped.
-		return fault.New(fault.FieldInvalid, "client_cert and client_key are not a certificate and its key, in PEM").
-			At(map[bool]string{true: "client_key", false: "client_cert"}[strings.Contains(s.ClientCert, "-----BEGIN")]).
+		blamed := "client_cert"
+		if strings.Contains(s.ClientCert, "-----BEGIN") {
+			blamed = "client_key"
+		}
+		return fault.New(fault.FieldInvalid, "client_cert and client_key are not a certificate and its key, in PEM").At(blamed).
 			Suggest("Give the text of each, not the path: ${file:client.key}. The key must not be encrypted.")
 	}
 	s.tls.Certificates = []tls.Certificate{pair}

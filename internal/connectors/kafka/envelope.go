@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/penstock-io/penstock/fault"
@@ -27,7 +28,7 @@ func (e *encoding) wrap(before, after any, change record.Change) ([]byte, *fault
 		change.Time = now.UnixMicro()
 	}
 	letter := [...]string{record.Snapshot: "r", record.Insert: "c", record.Update: "u", record.Delete: "d", record.Truncate: "t", record.MoveFrom: "d", record.MoveTo: "c"}[change.Op]
-	snapshot := map[bool]string{true: "true", false: "false"}[change.Op == record.Snapshot]
+	snapshot := strconv.FormatBool(change.Op == record.Snapshot)
 	source := connect.Row{"penstock", e.w.request.Pipeline, e.batch.Stream, change.Time / 1000, change.Time, snapshot, change.Position}
 	return e.spell(e.valueSpeller, &e.valueRoom, connect.Row{before, after, source, letter, now.UnixMilli()})
 }

@@ -57,7 +57,11 @@ func newRegistry(s *site) (*registry, *fault.Error) {
 			Suggest("Write it as in https://host:8081. Percent-encode a password in it, or take that from ${secret:NAME}.")
 	}
 	plain := server.Scheme == "http"
-	if refusal := s.env.CheckPeer(connector.Peer{Host: server.Hostname(), Port: cmp.Or(server.Port(), map[bool]string{true: "80", false: "443"}[plain]), Unverified: plain}); refusal != nil {
+	usualPort := "443"
+	if plain {
+		usualPort = "80"
+	}
+	if refusal := s.env.CheckPeer(connector.Peer{Host: server.Hostname(), Port: cmp.Or(server.Port(), usualPort), Unverified: plain}); refusal != nil {
 		return nil, refusal.At("schema_registry")
 	}
 	var options []sr.ClientOpt

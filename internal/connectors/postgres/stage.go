@@ -107,7 +107,10 @@ func (s *session) createStage(ctx context.Context, t *target, load *sqltable.Loa
 	case was.columns != t.spare.columns:
 		t.spare.stale = 0
 		// A run that commits many times keeps the table, so as not to churn the catalog.
-		end := map[bool]string{true: "DELETE ROWS", false: "DROP"}[s.run.Read.Resumes()]
+		end := "DROP"
+		if s.run.Read.Resumes() {
+			end = "DELETE ROWS"
+		}
 		statements := []string{"DROP TABLE IF EXISTS " + name, "CREATE TEMPORARY TABLE " + name + " (" + t.spare.columns + ") ON COMMIT " + end}
 		if s.run.Tolerant && s.waits(t) {
 			// Each batch is tried by itself, while the earlier ones stay.

@@ -202,7 +202,10 @@ func (s *source) choose(c *catalog, request *connector.ReadRequest) (chosen []*o
 			chosen = append(chosen, o)
 		}
 	}
-	key := map[bool]string{true: "table", false: "tables"}[s.Table != ""]
+	key := "tables"
+	if s.Table != "" {
+		key = "table"
+	}
 	for _, pattern := range s.Streams() {
 		if refusal := s.env.Admit(record.Object{Name: pattern}); refusal != nil && !isGlob(pattern) {
 			return nil, refusal.At(key)

@@ -2,6 +2,7 @@ package conduit
 
 import (
 	"github.com/penstock-io/penstock/connector/setting"
+	"github.com/penstock-io/penstock/internal/dialect"
 )
 
 type dlqKeys struct {
@@ -10,9 +11,6 @@ type dlqKeys struct {
 	Window    int64          `json:"window-size" default:"1" min:"0"`
 	Threshold int64          `json:"window-nack-threshold" min:"0"`
 }
-
-// mostLetters is the native limit.
-const mostLetters = 100_000
 
 // deadLetters is nil where the first bad record stops the pipeline.
 func (p *pipeline) deadLetters() *setting.Value {
@@ -36,7 +34,7 @@ func (p *pipeline) deadLetters() *setting.Value {
 	if format := to.settings.at("sdk.record.format"); format.written() == "template" {
 		format.unsupported("dead letters cannot be written by a template").Suggest("Remove sdk.record.format.")
 	}
-	queue := at.block().Set("max", at.count(mostLetters))
+	queue := at.block().Set("max", at.count(dialect.MostDeadLetters))
 	if keys.Window > 0 {
 		queue.Set("window", at.block().Set("rows", at.at("window-size").count(keys.Window)).Set("max", threshold.count(keys.Threshold)).Value)
 	}

@@ -179,7 +179,11 @@ func (s *scope) trunc(args []value) value {
 	if err != nil {
 		return s.refuse("trunc needs a fixed length")
 	}
-	return spelt(text, map[bool]string{false: "(%[2]s)[:%[1]s]", true: "(%[2]s)[%[1]s:]"}[length < 0], (*scope).usable, (*scope).string).apply(s, args)
+	slice := "(%[2]s)[:%[1]s]"
+	if length < 0 {
+		slice = "(%[2]s)[%[1]s:]"
+	}
+	return spelt(text, slice, (*scope).usable, (*scope).string).apply(s, args)
 }
 
 // equal holds if the first equals any other. An operation is also known by its number.

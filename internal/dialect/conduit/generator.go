@@ -5,11 +5,9 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/dialect"
 	"github.com/penstock-io/penstock/internal/transform/opencdc"
@@ -78,7 +76,7 @@ func (c *connector) generatorFeeds(place int) (feeds []*feed) {
 	for i, collection := range collections {
 		f := c.collectionFeed(collection)
 		if keys.Rate > 0 {
-			f.source.Set("rate", at("rate").scalar(setting.Number, strconv.FormatFloat(keys.Rate/float64(many), 'f', -1, 64)))
+			f.source.Set("rate", dialect.Float(at("rate").near, keys.Rate/float64(many)))
 		}
 		// A run that does not follow makes a sample of an endless stream: ten records, or a second's.
 		if sample := int64(10); keys.Count == 0 {

@@ -41,7 +41,10 @@ func (n node) written() string {
 
 // entries returns the items of a list of pipelines, connectors or processors.
 func (n node) entries() (entries []node) {
-	wanted := map[bool]setting.Shape{false: setting.List, true: setting.Map}[n.keyed]
+	wanted := setting.List
+	if n.keyed {
+		wanted = setting.Map
+	}
 	if !n.given() {
 		return nil
 	} else if n.value.Shape != wanted {
@@ -91,15 +94,10 @@ func (n node) unused(instead string, met ...string) {
 // text makes a native text of the node.
 func (n node) text(text string) *setting.Value { return dialect.Text(n.near, text) }
 
-// scalar makes a native number or truth value of it.
-func (n node) scalar(shape setting.Shape, text string) *setting.Value {
-	return &setting.Value{Shape: shape, Text: text, Position: n.near.Position}
-}
-
-func (n node) yes() *setting.Value { return n.scalar(setting.Bool, "true") }
+func (n node) yes() *setting.Value { return dialect.Bool(n.near, true) }
 
 func (n node) count(count int64) *setting.Value {
-	return n.scalar(setting.Number, strconv.FormatInt(count, 10))
+	return dialect.Int(n.near, count)
 }
 
 func (n node) list(texts ...string) *setting.Value {

@@ -95,7 +95,12 @@ func isWordly(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) ||
 
 // unique returns a native id that is like the wanted one, and takes it.
 func unique(wanted string, taken *[]string) string {
-	wanted = strings.Map(func(r rune) rune { return map[bool]rune{true: r, false: '_'}[isWordly(r)] }, shown(wanted))
+	wanted = strings.Map(func(r rune) rune {
+		if isWordly(r) {
+			return r
+		}
+		return '_'
+	}, shown(wanted))
 	id := wanted
 	for n := 2; slices.Contains(*taken, id); n++ {
 		id = wanted + "_" + strconv.Itoa(n)

@@ -95,7 +95,7 @@ func (c *connector) postgresFeed() *feed {
 	at("logrepl.autoCleanup").unused("removing the pipeline drops its slot and publication", "true")
 	source := c.typed("postgres").Set("url", at("url").copy()).Set("tables", c.settings.names("tables", "table", cmp.Or(keys.Tables, keys.Table))).SetText("read", "cdc")
 	if keys.SnapshotMode == "never" {
-		source.Set("snapshot", at("snapshotMode").scalar(setting.Bool, "false"))
+		source.Set("snapshot", dialect.Bool(at("snapshotMode").near, false))
 	}
 	return &feed{*c, arrival{streamName, true}, source, []dialect.Block{c.wrapper(collectionKey, streamName)}}
 }
@@ -132,9 +132,12 @@ func (c *connector) kafkaFeed() *feed {
 	at("commitOffsetsDelay").unused("offsets are kept with the rows, and the group is told once a second", "5s")
 	at("commitOffsetsSize").unused("offsets are kept with the rows, and the group is told once a second", "1000")
 	at("retryGroupJoinErrors").unused("the group is never joined", "true")
-	start := map[bool]string{true: "earliest", false: "latest"}[keys.FromBeginning]
+	start, inGroup := "latest", "group_or_latest"
+	if keys.FromBeginning {
+		start, inGroup = "earliest", "group"
+	}
 	if keys.Group != "" {
-		start = map[bool]string{true: "group", false: "group_or_latest"}[keys.FromBeginning]
+		start = inGroup
 	}
 	source := c.kafka(keys.kafkaKeys).Set("topics", c.settings.names("topics", "topic", cmp.Or(keys.Topics, keys.Topic))).
 		Set("group", at("groupID").copy()).Set("start", at("readFromBeginning").text(start)).

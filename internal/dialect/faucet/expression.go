@@ -200,7 +200,7 @@ func filterStep(from *setting.Value, where string) *setting.Value {
 func checkStep(from *setting.Value, that, message string, stop bool) *setting.Value {
 	step := typed(from, "check").SetText("that", that).SetText("message", dialect.Literal(message))
 	if stop {
-		step.Set("stop", boolean(from, true))
+		step.Set("stop", dialect.Bool(from, true))
 	}
 	return step.Value
 }

@@ -3,7 +3,6 @@ package faucet
 
 import (
 	"slices"
-	"strconv"
 
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/fault"
@@ -71,8 +70,13 @@ type translator struct {
 }
 
 func translate(document *setting.Value) ([]dialect.Pipeline, fault.List) {
-	t := &translator{pointers: map[setting.Position]string{}, reported: map[[2]string]bool{}, paramTypes: map[string]string{}}
-	if t.index(document, ""); t.findings != nil {
+	t := &translator{pointers: dialect.Pointers(document), reported: map[[2]string]bool{}, paramTypes: map[string]string{}}
+	dialect.Walk(document, func(v *setting.Value, _ string) {
+		if len(v.Entries) > maxKeys {
+			t.report(v, fault.New(fault.ConfigTooLarge, "a map has more than %d keys", maxKeys).Suggest("Split it, or the file."))
+		}
+	})
+	if t.findings != nil {
 		return nil, t.findings
 	}
 	native := t.document(t.open(t.withVars(document)))
@@ -83,21 +87,6 @@ func translate(document *setting.Value) ([]dialect.Pipeline, fault.List) {
 		k.close()
 	}
 	return []dialect.Pipeline{{Name: textOf(native.Get("name")), Native: native.Value}}, t.findings
-}
-
-func (t *translator) index(v *setting.Value, pointer string) {
-	if _, aliased := t.pointers[v.Position]; !aliased {
-		t.pointers[v.Position] = pointer
-	}
-	if len(v.Entries) > maxKeys {
-		t.report(v, fault.New(fault.ConfigTooLarge, "a map has more than %d keys", maxKeys).Suggest("Split it, or the file."))
-	}
-	for i, item := range v.Items {
-		t.index(item, pointer+"/"+strconv.Itoa(i))
-	}
-	for _, entry := range v.Entries {
-		t.index(entry.Value, pointer+fault.Pointer(entry.Key))
-	}
 }
 
 // report places a finding under a value. Rows that share a setting report it once.

@@ -24,7 +24,7 @@ func (c stepConfig) replacing(fields []*setting.Value, change func(cell string) 
 			break
 		}
 	}
-	return onlyWith(typed(c.entry, "set").Set("columns", columns.Value).Set("only_present", boolean(c.entry, true)))
+	return onlyWith(typed(c.entry, "set").Set("columns", columns.Value).Set("only_present", dialect.Bool(c.entry, true)))
 }
 
 // setting gives one field a value, in the rows for which a condition holds.

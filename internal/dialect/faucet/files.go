@@ -61,7 +61,7 @@ func (k *keys) readCSV(native dialect.Block) (steps []*setting.Value) {
 		k.unsupported(v, "a row with too many or too few cells is never reshaped").Suggest("Remove flexible. With a dlq, such rows become dead letters.")
 	})
 	k.tuning("on_unknown_field=widen")
-	native.Set("delimiter", k.delimiter()).Set("infer", boolean(k.at, false)).Set("skip_rows", integer(k.at, 0)).Set("keep_empty_rows", boolean(k.at, true))
+	native.Set("delimiter", k.delimiter()).Set("infer", dialect.Bool(k.at, false)).Set("skip_rows", dialect.Int(k.at, 0)).Set("keep_empty_rows", dialect.Bool(k.at, true))
 	nulls := k.texts("null_values")
 	if len(nulls) == 0 {
 		steps = append(steps, typed(k.at, blanksType).Value)
@@ -180,7 +180,7 @@ func (c sinkConfig) writeFile(native dialect.Block, appends bool) dialect.Block 
 	case c.resumes:
 		c.differs(c.at, "after a read that keeps a position, a run adds its rows to the file, where faucet would leave only the new ones").Suggest("Have the sink append, which says so.")
 	default:
-		native.SetText(key, "overwrite").Set("allow_empty", boolean(c.at, true))
+		native.SetText(key, "overwrite").Set("allow_empty", dialect.Bool(c.at, true))
 	}
 	return native
 }

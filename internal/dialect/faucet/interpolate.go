@@ -16,10 +16,6 @@ var tokens = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\
 
 const escape = "$${"
 
-func hasDirective(text string) bool {
-	return strings.Contains(strings.ReplaceAll(text, escape, ""), "${")
-}
-
 // wholeDirective gives what stands between the brackets of a text that is one directive.
 func wholeDirective(v *setting.Value) (string, bool) {
 	if v.Shape != setting.Text || v.Text == "" || v.Text == escape || tokens().FindString(v.Text) != v.Text {

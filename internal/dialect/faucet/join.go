@@ -82,7 +82,7 @@ func (g *graph) joinSteps(n *node) []*setting.Value {
 	steps := []*setting.Value{typed(n.at, "join").Set("source", looked.native).Set("on", dialect.NewBlock(j.probeKey).Set(j.probeKey.Text, j.buildKey).Value).
 		SetText("mode", n.choice("mode", "inner", "left")).Set("columns", dialect.List(n.at, columns...)).SetText("prefix", joinedPrefix).
 		SetText("on_duplicate", map[string]string{"first": "first", "cartesian": "all"}[n.choice("on_duplicate", "first", "cartesian")]).
-		Set("allow_empty", boolean(n.at, true)).Set("max_rows", n.numberOr("max_build_records", 10_000_000)).Value}
+		Set("allow_empty", dialect.Bool(n.at, true)).Set("max_rows", n.numberOr("max_build_records", 10_000_000)).Value}
 	for _, entry := range copies.Entries {
 		if collision == "error" {
 			steps = append(steps, checkStep(entry.Value, "!("+quoted(entry.Key)+" in $env)", "the row already has "+entry.Key, true))

@@ -70,7 +70,13 @@ func (c sourceConfig) kafka() source {
 	native := c.cluster(c.entry).Set("topics", listOf(c.where("topics"), c.texts("topics"))).Set("group", c.text("group_id")).SetText("start", start)
 
 	value, key := cmp.Or(c.messageFormat("value_format", "json", "raw_string", "bytes"), "json"), c.messageFormat("key_format", "json", "raw_string", "bytes")
-	native.SetText("format", map[bool]string{false: "text", true: "raw"}[value == "bytes"]).SetText("key_format", map[bool]string{false: "string", true: "bytes"}[key == "bytes"])
+	native.SetText("format", "text").SetText("key_format", "string")
+	if value == "bytes" {
+		native.SetText("format", "raw")
+	}
+	if key == "bytes" {
+		native.SetText("key_format", "bytes")
+	}
 	decoded := func(column, format string) string {
 		if format == "json" {
 			return "fromJSON($env?." + column + ")"

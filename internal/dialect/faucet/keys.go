@@ -100,11 +100,11 @@ func isScalar(v *setting.Value) bool {
 func (k *keys) text(name string) *setting.Value { return k.shaped(name, setting.Text, isScalar) }
 
 func (k *keys) number(name string) *setting.Value {
-	return k.shaped(name, setting.Number, func(v *setting.Value) bool { return v.Shape == setting.Number || hasDirective(v.Text) })
+	return k.shaped(name, setting.Number, func(v *setting.Value) bool { return v.Shape == setting.Number || dialect.HasDirective(v.Text) })
 }
 
 func (k *keys) numberOr(name string, usual int) *setting.Value {
-	return cmp.Or(k.number(name), integer(k.at, usual))
+	return cmp.Or(k.number(name), dialect.Int(k.at, usual))
 }
 
 func (k *keys) list(name string) *setting.Value {
@@ -127,7 +127,7 @@ func (k *keys) texts(name string) []*setting.Value {
 
 // fixed refuses a directive in a value on which the translation depends.
 func (t *translator) fixed(name string, v *setting.Value) *setting.Value {
-	if v == nil || !hasDirective(v.Text) {
+	if v == nil || !dialect.HasDirective(v.Text) {
 		return v
 	}
 	t.unsupported(v, "%s decides what the pipeline is made of, so it cannot wait for a directive's value", name).Suggest("Write the value out, or use ${vars.NAME}.")
@@ -151,7 +151,7 @@ func (k *keys) count(name string, usual int) int {
 }
 
 func (k *keys) flag(name string, usual bool) bool {
-	v := k.fixed(name, k.shaped(name, setting.Bool, func(v *setting.Value) bool { return v.Shape == setting.Bool || hasDirective(v.Text) }))
+	v := k.fixed(name, k.shaped(name, setting.Bool, func(v *setting.Value) bool { return v.Shape == setting.Bool || dialect.HasDirective(v.Text) }))
 	if v == nil {
 		return usual
 	}

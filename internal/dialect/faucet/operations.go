@@ -5,11 +5,8 @@ import (
 	"github.com/penstock-io/penstock/internal/dialect"
 )
 
-// The most that the native keys take.
-const (
-	maxConcurrency = 64
-	maxDeadLetters = 100_000
-)
+// maxConcurrency is the most that the native key takes.
+const maxConcurrency = 64
 
 // operations translates the blocks that a pipeline and an overlay share.
 func (t *translator) operations(top *keys, dlq *setting.Value, native dialect.Block) {
@@ -18,7 +15,7 @@ func (t *translator) operations(top *keys, dlq *setting.Value, native dialect.Bl
 	})
 	execution := top.block("execution")
 	if most := execution.count("max_concurrent", 0); most > 0 {
-		native.Set("concurrency", integer(execution.where("max_concurrent"), min(most, maxConcurrency)))
+		native.Set("concurrency", dialect.Int(execution.where("max_concurrent"), min(most, maxConcurrency)))
 	}
 	if execution.choice("on_error", "continue", "stop") == "stop" {
 		t.differs(execution.where("on_error"), "a row that fails stops only those that wait for it").Suggest("Order the rows with depends_on.")
@@ -42,7 +39,7 @@ func (t *translator) retry(resilience *keys) *setting.Value {
 	poison.refuse("Use dlq, which keeps such rows.", "action=dlq")
 	k := resilience.block("retry")
 	k.tuning("backoff=exponential", "base_ms", "max_ms", "jitter=true")
-	return dialect.NewBlock(k.at).Set("attempts", integer(k.where("max_attempts"), max(k.count("max_attempts", 5)-1, 0))).Value
+	return dialect.NewBlock(k.at).Set("attempts", dialect.Int(k.where("max_attempts"), max(k.count("max_attempts", 5)-1, 0))).Value
 }
 
 func (t *translator) schedule(k *keys) *setting.Value {
@@ -62,14 +59,14 @@ func (t *translator) deadLetters(k *keys) *setting.Value {
 	k.unusual([]string{"on_batch_error=propagate"}, func(_ string, v *setting.Value) {
 		t.differs(v, "only the rows that the sink refuses become dead letters; any other failure is tried again, or fails the run").Suggest("Remove it.")
 	})
-	most := k.count("max_failures_total", maxDeadLetters)
+	most := k.count("max_failures_total", dialect.MostDeadLetters)
 	if k.value("max_failures_total") == nil {
 		most = k.count("max_failures_per_page", most)
 	}
 	k.unusual([]string{"max_failures_per_page"}, func(_ string, v *setting.Value) {
-		t.differs(v, "dead letters are counted in all, not by the page: %d may wait", min(most, maxDeadLetters)).Suggest("Set max_failures_total alone.")
+		t.differs(v, "dead letters are counted in all, not by the page: %d may wait", min(most, dialect.MostDeadLetters)).Suggest("Set max_failures_total alone.")
 	})
-	native := dialect.NewBlock(k.at).Set("max", integer(k.where("max_failures_total"), min(most, maxDeadLetters)))
+	native := dialect.NewBlock(k.at).Set("max", dialect.Int(k.where("max_failures_total"), min(most, dialect.MostDeadLetters)))
 	if sink := k.value("sink"); sink != nil {
 		t.differs(sink, "this sink gets copies of dead letters in Penstock's form, and keeps the earlier ones").Suggest("Read and replay them with penstock dlq.")
 		native.Set("sink", t.sink(t.resolve(nil, t.open(sink), "sink"), scope{}, sinkUse{copies: true, drift: "evolve"}))

@@ -11,7 +11,7 @@ import (
 func derivedValue(param *setting.Value) *setting.Value {
 	if computed := param.Get("computed"); computed != nil && computed.Shape != setting.Null {
 		return computed
-	} else if usual := param.Get("default"); hasDirective(textOf(usual)) {
+	} else if usual := param.Get("default"); dialect.HasDirective(textOf(usual)) {
 		return usual
 	}
 	return nil

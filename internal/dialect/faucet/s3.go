@@ -80,7 +80,7 @@ func (c sinkConfig) s3() dialect.Block {
 	}
 	c.text("prefix")
 	if native.Get("write") == nil {
-		native.SetText("write", "overwrite").Set("allow_empty", boolean(c.at, true))
+		native.SetText("write", "overwrite").Set("allow_empty", dialect.Bool(c.at, true))
 	}
 	c.writeFiles(native, c.format("format", "json_lines"))
 	return native

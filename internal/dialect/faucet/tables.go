@@ -63,7 +63,7 @@ func (c sinkConfig) bigQuery() dialect.Block {
 	case "service_account_key_path":
 		native.Set("credentials", auth.block("config").contentOf("path"))
 	case "application_default":
-		native.Set("default_credentials", boolean(auth.at, true))
+		native.Set("default_credentials", dialect.Bool(auth.at, true))
 	}
 	return c.table(native)
 }
@@ -94,10 +94,10 @@ func (c sinkConfig) table(native dialect.Block) dialect.Block {
 		c.tuning("key")
 	}
 	if mode == "overwrite" || c.template {
-		native.Set("allow_empty", boolean(c.at, true))
+		native.Set("allow_empty", dialect.Bool(c.at, true))
 	}
 	if !c.flag("create_table", true) {
-		native.Set("require_table", boolean(c.where("create_table"), true))
+		native.Set("require_table", dialect.Bool(c.where("create_table"), true))
 	}
 	native.SetText("on_drift", c.drift)
 	if marker == nil {

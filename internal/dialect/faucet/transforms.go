@@ -49,7 +49,7 @@ func (t *translator) stepsAfter(from source, transforms []*setting.Value, in sco
 
 // lenient starts a native transform that passes over missing columns, as all of faucet's do.
 func (c stepConfig) lenient(kind string, columns *setting.Value) dialect.Block {
-	return typed(c.entry, kind).Set("columns", columns).Set("ignore_missing", boolean(c.entry, true))
+	return typed(c.entry, kind).Set("columns", columns).Set("ignore_missing", dialect.Bool(c.entry, true))
 }
 
 // fields is nil if the list is empty.
@@ -67,19 +67,19 @@ func onlyWith(step dialect.Block) steps {
 }
 
 func (c stepConfig) flatten() steps {
-	return steps{typed(c.entry, "flatten").Set("separator", cmp.Or(c.text("separator"), dialect.Text(c.at, "__"))).Set("depth", integer(c.entry, 64)).Value}
+	return steps{typed(c.entry, "flatten").Set("separator", cmp.Or(c.text("separator"), dialect.Text(c.at, "__"))).Set("depth", dialect.Int(c.entry, 64)).Value}
 }
 
 func (c stepConfig) keysCase() steps {
 	c.need("mode")
 	c.refuse("Rename or drop one of the keys first.", "on_collision=error")
 	style := c.choice("mode", "snake", "camel", "pascal", "kebab", "screaming_snake", "dot")
-	return steps{typed(c.entry, "keys_case").SetText("case", style).SetText("words", "plain").Set("nested", boolean(c.entry, true)).Value}
+	return steps{typed(c.entry, "keys_case").SetText("case", style).SetText("words", "plain").Set("nested", dialect.Bool(c.entry, true)).Value}
 }
 
 func (c stepConfig) renameKeys() steps {
 	c.need("pattern", "replacement")
-	return steps{typed(c.entry, "rename_matching").Set("pattern", c.text("pattern")).Set("with", c.text("replacement")).Set("nested", boolean(c.entry, true)).Value}
+	return steps{typed(c.entry, "rename_matching").Set("pattern", c.text("pattern")).Set("with", c.text("replacement")).Set("nested", dialect.Bool(c.entry, true)).Value}
 }
 
 func (c stepConfig) renameField() steps {
@@ -159,5 +159,5 @@ func (c stepConfig) explode() (native steps) {
 		prefix = around("", prefix, separator.Text)
 	}
 	return slices.Concat(native, onlyWith(typed(c.entry, "set").Set("columns", carried.Value).SetText("when", hasElements)),
-		steps{typed(c.entry, "explode").Set("column", field).Set("prefix", prefix).SetText("on_empty", "pass").Set("ignore_missing", boolean(c.entry, true)).Value})
+		steps{typed(c.entry, "explode").Set("column", field).Set("prefix", prefix).SetText("on_empty", "pass").Set("ignore_missing", dialect.Bool(c.entry, true)).Value})
 }

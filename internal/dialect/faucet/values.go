@@ -2,7 +2,6 @@ package faucet
 
 import (
 	"slices"
-	"strconv"
 
 	"github.com/penstock-io/penstock/connector/setting"
 	"github.com/penstock-io/penstock/internal/dialect"
@@ -37,14 +36,6 @@ func around(before string, v *setting.Value, after string) *setting.Value {
 		return nil
 	}
 	return dialect.Text(v, before+v.Text+after)
-}
-
-func boolean(from *setting.Value, truth bool) *setting.Value {
-	return &setting.Value{Shape: setting.Bool, Text: strconv.FormatBool(truth), Position: from.Position}
-}
-
-func integer(from *setting.Value, n int) *setting.Value {
-	return &setting.Value{Shape: setting.Number, Text: strconv.Itoa(n), Position: from.Position}
 }
 
 // listOf is nil without items.

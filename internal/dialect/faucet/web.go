@@ -2,7 +2,6 @@ package faucet
 
 import (
 	"cmp"
-	"strconv"
 	"strings"
 
 	"github.com/penstock-io/penstock/connector/setting"
@@ -36,7 +35,7 @@ func (c sourceConfig) rest() source {
 	}
 	native.Set("query_params", c.queryParams()).Set("retries", c.numberOr("max_retries", 3)).Set("retry_wait", around("", c.numberOr("retry_backoff", 1), "s"))
 	if pause := c.count("request_delay", 0); pause > 0 {
-		native.Set("rate", &setting.Value{Shape: setting.Number, Text: strconv.FormatFloat(1/float64(pause), 'f', -1, 64), Position: c.where("request_delay").Position})
+		native.Set("rate", dialect.Float(c.where("request_delay"), 1/float64(pause)))
 	}
 	for _, status := range c.texts("tolerated_http_errors") {
 		if status.Text == "404" {
@@ -47,7 +46,7 @@ func (c sourceConfig) rest() source {
 	}
 	// null lifts the limit that a missing key has.
 	if c.written("max_pages") == nil {
-		native.Set("max_pages", integer(c.at, 100))
+		native.Set("max_pages", dialect.Int(c.at, 100))
 	}
 	native.Set("pagination", c.restPages())
 	return c.records(native, cmp.Or(c.text("records_path"), dialect.Text(c.at, "$")), c.restBind)
@@ -81,7 +80,7 @@ func (c sourceConfig) graphQL() source {
 func (c sourceConfig) records(native dialect.Block, path *setting.Value, bind func(*keys, dialect.Block)) source {
 	c.tuning("state_key", "retry_on_response", "replication_key_ordered")
 	c.refuse("Remove it. A record without the key fails the row.", "on_missing_key=fail")
-	native.Set("records", path).Set("records_optional", boolean(c.at, true)).Set("max_pages", c.number("max_pages"))
+	native.Set("records", path).Set("records_optional", dialect.Bool(c.at, true)).Set("max_pages", c.number("max_pages"))
 	read := source{native: native.Value}
 	if !c.incremental() {
 		c.tuning("replication_key", "start_replication_value", "replication_bind")
@@ -102,7 +101,11 @@ func (c sourceConfig) records(native dialect.Block, path *setting.Value, bind fu
 	if read.resumes = c.stateful || (binding != nil && start != nil); start != nil {
 		// faucet passes over the records at the start too, and a native read only over those below it.
 		cell := cellOf(steps...)
-		read.steps = []*setting.Value{filterStep(start, cell+" == nil || "+c.compared(cell, map[bool]string{false: ">", true: "!="}[read.resumes], start))}
+		operator := ">"
+		if read.resumes {
+			operator = "!="
+		}
+		read.steps = []*setting.Value{filterStep(start, cell+" == nil || "+c.compared(cell, operator, start))}
 	}
 	if !read.resumes {
 		c.differs(c.where("replication_method"), "without state, each run fetches every page again, as in faucet").Suggest("Add a state block to keep a position.")
@@ -154,12 +157,12 @@ func (c sinkConfig) http() dialect.Block {
 	native := c.endpoint(c.entry, "http", "url").Set("method", c.text("method")).Set("retries", c.numberOr("max_retries", 0))
 	if c.value("batch_mode") == nil || c.block("batch_mode").variant([]string{"Individual", "Array"}) != "Array" {
 		c.tuning("batch_size=1000")
-		return native.Set("concurrency", integer(c.where("concurrency"), min(max(c.count("concurrency", 10), 1), maxConcurrency)))
+		return native.Set("concurrency", dialect.Int(c.where("concurrency"), min(max(c.count("concurrency", 10), 1), maxConcurrency)))
 	}
 	c.tuning("concurrency=10")
 	size := cmp.Or(c.count("batch_size", 0), 1000)
 	if size == 1 {
 		c.unsupported(c.where("batch_size"), "an array of one record cannot be sent").Suggest("Raise batch_size, or use the batch_mode Individual.")
 	}
-	return native.Set("batch_size", integer(c.where("batch_size"), size))
+	return native.Set("batch_size", dialect.Int(c.where("batch_size"), size))
 }
