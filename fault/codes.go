@@ -98,8 +98,9 @@ const (
 	TemplateDraft      Code = "template.not_launched"
 	TemplateDeprecated Code = "template.deprecated"
 
-	DLQFull Code = "dlq.full"
-	DLQHeld Code = "dlq.not_replayed"
+	DLQFull  Code = "dlq.full"
+	DLQHeld  Code = "dlq.not_replayed"
+	DLQAgain Code = "dlq.refused_again"
 
 	StoreKey    Code = "store.key_mismatch"
 	StoreFailed Code = "store.failed"
@@ -269,6 +270,7 @@ var catalog = []Description{
 
 	{DLQFull, ExitFailed, "More rows were refused than dlq.max lets wait, or than dlq.window allows. The stream stopped at its last commit, and nothing is lost.", "Mend the cause, replay or discard the dead letters, or raise the limit; then run again."},
 	{DLQHeld, ExitFailed, "A warning: a dead letter was not replayed, because that could do damage.", "list_dead_letters gives the reason for each."},
+	{DLQAgain, ExitFailed, "A warning: a dead letter was replayed and refused again, so it still waits.", "list_dead_letters gives its new cause. Mend that, and replay again."},
 
 	{StoreKey, ExitUnavailable, "The store key is missing, or is not the one that sealed the revisions and dead letters.", "Restore PENSTOCK_STORE_KEY or the .key file beside the store, or drop the letters with penstock dlq discard --all."},
 	{StoreFailed, ExitUnavailable, "The store cannot be opened, read or written.", "Check --store, the workspace's permissions, and that its disk has room."},

@@ -62,8 +62,9 @@ func TestLettersOfEachStageAreKeptOnceAndReplayedWhereTheyFailed(t *testing.T) {
 		w.equal(len(w.letters()), 5)
 		w.contains(fmt.Sprint(describe()), "source 3 2,x", `transform 4 {"id":3,"n":-8}`, `sink 5 {"id":"9007199254740993","n":26}`)
 	}
+	w.contains(w.good(w.ask(config("int", "n > 0"), "dlq", "replay", "p", "-")).text, "refused again, with sink.row_rejected", `"code":"dlq.refused_again"`)
 	db.Exec("alter table t drop constraint unlucky")
-	w.contains(w.good(w.ask(config("decimal", "n != 0"), "dlq", "replay", "p", "-")).text, `"read":5,"written":3,"filtered":0,"dead_lettered":2`)
+	w.contains(w.good(w.ask(config("decimal", "n != 0"), "dlq", "replay", "p", "-")).text, `"read":5,"written":3,"filtered":0,"dead_lettered":2`, "refused again, with data.")
 	w.equal(db.Query("select string_agg(id || ':' || n::float, ' ' order by id) from t"), "1:2 3:-8 5:11 6:14 9007199254740993:26")
 	left := w.letters()
 	w.equal(len(left), 2)

@@ -92,12 +92,18 @@ func (k *Keeper) hold(l *Letter, why *fault.Error) {
 		}
 		k.conceal(&next, why, l)
 		k.replace(l, &next)
+		k.meter.Warn(refusedAgain(why))
 	} else {
 		l.Held = why
 		k.touch(l)
 		k.meter.Warn(new(*why))
 	}
 	k.meter.Credit(l.Stream, engine.Counts{Read: 1, DeadLettered: 1})
+}
+
+// refusedAgain has only the cause's code, since its words may quote the row.
+func refusedAgain(cause *fault.Error) *fault.Error {
+	return fault.New(fault.DLQAgain, "a dead letter was refused again, with %s, and still waits", cause.Code)
 }
 
 func heldBack(suggestion, reason string, args ...any) *fault.Error {
@@ -187,6 +193,7 @@ func (k *Keeper) replayed(trail *engine.Trail) error {
 			}
 		}
 		for _, r := range p.rejected {
+			k.meter.Warn(refusedAgain(r.Cause))
 			next := k.compose(p, r, &earlier)
 			if next.Unsure = next.Unsure || earlier.Unsure; l.gone {
 				k.replace(l, next)
