@@ -131,6 +131,21 @@ func TestDoctorReportsBothEndsWithTheSQLThatMendsThem(t *testing.T) {
 	w.refused(w.ask("", "doctor"), fault.StoreFailed)
 }
 
+func TestDoctorFindsAColumnThatWasRenamed(t *testing.T) {
+	w := newWorkspace(t)
+	db := pgtest.New(t)
+	db.Exec("create table a (id int, amount int); insert into a select i, i from generate_series(1, 5000) i; create table b (like a)")
+	end := "type: postgres, url: '" + db.URL + "', table: "
+	strict := pipeline(end+"a", end+"b, write: append, on_drift: fail")
+	filtered := pipeline(end+"a", "type: file, path: out.jsonl") + "transforms: [{type: filter, where: amount > 0}]\n"
+	w.good(w.ask(strict, "doctor", "-"))
+	w.good(w.ask(filtered, "doctor", "-"))
+	db.Exec("alter table a rename amount to total")
+	w.refused(w.ask(strict, "doctor", "-"), fault.SinkDrift)
+	w.refused(w.ask(filtered, "doctor", "-"), fault.ColumnUnknown)
+	w.equal(db.Query("select count(*) from b"), "0")
+}
+
 // fingerprint covers the name, time and content of everything in the workspace.
 func (w *workspace) fingerprint() string {
 	var all strings.Builder

@@ -163,7 +163,10 @@ func (s *Service) checkPipeline(ctx context.Context, call *op.Call, in resolvedA
 	_ = all.Wait() // none fails
 	if checks = append(checks, slices.Concat(found...)...); !slices.ContainsFunc(checks, connector.Check.Failed) {
 		for _, lane := range lanes {
-			checks = append(checks, under(partName("sink", lane.SinkID, lane.Feeds[0].Name), s.checkKeys(ctx, call, lane), explain)...)
+			// Standard input can be read only once, and may be a terminal.
+			if !slices.ContainsFunc(lane.Feeds, func(feed *engine.Feed) bool { return pipeline.Source(feed.Reader).Text("path") == "-" }) {
+				checks = append(checks, under(partName("sink", lane.SinkID, lane.Feeds[0].Name), s.checkColumns(ctx, call, lane), explain)...)
+			}
 		}
 	}
 	return checks
@@ -183,19 +186,22 @@ func streamOfReader(pipeline *spec.Pipeline, reader *engine.Reader) string {
 	return ""
 }
 
-// checkKeys rehearses a row, since whether there is a key to match by depends on both ends and the transforms.
-func (s *Service) checkKeys(ctx context.Context, call *op.Call, lane *engine.Lane) (checks []connector.Check) {
+// checkColumns rehearses a few rows, since whether the columns and the key fit depends on both ends and the transforms.
+func (s *Service) checkColumns(ctx context.Context, call *op.Call, lane *engine.Lane) (checks []connector.Check) {
 	_, records, err := s.runs(call)
-	if write := lane.Write(); err != nil || (write != connector.Upsert && write != connector.Delete) {
+	if err != nil {
 		return nil
 	}
-	rehearsal, err := lane.Rehearse(ctx, engine.RehearsalRequest{Sample: 1, Patience: readingTime / 3, Notes: records.Notes(lane.Name)})
+	rehearsal, err := lane.Rehearse(ctx, engine.RehearsalRequest{Sample: 100, Patience: readingTime / 3, Notes: records.Notes(lane.Name)})
 	if err != nil {
 		return nil
 	}
 	for _, problem := range rehearsal.Problems {
-		if problem.Code == fault.SinkKey {
+		switch {
+		case problem.Code == fault.SinkKey:
 			checks = append(checks, connector.Check{Name: "key", Problem: problem})
+		case problem.Code == fault.ColumnUnknown, problem.Code == fault.SinkDrift && problem.Severity != fault.SeverityWarning:
+			checks = append(checks, connector.Check{Name: "columns", Problem: problem})
 		}
 	}
 	return checks
