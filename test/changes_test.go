@@ -91,3 +91,21 @@ func TestAppendedChangesShowNothingThatIsHidden(t *testing.T) {
 	w.equal(strings.Split(sink.Query("select _op, id, n, note, body, _absent from t order by _op <> 'snapshot', _position::pg_lsn"), "\n"),
 		[]string{"snapshot|1|1|shown|***|", `update|1|2|shown||["body"]`, "delete|2||||", "delete|2||||", "delete|1|2|shown|***|"})
 }
+
+func TestARefusedChangeIsNamedByItsMaskedKey(t *testing.T) {
+	const table = "create table t (shop int, email text, n int%s, primary key (shop, email))"
+	w := newWorkspace(t)
+	for sink, exec := range w.sqlSinks(t) {
+		source := pgtest.New(t)
+		source.Exec(fmt.Sprintf(table, ""))
+		exec(fmt.Sprintf(table, " check (n <> 13)"))
+		config := pipeline(tableOf(source, "t, read: cdc"), sink) +
+			"transforms: [{type: mask, columns: [email], method: hash, key: a-key-of-sixteen-letters}]\n"
+		w.good(w.ask(config, "run", "-"))
+		source.Exec("insert into t values (6, 'al@example.com', 1), (7, 'bo@example.com', 13), (8, 'cy@example.com', 2)")
+		failed := w.ask(config, "run", "-")
+		w.refused(failed, fault.SinkRejected)
+		w.contains(failed.text, `t, shop \"7\", email \"`)
+		w.equal(strings.Contains(failed.text, "example.com"), false)
+	}
+}

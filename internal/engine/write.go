@@ -13,13 +13,14 @@ import (
 )
 
 func (a *attempt) write(ctx context.Context, trail *Trail) error {
-	batch, reject, refused := trail.Out, failing(trail.Out), 0
-	if a.tolerant {
-		reject = func(row int, cause *fault.Error) error {
-			refused++
-			trail.Rejected = append(trail.Rejected, Rejection{len(a.feed(batch.Stream).Steps), row, a.SinkError(batch.Blame(row, cause))})
-			return nil
+	batch, refused := trail.Out, 0
+	reject := func(row int, cause *fault.Error) error {
+		if cause = batch.Blame(row, withKey(batch, row, cause)); !a.tolerant {
+			return cause
 		}
+		refused++
+		trail.Rejected = append(trail.Rejected, Rejection{len(a.feed(batch.Stream).Steps), row, a.SinkError(cause)})
+		return nil
 	}
 	cost := a.spendingOf(batch)
 	if err := a.tab.Spend(cost); err != nil {
@@ -36,6 +37,19 @@ func (a *attempt) write(ctx context.Context, trail *Trail) error {
 	a.tab.Refund(refusedPart(cost, int64(refused)))
 	a.meter.stage(batch.Stream, Counts{Read: int64(trail.Read), Written: int64(batch.Rows - refused), Filtered: int64(trail.Filtered), DeadLettered: int64(len(trail.Rejected))})
 	return a.Letters.Written(ctx, trail)
+}
+
+// withKey says which row a refused change is to, since a change has no number. Only rows that have passed all masks may be named so.
+func withKey(batch *record.Batch, row int, cause *fault.Error) *fault.Error {
+	if batch.Changes == nil || batch.Origin.Position(row) > 0 {
+		return cause
+	}
+	for i, field := range slices.Backward(batch.Schema.Fields) {
+		if column := &batch.Columns[i]; slices.Contains(batch.Schema.Key, field.Name) && !column.IsNull(row) {
+			cause.Message = field.Name + " " + fault.Quote(column.Text(row)) + ", " + cause.Message
+		}
+	}
+	return cause
 }
 
 // send gives the sink a batch of the stream.

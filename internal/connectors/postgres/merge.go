@@ -16,15 +16,22 @@ func (s *session) merge(ctx context.Context, targets ...*target) error {
 		return s.mergeTogether(ctx, targets)
 	}
 	t := targets[0]
-	return s.about(ctx, t, s.mergeOne(ctx, t, func(row int, cause *fault.Error) error { return s.refuseStaged(t, row, cause) }))
+	return s.about(ctx, t, s.mergeOne(ctx, t, func(row int, cause *fault.Error) error { return s.refuseStaged(ctx, t, row, cause) }))
 }
 
 // refuseStaged is for a row that is no longer in hand. Only an inquiry goes on without it.
-func (s *session) refuseStaged(t *target, row int, cause *fault.Error) error {
-	if s.inquiry == nil {
-		return t.stage.blame(row, cause)
+func (s *session) refuseStaged(ctx context.Context, t *target, row int, cause *fault.Error) error {
+	if s.inquiry != nil {
+		return s.inquiry.suspect(t, row, cause)
 	}
-	return s.inquiry.suspect(t, row, cause)
+	// A change has no number to be found by.
+	if st := t.stage; s.run.Read == connector.CDC && len(st.key) > 0 {
+		key, _ := s.row(ctx, "SELECT "+sqltable.List(st.key, ", ", staged)+" FROM "+st.span(), strconv.Itoa(row), strconv.Itoa(row+1)) // the refusal matters more
+		for i, value := range slices.Backward(key) {
+			cause.Message = st.columns[st.key[i]].Name + " " + fault.Quote(value) + ", " + cause.Message
+		}
+	}
+	return t.stage.blame(row, cause)
 }
 
 func (s *session) readyToMerge(ctx context.Context, t *target) error {

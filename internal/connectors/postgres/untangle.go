@@ -17,7 +17,7 @@ func (s *session) untangle(ctx context.Context, targets []*target) error {
 	var cause *fault.Error
 	passOver := func() error {
 		done[stuck]++
-		return s.about(ctx, stuck, s.refuseStaged(stuck, done[stuck]-1, cause))
+		return s.about(ctx, stuck, s.refuseStaged(ctx, stuck, done[stuck]-1, cause))
 	}
 	for idle := 0; len(left) > 0; idle++ {
 		if idle > 1 {
