@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/penstock-io/penstock/connector"
@@ -142,7 +143,7 @@ func TestDoctorFindsAColumnThatWasRenamed(t *testing.T) {
 	w.good(w.ask(filtered, "doctor", "-"))
 	db.Exec("alter table a rename amount to total")
 	w.refused(w.ask(strict, "doctor", "-"), fault.SinkDrift)
-	w.refused(w.ask(filtered, "doctor", "-"), fault.ColumnUnknown)
+	w.contains(w.good(w.ask(filtered, "doctor", "-")).text, `"status":"warn"`, string(fault.ColumnUnknown), `no column \"amount\"`)
 	w.equal(db.Query("select count(*) from b"), "0")
 }
 
@@ -216,4 +217,16 @@ func TestNoReadOperationChangesAnything(t *testing.T) {
 	askAll("")
 	w.good(w.ask(pipeline(sources[1], sinks[4]), "templates", "register", "-", "--launch", "--template-store", "sqlite:templates.db"))
 	askAll(w.good(w.ask(csvToJSONL, "run", "-")).Result.RunID)
+}
+
+func TestAPipeWithoutAWriterHoldsUpNeitherDoctorNorASignal(t *testing.T) {
+	w := newWorkspace(t)
+	w.must(syscall.Mkfifo(filepath.Join(w.dir, "in.csv"), 0o600))
+	w.put("p.yaml", pipeline("type: file, path: in.csv", "type: file, path: out.jsonl"))
+	w.contains(w.good(w.ask("", "doctor", "p.yaml")).text, "a pipe can be read only once")
+	waiting := w.start("", "run", "p.yaml")
+	w.until("the run has begun", func() bool { return strings.Contains(w.ask("", "runs", "list").text, `"state":"running"`) })
+	w.must(waiting.Process.Signal(os.Interrupt))
+	w.equal(waiting.exit() != 0, true)
+	w.contains(w.good(w.ask("", "runs", "list")).text, `"state":"cancelled"`)
 }

@@ -27,7 +27,7 @@ func (s *Service) doctor() *op.Operation {
 		Name: "doctor", Command: "doctor", Title: "Check the set-up", Reaches: true,
 		Scope:       access.DataRead,
 		Route:       "POST /v1/doctor",
-		Description: "Checks the workspace, store and plugins; with a config, also each end's reachability, login and privileges. Each failure has the command or SQL that mends it.",
+		Description: "Checks the workspace, store and plugins; with a config, also each end's reachability, login, privileges and columns. Each failure has the command or SQL that mends it.",
 		Positional:  []string{"config"}, Example: "penstock doctor orders.yaml",
 	}, func(ctx context.Context, call *op.Call, in doctorArguments) (*diagnosis, error) {
 		ctx, cancel := context.WithTimeout(ctx, readingTime)
@@ -163,10 +163,7 @@ func (s *Service) checkPipeline(ctx context.Context, call *op.Call, in resolvedA
 	_ = all.Wait() // none fails
 	if checks = append(checks, slices.Concat(found...)...); !slices.ContainsFunc(checks, connector.Check.Failed) {
 		for _, lane := range lanes {
-			// Standard input can be read only once, and may be a terminal.
-			if !slices.ContainsFunc(lane.Feeds, func(feed *engine.Feed) bool { return pipeline.Source(feed.Reader).Text("path") == "-" }) {
-				checks = append(checks, under(partName("sink", lane.SinkID, lane.Feeds[0].Name), s.checkColumns(ctx, call, lane), explain)...)
-			}
+			checks = append(checks, s.checkColumns(ctx, call, lane, explain)...)
 		}
 	}
 	return checks
@@ -187,7 +184,15 @@ func streamOfReader(pipeline *spec.Pipeline, reader *engine.Reader) string {
 }
 
 // checkColumns rehearses a few rows, since whether the columns and the key fit depends on both ends and the transforms.
-func (s *Service) checkColumns(ctx context.Context, call *op.Call, lane *engine.Lane) (checks []connector.Check) {
+func (s *Service) checkColumns(ctx context.Context, call *op.Call, lane *engine.Lane, explain func(*fault.Error) *fault.Error) (checks []connector.Check) {
+	add := func(part, name string, check connector.Check) {
+		check.Name = name
+		checks = append(checks, under(partName(part, lane.SinkID, lane.Feeds[0].Name), []connector.Check{check}, explain)...)
+	}
+	if slices.ContainsFunc(lane.Feeds, readsPipe) {
+		add("source", "columns", connector.Check{Passed: "were not checked, since a pipe can be read only once"})
+		return checks
+	}
 	_, records, err := s.runs(call)
 	if err != nil {
 		return nil
@@ -196,15 +201,27 @@ func (s *Service) checkColumns(ctx context.Context, call *op.Call, lane *engine.
 	if err != nil {
 		return nil
 	}
+	partial := slices.ContainsFunc(rehearsal.Streams, func(stream engine.RehearsedStream) bool { return !stream.Whole })
 	for _, problem := range rehearsal.Problems {
 		switch {
 		case problem.Code == fault.SinkKey:
-			checks = append(checks, connector.Check{Name: "key", Problem: problem})
-		case problem.Code == fault.ColumnUnknown, problem.Code == fault.SinkDrift && problem.Severity != fault.SeverityWarning:
-			checks = append(checks, connector.Check{Name: "columns", Problem: problem})
+			add("sink", "key", connector.Check{Problem: problem})
+		case problem.Code == fault.SinkDrift && problem.Severity != fault.SeverityWarning:
+			add("sink", "columns", connector.Check{Problem: problem})
+		case problem.Code == fault.ColumnUnknown:
+			// A later row of a file may have it.
+			if partial {
+				problem.Severity, problem.Message = fault.SeverityWarning, "judged by the first rows, "+problem.Message
+			}
+			add("source", "columns", connector.Check{Problem: problem})
 		}
 	}
 	return checks
+}
+
+func readsPipe(feed *engine.Feed) bool {
+	source, able := feed.Source.(interface{ IsPipe() bool })
+	return able && source.IsPipe()
 }
 
 // streamsFor asks the source, and leaves the sink time for its own checks if the source is silent.

@@ -103,7 +103,7 @@ func (k *Keeper) hold(l *Letter, why *fault.Error) {
 
 // refusedAgain has only the cause's code, since its words may quote the row.
 func refusedAgain(cause *fault.Error) *fault.Error {
-	return fault.New(fault.DLQAgain, "a dead letter was refused again, with %s, and still waits", cause.Code)
+	return fault.New(fault.DLQAgain, "what was refused again, with %s, still waits among the dead letters", cause.Code)
 }
 
 func heldBack(suggestion, reason string, args ...any) *fault.Error {

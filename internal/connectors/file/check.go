@@ -12,7 +12,7 @@ import (
 
 // Check finds the files and reads their first rows.
 func (s *source) Check(ctx context.Context, _ []record.Object) []connector.Check {
-	if s.isPipe() {
+	if s.IsPipe() {
 		return nil
 	}
 	failed := func(name string, err error) connector.Check {

@@ -45,7 +45,7 @@ func (s *source) Discover(ctx context.Context, request connector.DiscoverRequest
 func (s *source) discoverSelected(ctx context.Context, wanted func(record.Object) bool, visit func(connector.Stream) bool) error {
 	object := record.Object{Name: files.StreamName(s.Path)}
 	// A pipe can be read only once, and that is left to whoever wants its rows.
-	if s.isPipe() {
+	if s.IsPipe() {
 		if wanted(object) {
 			visit(connector.Stream{Object: object, Kind: "file", Rows: connector.UnknownRows})
 		}
@@ -68,7 +68,8 @@ func (s *source) discoverSelected(ctx context.Context, wanted func(record.Object
 	return ctx.Err()
 }
 
-func (s *source) isPipe() bool {
+// IsPipe reports whether its rows can be read only once.
+func (s *source) IsPipe() bool {
 	if s.Path == standardStream {
 		return true
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"math"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -81,12 +82,29 @@ func (s *source) find(ctx context.Context, warn func(*fault.Error)) (selection, 
 	case s.env.Stdin == nil:
 		return selection{}, needsCommand("a pipe or device")
 	}
-	pipe, err := path.Open()
+	pipe, err := openPipe(ctx, path)
 	if err != nil {
 		return selection{}, readFailure(s.Path, err)
 	}
 	defer func() { _ = pipe.Close() }()
 	return s.piped(ctx, s.Path, pipe)
+}
+
+// openPipe waits for a writer. The system's call cannot be interrupted, so it is left behind when ctx ends.
+func openPipe(ctx context.Context, path connector.Path) (*os.File, error) {
+	var pipe *os.File
+	opened := make(chan error, 1)
+	go func() {
+		var err error
+		pipe, err = path.Open()
+		opened <- err
+	}()
+	select {
+	case err := <-opened:
+		return pipe, err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 }
 
 func needsCommand(what string) *fault.Error {

@@ -29,7 +29,7 @@ func noPlaceInPipe(name string) *fault.Error {
 }
 
 func (s *source) readOn(ctx context.Context, request connector.ReadRequest, out connector.Output) (err error) {
-	if s.isPipe() {
+	if s.IsPipe() {
 		return noPlaceInPipe(s.Path)
 	}
 	t := &tailer{source: s, ctx: ctx, request: request, stream: files.StreamName(s.Path)}
