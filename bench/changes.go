@@ -18,13 +18,14 @@ import (
 	"github.com/penstock-io/penstock/internal/pgtest"
 )
 
-// backlog makes 480,000 changes in 900 transactions. The highest id that they leave is lastOfBacklog.
-const backlog = `do $$ begin for i in 0..299 loop
+// backlog makes 480,000 changes in 900 transactions for each million rows. Last is the highest id that they leave.
+func (l *lab) backlog() (sql string, last int) {
+	turns := max(l.rows*300/1_000_000, 1)
+	return `do $$ begin for i in 0..` + strconv.Itoa(turns-1) + ` loop
 	insert into t select g, 'Ada', 'GB', g % 10000 / 100.0, now(), true, '{"tier": "free"}' from generate_series(i*1000+1, i*1000+1000) g; commit;
 	update t set amount = amount + 1 where id between i*1000+1 and i*1000+500; commit;
-	delete from t where id between i*1000+901 and i*1000+1000; commit; end loop; end $$`
-
-const lastOfBacklog = 299_900
+	delete from t where id between i*1000+901 and i*1000+1000; commit; end loop; end $$`, turns*1000 - 100
+}
 
 // replica is an empty table, and a pipeline that has taken its snapshot.
 type replica struct {
@@ -99,6 +100,7 @@ func (l *lab) catchUp(round int) (own, peer outcome, err error) {
 	if err != nil {
 		return own, peer, err
 	}
+	backlog, last := l.backlog()
 	subscriber, err := l.emptyTable(ctx)
 	for _, sql := range []string{"create publication peer for table t", "select pg_create_logical_replication_slot('peer', 'pgoutput')", backlog, "checkpoint"} {
 		if err == nil {
@@ -113,7 +115,7 @@ func (l *lab) catchUp(round int) (own, peer outcome, err error) {
 	if _, err := pgtest.Run(ctx, subscriber, "create subscription peer connection '"+r.from+"' publication peer with (create_slot = false, copy_data = false)"); err != nil {
 		return own, peer, err
 	}
-	if err := watch(ctx, subscriber, lastOfBacklog, 20*time.Millisecond, func(int) {}); err != nil {
+	if err := watch(ctx, subscriber, last, 20*time.Millisecond, func(int) {}); err != nil {
 		return own, peer, err
 	}
 	peer.seconds = time.Since(began).Seconds()

@@ -15,12 +15,12 @@ import (
 )
 
 const (
-	apiPages, apiPageRows = 100, 500
-	apiDelay              = 20 * time.Millisecond
+	apiPageRows = 500
+	apiDelay    = 20 * time.Millisecond
 )
 
 // slowAPI takes as long to serve a page as to take one, and counts the rows that it is sent.
-func slowAPI(taken *atomic.Int64) *httptest.Server {
+func slowAPI(pages int, taken *atomic.Int64) *httptest.Server {
 	return httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		time.Sleep(apiDelay)
 		if r.Method == http.MethodPost {
@@ -30,7 +30,7 @@ func slowAPI(taken *atomic.Int64) *httptest.Server {
 		}
 		page, _ := strconv.Atoi(r.URL.Query().Get("page"))
 		var rows [][]byte
-		for i := 0; i < apiPageRows && page <= apiPages; i++ {
+		for i := 0; i < apiPageRows && page <= pages; i++ {
 			rows = append(rows, fmt.Appendf(nil, `{"id":%d,"name":"row %[1]d","active":true}`, page*apiPageRows+i))
 		}
 		_, _ = fmt.Fprintf(w, "[%s]", bytes.Join(rows, []byte(",")))
@@ -40,10 +40,11 @@ func slowAPI(taken *atomic.Int64) *httptest.Server {
 // relay races Penstock against a client that sends each page on, unparsed, before it fetches the next.
 func (l *lab) relay(int) (own, peer outcome, err error) {
 	var taken atomic.Int64
-	api := slowAPI(&taken)
+	pages := max(l.rows/10_000, 1)
+	api := slowAPI(pages, &taken)
 	defer api.Close()
 	began := time.Now()
-	for page := 1; page <= apiPages && err == nil; page++ {
+	for page := 1; page <= pages && err == nil; page++ {
 		var rows []byte
 		if rows, err = exchange(http.MethodGet, fmt.Sprint(api.URL, "?page=", page), nil); err == nil {
 			_, err = exchange(http.MethodPost, api.URL, rows)
@@ -53,7 +54,7 @@ func (l *lab) relay(int) (own, peer outcome, err error) {
 		return own, peer, err
 	}
 	config := fmt.Sprintf("{name: relay, source: {type: rest, url: %q, pagination: {type: page}}, sink: {type: http, url: %[1]q, batch_size: %d}}", api.URL, apiPageRows)
-	if own, err = l.shell("echo " + quote(config) + " > relay.yaml && exec " + quote(l.penstock) + " run relay.yaml"); err == nil && taken.Load() != 2*apiPages*apiPageRows {
+	if own, err = l.shell("echo " + quote(config) + " > relay.yaml && exec " + quote(l.penstock) + " run relay.yaml"); err == nil && taken.Load() != int64(2*pages*apiPageRows) {
 		err = fmt.Errorf("the two sides sent %d rows", taken.Load())
 	}
 	return own, peer, err
