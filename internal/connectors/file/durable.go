@@ -1,7 +1,9 @@
 package file
 
 import (
+	"bufio"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"runtime"
@@ -11,7 +13,7 @@ import (
 	"github.com/penstock-io/penstock/connector"
 )
 
-// syncingFile is a new file whose Close makes it durable. It syncs as it grows,
+// syncingFile is a file whose Close makes it durable. It syncs as it grows,
 // so that the disk works while rows are still being encoded.
 type syncingFile struct {
 	path     connector.Path
@@ -33,9 +35,13 @@ func createSyncing(path connector.Path, mode fs.FileMode) (*syncingFile, error) 
 	if mode != 0 {
 		_ = file.Chmod(mode) // undoes the umask, where the file system has modes
 	}
+	return newSyncing(path, file), nil
+}
+
+func newSyncing(path connector.Path, file *os.File) *syncingFile {
 	f := &syncingFile{path: path, file: file}
 	f.syncs.SetLimit(1)
-	return f, nil
+	return f
 }
 
 func (f *syncingFile) Write(p []byte) (int, error) {
@@ -46,10 +52,17 @@ func (f *syncingFile) Write(p []byte) (int, error) {
 	return f.file.Write(p)
 }
 
-// Close reports a failure of any earlier sync too, because the system reports it only once.
-func (f *syncingFile) Close() error {
-	return errors.Join(f.syncs.Wait(), f.file.Sync(), f.file.Close())
+// copyFrom writes in large pieces, since the rows of the next commit wait for it.
+func (f *syncingFile) copyFrom(bytes *io.SectionReader) error {
+	const pieceBytes = 512 << 10
+	_, err := bufio.NewReaderSize(bytes, int(min(bytes.Size(), pieceBytes))).WriteTo(f)
+	return err
 }
+
+// sync reports a failure of any earlier sync too, because the system reports it only once.
+func (f *syncingFile) sync() error { return errors.Join(f.syncs.Wait(), f.file.Sync()) }
+
+func (f *syncingFile) Close() error { return errors.Join(f.sync(), f.file.Close()) }
 
 func (f *syncingFile) abandon() { _, _ = f.syncs.Wait(), f.file.Close() }
 

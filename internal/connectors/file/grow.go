@@ -177,10 +177,7 @@ func (g *growing) joinFirstPart() error {
 		return err
 	}
 	g.made++
-	err = withJoined(g.path, first.path, func(both *io.SectionReader) error {
-		_, err := io.Copy(whole, both)
-		return err
-	})
+	err = withJoined(g.path, first.path, whole.copyFrom)
 	first.path, first.request.Continues = whole.path, g.written.Continues
 	return errors.Join(err, whole.Close())
 }

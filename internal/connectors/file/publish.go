@@ -59,10 +59,11 @@ func (g *growing) appendReady(ready connector.Path, now format.Mark) error {
 	case start+sound < now.Length:
 		err = g.cut(start + sound)
 	}
+	end := newSyncing(g.path, file)
 	if err == nil {
-		_, err = io.Copy(file, io.NewSectionReader(added, sound, size-sound))
+		err = end.copyFrom(io.NewSectionReader(added, sound, size-sound))
 	}
-	return errors.Join(err, file.Sync())
+	return errors.Join(err, end.sync())
 }
 
 // cut has a handle of its own because Windows cannot truncate through one that appends.
