@@ -16,10 +16,13 @@ import (
 // syncingFile is a file whose Close makes it durable. It syncs as it grows,
 // so that the disk works while rows are still being encoded.
 type syncingFile struct {
-	path     connector.Path
-	file     *os.File
-	unsynced int
-	syncs    errgroup.Group
+	path connector.Path
+	file *os.File
+	// Of the bytes that were written, a sync has been started for so many.
+	written, syncing int64
+	syncs            errgroup.Group
+	// synced, if set, hears how many are on the disk, after each sync on the way.
+	synced func(bytes int64)
 }
 
 // createSyncing takes a mode of 0 to mean the usual one for a new file.
@@ -46,10 +49,19 @@ func newSyncing(path connector.Path, file *os.File) *syncingFile {
 
 func (f *syncingFile) Write(p []byte) (int, error) {
 	const syncEvery = 4 << 20
-	if f.unsynced += len(p); f.unsynced > syncEvery && f.syncs.TryGo(f.file.Sync) {
-		f.unsynced = 0
+	if bytes := f.written; bytes-f.syncing > syncEvery && f.syncs.TryGo(func() error { return f.syncOnTheWay(bytes) }) {
+		f.syncing = bytes
 	}
+	f.written += int64(len(p))
 	return f.file.Write(p)
+}
+
+func (f *syncingFile) syncOnTheWay(bytes int64) error {
+	err := f.file.Sync()
+	if err == nil && f.synced != nil {
+		f.synced(bytes)
+	}
+	return err
 }
 
 // copyFrom writes in large pieces, since the rows of the next commit wait for it.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -93,6 +94,20 @@ func TestAnotherWritersChangeIsRefused(t *testing.T) {
 		w.holds("t.csv", text)
 		w.must(w.commits(`"path":"t.csv"`, incremental(connector.EveryStream), w.id(4), w.id(5)))
 		w.holds("t.csv", "id\n4\n5\n")
+	}
+}
+
+func TestACommitThatIsSyncedOnTheWayIsAppendedWhole(t *testing.T) {
+	w := newWorkspace(t, nil)
+	var rows [][]any
+	want := []byte("v\n")
+	for n := range 3000 {
+		cell := strings.Repeat(strconv.Itoa(n)+"x", 1000)
+		rows, want = append(rows, []any{cell}), append(append(want, cell...), '\n')
+	}
+	w.must(w.commits(`"path":"t.csv"`, incremental(), connectortest.Batch(t, "v:string", rows[0]), connectortest.Batch(t, "v:string", rows[1:]...)))
+	if got, err := os.ReadFile(w.path("t.csv")); !bytes.Equal(got, want) {
+		t.Errorf("the file's %d bytes are not the %d that were written (%v)", len(got), len(want), err)
 	}
 }
 
