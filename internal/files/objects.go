@@ -68,7 +68,8 @@ func (o *Objects) Send(ctx context.Context, name string, first int64, lines []by
 		}
 		return out.Emit(shaped)
 	}})
-	reading.Know(name, o.Object)
+	o.Object.Sparse = as.Sparse
+	reading.knowOne(o.Object)
 	reading.Request.FirstLine, reading.Request.Resume = first, &format.Resume{Guesses: o.Guesses}
 	if len(lines) == 0 {
 		empty := record.NewBatch(o.Object.Name, &record.Schema{}, 0)

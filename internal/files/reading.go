@@ -24,15 +24,15 @@ type Reading struct {
 	// Request is the one to read with.
 	Request format.ReadRequest
 
-	ctx     context.Context
-	format  format.Format
-	objects map[string]*record.Object
-	reject  func(connector.Unreadable) error
+	ctx      context.Context
+	format   format.Format
+	objectOf func(file string) *record.Object
+	reject   func(connector.Unreadable) error
 }
 
 // Start prepares to read files of one format as a stream.
 func (r Reader) Start(ctx context.Context, as format.Format, stream string, request connector.ReadRequest, out connector.Output) *Reading {
-	f := &Reading{Output: out, Reader: r, ctx: ctx, format: as, objects: map[string]*record.Object{}, reject: request.Reject,
+	f := &Reading{Output: out, Reader: r, ctx: ctx, format: as, reject: request.Reject,
 		Request: format.ReadRequest{Stream: stream, Preview: request.Preview, ReadSettings: r.ReadSettings}}
 	if f.reject != nil {
 		f.Request.Reject = f.rejectText
@@ -40,14 +40,35 @@ func (r Reader) Start(ctx context.Context, as format.Format, stream string, requ
 	return f
 }
 
-// Know says which object the input of this name is.
-func (f *Reading) Know(name string, object *record.Object) {
-	object.Sparse, f.objects[name] = f.format.Sparse, object
+// Know says which object each input is, and must come before the read. An object is made when its rows come, so that a
+// large folder's are never all in memory. Rows come in the inputs' order, so the search starts where the last one ended.
+func Know[F format.Input](f *Reading, inputs []F, objectOf func(F) record.Object) {
+	var at int
+	var object *record.Object
+	f.objectOf = func(file string) *record.Object {
+		for range inputs {
+			if inputs[at].Name() != file {
+				at, object = (at+1)%len(inputs), nil
+				continue
+			}
+			if object == nil {
+				object = new(objectOf(inputs[at]))
+				object.Sparse = f.format.Sparse
+			}
+			return object
+		}
+		return nil
+	}
+}
+
+// knowOne is Know for a read of one input.
+func (f *Reading) knowOne(object *record.Object) {
+	f.objectOf = func(string) *record.Object { return object }
 }
 
 // Emit hands the batch on, with its declared types.
 func (f *Reading) Emit(batch *record.Batch) error {
-	batch.Origin.Object = f.objects[batch.Origin.File]
+	batch.Origin.Object = f.objectOf(batch.Origin.File)
 	declared, err := f.declare(batch)
 	if err != nil && f.reject != nil && fault.From(err, fault.SourceFailed).Code == fault.DataMismatch {
 		return f.emitAround(batch, err)

@@ -31,7 +31,7 @@ type rowContext struct {
 }
 
 func (f *Reading) hand(text []byte, about rowContext, cause *fault.Error) error {
-	about.Version, about.Object = rowContextVersion, f.objects[about.File]
+	about.Version, about.Object = rowContextVersion, f.objectOf(about.File)
 	encoded, err := json.Marshal(about)
 	if err != nil {
 		return err
@@ -107,7 +107,8 @@ func (r Reader) Reparse(ctx context.Context, row connector.Unreadable) (*record.
 		}
 	}
 	var found *record.Batch
-	f.objects[about.File], f.Output = about.Object, Emitter(func(batch *record.Batch) error {
+	f.knowOne(about.Object)
+	f.Output = Emitter(func(batch *record.Batch) error {
 		if found == nil || batch.Rows > 0 {
 			found = batch
 		}

@@ -23,7 +23,7 @@ func (s *stage) follow(existing *input) (err error) {
 			err = s.format.CheckRewrite(existing)
 		}
 		if err == nil {
-			err = s.reread(part{path: existing.path}, s.widen)
+			err = s.reread(part{path: existing.path()}, s.widen)
 		}
 	}
 	s.followed = s.request.Layout != nil
@@ -76,7 +76,7 @@ func (s *stage) followText(existing *input) error {
 	s.lead = ends.missingLineEnd()
 	// Rows after another encoding, an open quote or half an object could never be read.
 	// A reader has checked all of a file before it gives the first batch.
-	err = s.reread(part{existing.path, &s.request}, func(*record.Batch) error { return files.ErrEnough })
+	err = s.reread(part{existing.path(), &s.request}, func(*record.Batch) error { return files.ErrEnough })
 	if errors.Is(err, files.ErrEnough) {
 		return nil
 	}
@@ -132,7 +132,7 @@ func (e *edges) missingLineEnd() string {
 // carry starts the file with the rows of the one that it follows.
 func (s *stage) carry(existing *input) error {
 	if s.format.Continue == nil {
-		s.done = append(s.done, part{path: existing.path})
+		s.done = append(s.done, part{path: existing.path()})
 		return nil
 	}
 	if !s.request.Continues {

@@ -25,7 +25,7 @@ func (s *source) Discover(ctx context.Context, request connector.DiscoverRequest
 	}
 	var files []*input
 	for _, file := range found.known {
-		if request.Wants(file.object) {
+		if request.Wants(s.objectOf(file)) {
 			files = append(files, file)
 		}
 	}
@@ -34,7 +34,7 @@ func (s *source) Discover(ctx context.Context, request connector.DiscoverRequest
 		if err != nil {
 			return err
 		}
-		stream := s.describe(ctx, one, file.object, file.name)
+		stream := s.describe(ctx, one, s.objectOf(file), file.name)
 		if ctx.Err() != nil || !visit(stream) {
 			break
 		}
@@ -57,7 +57,7 @@ func (s *source) discoverSelected(ctx context.Context, wanted func(record.Object
 	}
 	members := make([]record.Object, len(found.files))
 	for i, file := range found.files {
-		members[i] = file.object
+		members[i] = s.objectOf(file)
 	}
 	if object = files.Together(object.Name, members); !wanted(object) {
 		return nil

@@ -66,8 +66,7 @@ func (s *source) find(ctx context.Context, warn func(*fault.Error)) (selection, 
 	if err != nil {
 		return selection{}, err
 	}
-	object := objectAt(path, s.Path)
-	if refusal := s.env.Admit(object); refusal != nil {
+	if refusal := s.env.Admit(objectAt(path, s.Path)); refusal != nil {
 		return selection{}, refusal.At("path")
 	}
 	switch info, err := path.Stat(); {
@@ -76,9 +75,7 @@ func (s *source) find(ctx context.Context, warn func(*fault.Error)) (selection, 
 	case err != nil:
 		return selection{}, readFailure(s.Path, err)
 	case info.Mode().IsRegular():
-		file := newInput(s.Path, path, info, s.Compression)
-		file.object = object
-		return s.oneFormat([]*input{file})
+		return s.oneFormat([]*input{newInput(s.Path, path, info, s.Compression)})
 	case s.env.Stdin == nil:
 		return selection{}, needsCommand("a pipe or device")
 	}
@@ -145,12 +142,11 @@ func (s *source) piped(ctx context.Context, name string, pipe io.Reader) (select
 		return selection{}, err
 	}
 	if s.received == nil {
-		if s.received, err = file.path.Open(); err != nil {
+		if s.received, err = file.path().Open(); err != nil {
 			file.discard()
 			return selection{}, readFailure(name, err)
 		}
 	}
-	file.object.Name = files.StreamName(s.Path)
 	found := selection{files: []*input{file}}
 	var known bool
 	if found.format, known = formats.For(string(s.Format), name); known {

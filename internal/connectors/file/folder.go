@@ -20,6 +20,8 @@ import (
 type listing struct {
 	// known have the stream's format, or one that their extensions name.
 	known, others []*input
+	// skipped names the others, and the links to folders.
+	skipped []string
 	// unreadable is the first error for a file that would be among the known.
 	unreadable error
 }
@@ -34,7 +36,9 @@ func (s *source) list(ctx context.Context, folder, pattern string) (found listin
 	err = root.Browse(func(folder fs.FS) error {
 		return doublestar.GlobWalk(folder, pattern, func(name string, entry fs.DirEntry) error {
 			if !entry.IsDir() && (!files.IsHidden(name) || files.IsHidden(pattern)) {
-				names, links[name] = append(names, name), entry.Type()&fs.ModeSymlink != 0
+				if names = append(names, name); entry.Type()&fs.ModeSymlink != 0 {
+					links[name] = true
+				}
 			}
 			return ctx.Err()
 		}, doublestar.WithFailOnIOErrors(), doublestar.WithNoFollow())
@@ -47,45 +51,47 @@ func (s *source) list(ctx context.Context, folder, pattern string) (found listin
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		_, recognised := formats.For("", name)
-		switch file, err := s.member(folder, name); {
+		switch file, info, err := s.member(folder, name); {
 		case err != nil && found.unreadable == nil && files.Takes(s.Format, name, pattern):
 			found.unreadable = err
 		case file == nil:
-		case file.info.IsDir() && links[name]:
-			found.others = append(found.others, file)
-		case !file.info.Mode().IsRegular():
+		case info.IsDir() && links[name]:
+			found.skipped = append(found.skipped, file.name)
+		case !info.Mode().IsRegular():
 		case files.Takes(s.Format, name, pattern):
-			found.known = append(found.known, file)
+			found.known = appendSharing(found.known, file)
 		// Markers such as Spark's _SUCCESS are not worth a warning.
-		case recognised || !strings.HasPrefix(file.info.Name(), "_"):
-			found.others = append(found.others, file)
+		case recognised || !strings.HasPrefix(info.Name(), "_"):
+			found.others, found.skipped = appendSharing(found.others, file), append(found.skipped, file.name)
 		}
 	}
 	return found, nil
 }
 
+func appendSharing(list []*input, file *input) []*input {
+	if len(list) > 0 {
+		file.share(list[len(list)-1])
+	}
+	return append(list, file)
+}
+
 // member returns nothing for a file that the config may not know of.
-func (s *source) member(folder, name string) (*input, error) {
+func (s *source) member(folder, name string) (*input, fs.FileInfo, error) {
 	shown := filepath.Join(folder, name)
 	path, err := s.env.Path(shown)
 	if err != nil {
-		return nil, fault.From(err, fault.TrustPath).At("path")
+		return nil, nil, fault.From(err, fault.TrustPath).At("path")
 	}
-	object := objectAt(path, name)
-	if _, confined := path.Confined(); !confined {
-		// The path is the operator's own, and so is the name that it gives the stream.
-		object.Aliases = append(object.Aliases, files.StreamName(s.Path))
-	}
-	if s.env.Admit(object) != nil {
-		return nil, nil //nolint:nilerr // what is not offered is left out unremarked
+	if s.env.Admit(s.memberAt(path, shown)) != nil {
+		return nil, nil, nil //nolint:nilerr // what is not offered is left out unremarked
 	}
 	info, err := path.Stat()
 	if err != nil {
-		return nil, readFailure(shown, err)
+		return nil, nil, readFailure(shown, err)
 	}
 	file := newInput(shown, path, info, s.Compression)
-	file.object = object
-	return file, nil
+	file.member = true
+	return file, info, nil
 }
 
 func (s *source) matches(ctx context.Context, folder, pattern string, warn func(*fault.Error)) (selection, error) {
@@ -93,15 +99,15 @@ func (s *source) matches(ctx context.Context, folder, pattern string, warn func(
 	if err = errors.Join(err, found.unreadable); err != nil {
 		return selection{}, err
 	}
-	known, others := found.known, found.others
+	known, skipped := found.known, found.skipped
 	if len(known) == 0 {
-		known, others = slices.DeleteFunc(others, func(file *input) bool { return file.info.IsDir() }), nil
+		known, skipped = found.others, nil
 	}
 	if len(known) == 0 {
 		return selection{}, fault.New(fault.SourceNotFound, "no file matches %s", s.Path).At("path")
 	}
-	if len(others) > 0 {
-		warn(fault.New(fault.DataSkipped, "files of other kinds and links to folders were skipped: %d, such as %s", len(others), others[0].name).
+	if len(skipped) > 0 {
+		warn(fault.New(fault.DataSkipped, "files of other kinds and links to folders were skipped: %d, such as %s", len(skipped), skipped[0]).
 			Suggest("To read them, name them in a glob and set format."))
 	}
 	return s.oneFormat(known)

@@ -6,43 +6,67 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/files"
 	"github.com/penstock-io/penstock/internal/format"
 	"github.com/penstock-io/penstock/internal/format/formats"
-	"github.com/penstock-io/penstock/record"
 )
 
 // input is a file as it was when the run found it. What is appended later is left for the next run.
+// It is kept small, because a run holds one for each file of a folder.
 type input struct {
-	name        string
-	path        connector.Path
-	info        fs.FileInfo
-	object      record.Object
+	name string
+	*site
+	identity identity
+	// modified counts nanoseconds from 1970.
+	size, modified int64
+	// beside says that the site's path is that of another file in its folder.
+	beside bool
+}
+
+// site is what the inputs of one folder can share.
+type site struct {
+	first connector.Path
+	// compression is the setting, which may leave it to the name.
 	compression formats.Compression
-	// temporary marks our copy of what a pipe has sent.
-	temporary bool
+	// member marks one of a folder's or glob's files, and temporary our copy of what a pipe has sent.
+	member, temporary bool
 }
 
 func newInput(name string, path connector.Path, info fs.FileInfo, compression formats.Compression) *input {
-	return &input{name: name, path: path, info: info, compression: compression.For(name)}
+	return &input{name: name, site: &site{first: path, compression: compression}, identity: identityOf(info), size: info.Size(), modified: info.ModTime().UnixNano()}
+}
+
+// share takes the other's site, if that leads to the same path.
+func (in *input) share(other *input) {
+	if other.first.Beside(filepath.Base(in.name)) == in.path().Target() {
+		in.site, in.beside = other.site, true
+	}
+}
+
+func (in *input) path() connector.Path {
+	if in.beside {
+		return in.first.Beside(filepath.Base(in.name))
+	}
+	return in.first
 }
 
 func (in *input) Name() string { return in.name }
 
 // openRaw cuts the file to its size when it was found.
 func (in *input) openRaw() (format.Section, error) {
-	file, err := in.path.Open()
+	file, err := in.path().Open()
 	if err != nil {
 		return format.Section{}, readFailure(in.name, err)
 	}
-	if now, err := file.Stat(); err != nil || !os.SameFile(now, in.info) || now.Size() < in.info.Size() {
+	if now, err := file.Stat(); err != nil || !in.identity.is(now) || now.Size() < in.size {
 		_ = file.Close()
 		return format.Section{}, format.Changed(in.name)
 	}
-	return format.Section{SectionReader: io.NewSectionReader(whole{file, in}, 0, in.info.Size()), Closer: file}, nil
+	return format.Section{SectionReader: io.NewSectionReader(whole{file, in}, 0, in.size), Closer: file}, nil
 }
 
 // whole makes a file that shrinks an error instead of an early end.
@@ -59,16 +83,16 @@ func (w whole) ReadAt(p []byte, offset int64) (int, error) {
 	return n, err
 }
 
-func (in *input) Compression() formats.Compression { return in.compression }
+func (in *input) Compression() formats.Compression { return in.compression.For(in.name) }
 
-func (in *input) StoredSize() int64 { return in.info.Size() }
+func (in *input) StoredSize() int64 { return in.size }
 
 func (in *input) OpenStored() (io.ReadCloser, error) { return in.openRaw() }
 
 func (in *input) Open() (io.ReadCloser, error) { return files.Unpack(in) }
 
 func (in *input) OpenAt() (format.RandomAccess, error) {
-	if in.compression == formats.None {
+	if in.Compression() == formats.None {
 		return in.openRaw()
 	}
 	return files.UnpackAt(in)
@@ -77,7 +101,7 @@ func (in *input) OpenAt() (format.RandomAccess, error) {
 // discard removes a temporary one.
 func (in *input) discard() {
 	if in.temporary {
-		_ = in.path.Remove()
+		_ = in.path().Remove()
 	}
 }
 

@@ -16,3 +16,24 @@ func objectAt(file connector.Path, name string) record.Object {
 	}
 	return files.ObjectAt(filepath.ToSlash(place))
 }
+
+// memberAt is objectAt for one of a folder's or glob's files.
+func (s *source) memberAt(file connector.Path, name string) record.Object {
+	object := objectAt(file, name)
+	if _, confined := file.Confined(); !confined {
+		// The path is the operator's own, and so is the name that it gives the stream.
+		object.Aliases = append(object.Aliases, files.StreamName(s.Path))
+	}
+	return object
+}
+
+// objectOf gives the names that the file was admitted by. It asks nothing of the disk, where a link may have changed since.
+func (s *source) objectOf(file *input) record.Object {
+	switch {
+	case file.temporary:
+		return record.Object{Name: files.StreamName(s.Path)}
+	case file.member:
+		return s.memberAt(file.path(), file.name)
+	}
+	return objectAt(file.path(), file.name)
+}

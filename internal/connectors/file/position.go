@@ -46,14 +46,14 @@ func fileKey(name string) string {
 }
 
 func (p *progress) saw(file *input) {
-	p.Size, p.Time, p.Gone = file.info.Size(), file.info.ModTime().UnixNano(), false
+	p.Size, p.Time, p.Gone = file.size, file.modified, false
 }
 
 // started reports whether any row has been read. Until then nothing can be repeated or missed, whatever becomes of the file.
 func (p *progress) started() bool { return p.Rows > 0 || (p.Line > 0 && p.Length > int64(p.Skip)) }
 
 func (p *progress) unchanged(file *input) bool {
-	return p.Size == file.info.Size() && p.Time == file.info.ModTime().UnixNano()
+	return p.Size == file.size && p.Time == file.modified
 }
 
 func parsePosition(text connector.Position) (*position, error) {

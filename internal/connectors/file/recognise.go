@@ -161,7 +161,7 @@ func (c *census) adopt(file *input, candidates []string) (bool, error) {
 	for _, key := range slices.Backward(candidates) {
 		was := c.lost[key]
 		// A rename keeps a file's time, so this is a new delivery of the same rows.
-		if was == nil || (!c.present[key] && was.Size == file.info.Size() && !was.unchanged(file)) {
+		if was == nil || (!c.present[key] && was.Size == file.size && !was.unchanged(file)) {
 			continue
 		}
 		if same, err := c.continues(file, was); err != nil {

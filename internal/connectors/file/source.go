@@ -82,9 +82,7 @@ func (s *source) read(ctx context.Context, found selection, request connector.Re
 
 func (s *source) startReading(ctx context.Context, found selection, request connector.ReadRequest, out connector.Output) *files.Reading {
 	reading := s.reader().Start(ctx, found.format, files.StreamName(s.Path), request, out)
-	for _, file := range found.files {
-		reading.Know(file.name, &file.object)
-	}
+	files.Know(reading, found.files, s.objectOf)
 	return reading
 }
 

@@ -76,12 +76,14 @@ func (t *tailer) mayPass(err error, found selection) bool {
 		return true
 	}
 	return cause.Code == fault.DataMalformed && cause.Line == 0 && slices.ContainsFunc(found.files, func(file *input) bool {
-		return file.name == cause.File && t.isYoung(file) && (!found.format.Textual || file.compression != formats.None)
+		return file.name == cause.File && t.isYoung(file) && (!found.format.Textual || file.Compression() != formats.None)
 	})
 }
 
 // isYoung goes by the distance, so that a time in the future does not hold a row back for long.
-func (t *tailer) isYoung(file *input) bool { return time.Since(file.info.ModTime()).Abs() < t.settle }
+func (t *tailer) isYoung(file *input) bool {
+	return time.Since(time.Unix(0, file.modified)).Abs() < t.settle
+}
 
 // sendColumns gives a stream without new rows its one batch.
 func (t *tailer) sendColumns(found selection) error {
@@ -99,7 +101,7 @@ func (t *tailer) resume(found selection, reached func(string, format.Place, form
 	waits := t.LastRow != "take" || t.out.Follows()
 	for _, file := range found.files {
 		// A compressed file that can be read to its end is whole.
-		resume.From[file.name], resume.Growing[file.name] = t.progressOf(file.name).Place, waits && t.isYoung(file) && file.compression == formats.None
+		resume.From[file.name], resume.Growing[file.name] = t.progressOf(file.name).Place, waits && t.isYoung(file) && file.Compression() == formats.None
 	}
 	return resume
 }

@@ -80,12 +80,12 @@ func (s *source) send(ctx context.Context, as format.Format, inputs []*input, re
 
 func (s *source) start(ctx context.Context, as format.Format, inputs []*input, request connector.ReadRequest, out connector.Output) *files.Reading {
 	reading := s.reader().Start(ctx, as, s.stream(), request, out)
-	for _, in := range inputs {
+	files.Know(reading, inputs, func(in *input) record.Object {
 		known := files.ObjectAt(in.name)
 		// A mask may name the stream. That name admits nothing, since the config chose it.
 		known.Kin = s.Streams()
-		reading.Know(in.name, &known)
-	}
+		return known
+	})
 	return reading
 }
 

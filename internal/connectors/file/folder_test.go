@@ -1,0 +1,38 @@
+package file
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/connector/connectortest"
+	"github.com/penstock-io/penstock/internal/format"
+)
+
+func TestEachOfAFoldersFilesKeepsItsOwnRowsAndName(t *testing.T) {
+	w := newWorkspace(t, map[string]string{"in/a.csv": "id\n1\n", "in/c.csv": "id\n3\n", "in/d/a.csv": "id\n4\n", "in/e.csv": "id\n5\n",
+		"away/target.csv": "id\n2\n", "away/b.csv": "id\n-1\n", "away/c.csv": "id\n-1\n"})
+	w.must(errors.Join(os.Symlink(w.path("away/target.csv"), w.path("in/b.csv")), os.Symlink(w.path("in"), w.path("linked"))))
+	for _, folder := range []string{"in", "linked"} {
+		var names []string
+		for _, batch := range w.reads(`"path":"`+folder+`"`, `{"id":1}`, `{"id":2}`, `{"id":3}`, `{"id":4}`, `{"id":5}`).Batches {
+			names = append(names, batch.Origin.Object.Names()...)
+		}
+		want := []string{"a", "a.csv", folder, "b", "b.csv", folder, "c", "c.csv", folder, "a", "a.csv", folder, "e", "e.csv", folder}
+		if !slices.Equal(names, want) {
+			t.Errorf("the objects are named %v, want %v", names, want)
+		}
+	}
+}
+
+func TestAFileThatIsReplacedAfterItWasFoundIsNotRead(t *testing.T) {
+	w := newWorkspace(t, map[string]string{"in/a.csv": "id\n1\n", "in/b.csv": "id\n2\n", "other.csv": "id\n9\n"})
+	s := connectortest.Build(w, Source(), w.env, `{"path":"in"}`).(*source)
+	found, err := s.find(w.Context(), ignore)
+	w.must(errors.Join(err, os.Rename(w.path("other.csv"), w.path("in/b.csv"))))
+	if err := s.read(w.Context(), found, connector.ReadRequest{}, &connectortest.Collector{}); !errors.Is(err, format.ErrChanged) {
+		t.Errorf("got %v", err)
+	}
+}
