@@ -18,11 +18,11 @@ import (
 type syncingFile struct {
 	path connector.Path
 	file *os.File
-	// Of the bytes that were written, a sync has been started for so many.
-	written, syncing int64
-	syncs            errgroup.Group
-	// synced, if set, hears how many are on the disk, after each sync on the way.
-	synced func(bytes int64)
+	// size is the file's, and syncing what it was when the last sync was started.
+	size, syncing int64
+	syncs         errgroup.Group
+	// copied says that the file is only made to be copied, so all of it is worth caching.
+	copied bool
 }
 
 // createSyncing takes a mode of 0 to mean the usual one for a new file.
@@ -38,28 +38,31 @@ func createSyncing(path connector.Path, mode fs.FileMode) (*syncingFile, error) 
 	if mode != 0 {
 		_ = file.Chmod(mode) // undoes the umask, where the file system has modes
 	}
-	return newSyncing(path, file), nil
+	return newSyncing(path, file, 0), nil
 }
 
-func newSyncing(path connector.Path, file *os.File) *syncingFile {
-	f := &syncingFile{path: path, file: file}
+func newSyncing(path connector.Path, file *os.File, size int64) *syncingFile {
+	f := &syncingFile{path: path, file: file, size: size, syncing: size}
 	f.syncs.SetLimit(1)
 	return f
 }
 
 func (f *syncingFile) Write(p []byte) (int, error) {
 	const syncEvery = 4 << 20
-	if bytes := f.written; bytes-f.syncing > syncEvery && f.syncs.TryGo(func() error { return f.syncOnTheWay(bytes) }) {
-		f.syncing = bytes
+	if size := f.size; size-f.syncing > syncEvery && f.syncs.TryGo(func() error { return f.syncOnTheWay(size) }) {
+		f.syncing = size
 	}
-	f.written += int64(len(p))
+	f.size += int64(len(p))
 	return f.file.Write(p)
 }
 
-func (f *syncingFile) syncOnTheWay(bytes int64) error {
+// syncOnTheWay leaves only a large file's start in the system's cache. Pages that are used again
+// cost less than fresh ones, above all in a virtual machine.
+func (f *syncingFile) syncOnTheWay(size int64) error {
+	const cachedBytes = 64 << 20
 	err := f.file.Sync()
-	if err == nil && f.synced != nil {
-		f.synced(bytes)
+	if err == nil && size > cachedBytes && !f.copied {
+		uncache(f.file, cachedBytes, size-cachedBytes)
 	}
 	return err
 }

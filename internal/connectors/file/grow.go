@@ -103,6 +103,7 @@ func (g *growing) isIdle(batch *record.Batch) (bool, error) {
 }
 
 func (g *growing) startStaging() error {
+	g.copied = g.written != nil && g.format.Continue != nil
 	switch g.staging = true; {
 	case g.written == nil:
 	case g.format.Continue == nil:
@@ -159,7 +160,7 @@ func (g *growing) prepare() error {
 
 // finishStaging returns either what is to be appended to the file, or all of the new one.
 func (g *growing) finishStaging() (staged connector.Path, appended bool, err error) {
-	appended = g.written != nil && g.format.Continue != nil
+	appended = g.copied
 	if appended && len(g.done) > 0 {
 		// The layout has changed, so the file is encoded again, with the part that continues it.
 		if appended, err = false, g.joinFirstPart(); err != nil {

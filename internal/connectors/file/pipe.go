@@ -29,7 +29,7 @@ func newPipe(encoding encoding, w io.Writer, closer io.Closer) (target, error) {
 	if err != nil {
 		return nil, errors.Join(err, closer.Close())
 	}
-	return &stagedPipe{stage: stage{encoding: encoding, path: connector.OwnPath(filepath.Join(folder, "whole")), prefix: "part-"}, to: w, closer: closer}, nil
+	return &stagedPipe{stage: stage{copied: true, encoding: encoding, path: connector.OwnPath(filepath.Join(folder, "whole")), prefix: "part-"}, to: w, closer: closer}, nil
 }
 
 type flowingPipe struct {

@@ -59,9 +59,7 @@ func (g *growing) appendReady(ready connector.Path, now format.Mark) error {
 	case start+sound < now.Length:
 		err = g.cut(start + sound)
 	}
-	end := newSyncing(g.path, file)
-	// A large commit is in the system's cache once already. Pages that are used again cost less than fresh ones.
-	end.synced = func(bytes int64) { uncache(file, start+sound, bytes) }
+	end := newSyncing(g.path, file, start+sound)
 	if err == nil {
 		err = end.copyFrom(io.NewSectionReader(added, sound, size-sound))
 	}

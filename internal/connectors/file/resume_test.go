@@ -97,11 +97,11 @@ func TestAnotherWritersChangeIsRefused(t *testing.T) {
 	}
 }
 
-func TestACommitThatIsSyncedOnTheWayIsAppendedWhole(t *testing.T) {
+func TestACommitTooLargeToStayCachedIsAppendedWhole(t *testing.T) {
 	w := newWorkspace(t, nil)
 	var rows [][]any
 	want := []byte("v\n")
-	for n := range 3000 {
+	for n := range 16000 {
 		cell := strings.Repeat(strconv.Itoa(n)+"x", 1000)
 		rows, want = append(rows, []any{cell}), append(append(want, cell...), '\n')
 	}

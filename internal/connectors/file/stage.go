@@ -45,7 +45,9 @@ type stage struct {
 	lead string
 	// followed says that the layout began as an existing file's, and own that the pipeline wrote that file.
 	followed, own bool
-	rows          int64
+	// copied says that the finished file is copied to its place, and not renamed.
+	copied bool
+	rows   int64
 }
 
 // part is a finished file. One that this run did not encode has no request.
@@ -59,7 +61,9 @@ func (s *stage) partPath(n int) connector.Path {
 }
 
 func (s *stage) create() (err error) {
-	s.file, err = createSyncing(s.partPath(s.made), s.mode)
+	if s.file, err = createSyncing(s.partPath(s.made), s.mode); err == nil {
+		s.file.copied = s.copied
+	}
 	s.made++
 	return err
 }
