@@ -31,25 +31,18 @@ func (s *source) list(ctx context.Context, folder, pattern string) (found listin
 	if err != nil {
 		return found, err
 	}
-	links := map[string]bool{}
 	var names []string
-	err = root.Browse(func(folder fs.FS) error {
-		return doublestar.GlobWalk(folder, pattern, func(name string, entry fs.DirEntry) error {
-			if !entry.IsDir() && (!files.IsHidden(name) || files.IsHidden(pattern)) {
-				if names = append(names, name); entry.Type()&fs.ModeSymlink != 0 {
-					links[name] = true
-				}
-			}
-			return ctx.Err()
-		}, doublestar.WithFailOnIOErrors(), doublestar.WithNoFollow())
+	var links map[string]bool
+	err = root.Browse(func(folder fs.FS) (err error) {
+		names, links, err = glob(ctx, folder, pattern)
+		return err
 	})
 	if errors.Is(err, doublestar.ErrBadPattern) {
 		return found, fault.New(fault.FieldInvalid, "%s is neither a file nor a valid glob", s.Path).At("path").Suggest("Check its brackets.")
 	} else if err != nil {
 		return found, readFailure(s.Path, err)
 	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
+	for _, name := range names {
 		_, recognised := formats.For("", name)
 		switch file, info, err := s.member(folder, name); {
 		case err != nil && found.unreadable == nil && files.Takes(s.Format, name, pattern):
@@ -66,6 +59,34 @@ func (s *source) list(ctx context.Context, folder, pattern string) (found listin
 		}
 	}
 	return found, nil
+}
+
+// glob follows no link. With the matches that are no folders it returns the links to folders that the pattern could have gone through.
+func glob(ctx context.Context, folder fs.FS, pattern string) (names []string, links map[string]bool, err error) {
+	links = map[string]bool{}
+	walk := func(part string, takes func(name string, link bool) bool) error {
+		return doublestar.GlobWalk(folder, part, func(name string, entry fs.DirEntry) error {
+			if link := entry.Type()&fs.ModeSymlink != 0; !entry.IsDir() && (!files.IsHidden(name) || files.IsHidden(pattern)) && takes(name, link) {
+				if names = append(names, name); link {
+					links[name] = true
+				}
+			}
+			return ctx.Err()
+		}, doublestar.WithFailOnIOErrors(), doublestar.WithNoFollow())
+	}
+	err = walk(pattern, func(string, bool) bool { return true })
+	for end := 0; end < len(pattern) && err == nil; end++ {
+		if pattern[end] == '/' && doublestar.ValidatePattern(pattern[:end]) {
+			err = walk(pattern[:end], func(name string, link bool) bool { return link && isFolder(folder, name) })
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), links, err
+}
+
+func isFolder(in fs.FS, name string) bool {
+	info, err := fs.Stat(in, name)
+	return err == nil && info.IsDir()
 }
 
 func appendSharing(list []*input, file *input) []*input {
@@ -108,7 +129,7 @@ func (s *source) matches(ctx context.Context, folder, pattern string, warn func(
 	}
 	if len(skipped) > 0 {
 		warn(fault.New(fault.DataSkipped, "files of other kinds and links to folders were skipped: %d, such as %s", len(skipped), skipped[0]).
-			Suggest("To read them, name them in a glob and set format."))
+			Suggest("To read such files, name them in a glob and set format. To read a linked folder, start the path with the link."))
 	}
 	return s.oneFormat(known)
 }

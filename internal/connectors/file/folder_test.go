@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/penstock-io/penstock/connector"
@@ -34,5 +35,16 @@ func TestAFileThatIsReplacedAfterItWasFoundIsNotRead(t *testing.T) {
 	w.must(errors.Join(err, os.Rename(w.path("other.csv"), w.path("in/b.csv"))))
 	if err := s.read(w.Context(), found, connector.ReadRequest{}, &connectortest.Collector{}); !errors.Is(err, format.ErrChanged) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAGlobWarnsOfTheLinkedFoldersThatItDoesNotEnter(t *testing.T) {
+	w := newWorkspace(t, map[string]string{"in/a/x.csv": "id\n1\n", "away/x.csv": "id\n2\n"})
+	w.must(errors.Join(os.Symlink(w.path("away"), w.path("in/b")), os.Symlink(w.path("away/x.csv"), w.path("in/c.txt"))))
+	for path, warnings := range map[string]int{"in/*/x.csv": 1, "in/**/*.csv": 1, "i*/*/*": 1, "in/a*/x.csv": 0, "in/{a/x,d}.csv": 0} {
+		out := w.reads(`"path":"`+path+`"`, `{"id":1}`)
+		if len(out.Warnings) != warnings || (warnings > 0 && !strings.HasSuffix(out.Warnings[0].Message, "1, such as in/b")) {
+			t.Errorf("%s: got %v", path, out.Warnings)
+		}
 	}
 }
