@@ -21,6 +21,8 @@ type Discoverer interface {
 type DiscoverRequest struct {
 	// Selected asks for the streams that Read would send, under those names, instead of all that is at the address.
 	Selected bool
+	// Everywhere also asks for what a connection offers outside the path that a config has picked.
+	Everywhere bool
 	// Skip is as in a ReadRequest.
 	Skip []string
 	// Wanted, if set, is asked of every admitted object, in order, before any is described.

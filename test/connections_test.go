@@ -134,6 +134,27 @@ func TestAFileConnectionKeepsToItsRootStreamsAndMasks(t *testing.T) {
 	w.refused(a.call("dry_run", arguments{"config": pipeline("type: generator", "connection: drop, path: people.csv")}), fault.TrustAccess)
 }
 
+func TestAMaskForOneFileIsJudgedByTheWholeRoot(t *testing.T) {
+	w := newWorkspace(t)
+	w.put("in/a/x.csv", "id,email\n1,"+maskedValue+"\n")
+	w.put("in/b/y.csv", "id,email\n2,open@x.org\n")
+	w.must(os.Symlink("a/x.csv", filepath.Join(w.dir, "in/current.csv")))
+	a := w.agent()
+	preview := func(rule, path string) answer {
+		w.put("penstock.yaml", "connections: {drop: {type: file, root: in, mask: {"+rule+": redact}}}")
+		answer := a.call("preview", arguments{"config": pipeline("connection: drop, path: "+path, toLog)})
+		w.lacks(answer.text, maskedValue)
+		return answer
+	}
+	for _, path := range []string{"b", "b/y.csv", "'b/*.csv'"} {
+		w.contains(w.good(preview("x.email", path)).text, "open@x.org")
+		w.refused(preview("renamed.email", path), fault.TrustMask)
+	}
+	w.contains(w.good(preview("x.email", "current.csv")).text, "***")
+	// A link gives no file another name, so this rule names none.
+	w.refused(preview("current.email", "current.csv"), fault.TrustMask)
+}
+
 func TestABrokenEntryDisablesOnlyItsConnection(t *testing.T) {
 	w := newWorkspace(t)
 	w.put("in/a.csv", "a\n1\n")

@@ -132,6 +132,19 @@ func TestAnS3ConnectionKeepsAConfigToWhatItOffers(t *testing.T) {
 	w.good(w.ask("", "connections", "test", "lake"))
 }
 
+func TestAMaskForOneObjectIsJudgedByTheWholePrefix(t *testing.T) {
+	w := newWorkspace(t)
+	b := w.bucket()
+	b.Put("people/a.csv", "id,email\n1,ada@example.com\n")
+	b.Put("shops/a.csv", "id,email\n1,shop@example.com\n")
+	preview := func(rule string) answer {
+		w.put("penstock.yaml", "connections: {lake: {"+inS3(b.URL(), b, "mask: {"+rule+": redact}")+"}}")
+		return w.agent().call("preview", arguments{"config": pipeline("connection: lake, path: shops", "type: log")})
+	}
+	w.contains(w.good(preview("people.email")).text, "shop@example.com")
+	w.refused(preview("renamed.email"), fault.TrustMask)
+}
+
 func TestS3RefusesWhatWouldMixOrShowRows(t *testing.T) {
 	w := newWorkspace(t)
 	b := w.bucket()

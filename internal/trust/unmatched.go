@@ -70,7 +70,7 @@ func (v *Veil) meantForAnother(ctx context.Context, rule maskRule, fields []reco
 	if sought || v.catalog == nil {
 		return found, nil
 	}
-	request := connector.DiscoverRequest{Wanted: func(object record.Object) bool { return !named || rule.names(&object) }}
+	request := connector.DiscoverRequest{Everywhere: named, Wanted: func(object record.Object) bool { return !named || rule.names(&object) }}
 	err := v.catalog.Discover(ctx, request, func(stream connector.Stream) bool {
 		found = named || rule.hidesAny(&stream.Object, stream.Fields)
 		return !found

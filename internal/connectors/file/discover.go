@@ -3,6 +3,7 @@ package file
 import (
 	"context"
 	"path/filepath"
+	"slices"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
@@ -13,23 +14,23 @@ import (
 func ignore(*fault.Error) {}
 
 // Discover describes each file under the path, or the one stream that they make together.
-func (s *source) Discover(ctx context.Context, request connector.DiscoverRequest, visit func(connector.Stream) bool) error {
-
+func (s *source) Discover(ctx context.Context, request connector.DiscoverRequest, visit func(connector.Stream) bool) (err error) {
 	folder, pattern, several := s.spread()
-	if request.Selected || !several {
+	everywhere := request.Everywhere && s.hasRoot()
+	if request.Selected || (!several && !everywhere) {
 		return s.discoverSelected(ctx, request.Wants, visit)
 	}
-	found, err := s.list(ctx, folder, pattern)
+	var found []*input
+	if several {
+		found, err = s.addKnown(ctx, found, folder, pattern)
+	}
+	if everywhere && err == nil {
+		found, err = s.addKnown(ctx, found, ".", files.Everything)
+	}
 	if err != nil {
 		return err
 	}
-	var files []*input
-	for _, file := range found.known {
-		if request.Wants(s.objectOf(file)) {
-			files = append(files, file)
-		}
-	}
-	for _, file := range files {
+	for _, file := range slices.DeleteFunc(found, func(file *input) bool { return !request.Wants(s.objectOf(file)) }) {
 		one, err := s.oneFormat([]*input{file})
 		if err != nil {
 			return err
@@ -40,6 +41,18 @@ func (s *source) Discover(ctx context.Context, request connector.DiscoverRequest
 		}
 	}
 	return ctx.Err()
+}
+
+func (s *source) hasRoot() bool {
+	path, err := s.env.Path(s.Path)
+	_, confined := path.Confined()
+	return err == nil && confined
+}
+
+// addKnown appends the pattern's files. A glob can match some that its whole folder does not stand for.
+func (s *source) addKnown(ctx context.Context, have []*input, folder, pattern string) ([]*input, error) {
+	found, err := s.list(ctx, folder, pattern)
+	return append(have, found.known...), err
 }
 
 func (s *source) discoverSelected(ctx context.Context, wanted func(record.Object) bool, visit func(connector.Stream) bool) error {

@@ -31,6 +31,11 @@ func (s *source) Discover(ctx context.Context, request connector.DiscoverRequest
 		return ctx.Err()
 	}
 	found, err := s.list(ctx, b)
+	if request.Everywhere && s.Path != "" && err == nil && !slices.ContainsFunc(groupParts(found.known), func(g *group) bool { return request.Wants(g.known) }) {
+		whole := *s
+		whole.Path = ""
+		return whole.Discover(ctx, request, visit)
+	}
 	if err != nil {
 		return err
 	}
