@@ -29,27 +29,24 @@ func serveBroker() error {
 }
 
 // startBroker has kcat fill the topic with the rows, as JSON.
-func (l *lab) startBroker() (stop func() error, err error) {
+func (l *lab) startBroker() error {
 	self, err := os.Executable()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	command := exec.Command(self, "-broker")
 	command.Stderr = os.Stderr
 	stdin, inErr := command.StdinPipe()
 	stdout, outErr := command.StdoutPipe()
 	if err := errors.Join(inErr, outErr, command.Start()); err != nil {
-		return nil, err
+		return err
 	}
-	stop = func() error { return errors.Join(stdin.Close(), command.Wait()) }
+	l.stops = append(l.stops, func() error { return errors.Join(stdin.Close(), command.Wait()) })
 	address, err := bufio.NewReader(stdout).ReadString('\n')
 	if l.broker = strings.TrimSpace(address); err == nil {
 		_, err = l.shell(fmt.Sprintf("%s run --from in.csv --to - | kcat -P -b %s -t %s", quote(l.penstock), l.broker, benchTopic))
 	}
-	if err != nil {
-		return nil, errors.Join(err, stop())
-	}
-	return stop, nil
+	return err
 }
 
 // kafkaRace spares kcat its waits: for the end of the topic, and after filling its queue.

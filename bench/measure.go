@@ -12,23 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"time"
-
-	"github.com/penstock-io/penstock/internal/mysqltest"
-	"github.com/penstock-io/penstock/internal/pgtest"
-	"github.com/penstock-io/penstock/internal/s3test"
 )
-
-// lab is where the races are run.
-type lab struct {
-	penstock, dir string
-	rows          int
-	server        *pgtest.Server
-	source, sink  string
-	objects       *s3test.Server
-	broker        string
-	maria         *mysqltest.Server
-	mariaDatabase string
-}
 
 func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
@@ -83,16 +67,21 @@ func (l *lab) round(r race, round int) (own, peer outcome, err error) {
 	return own, peer, err
 }
 
+func (r race) makeReady() error {
+	// What was written before must not reach the disk during a round.
+	defer syscall.Sync()
+	if r.prepare == nil {
+		return nil
+	}
+	return r.prepare()
+}
+
 func (l *lab) measure(r race, rounds int) (result, error) {
 	var ours, theirs, shares []float64
 	var peak int64
-	if r.prepare != nil {
-		if err := r.prepare(); err != nil {
-			return result{}, err
-		}
+	if err := r.makeReady(); err != nil {
+		return result{}, err
 	}
-	// What was written before must not reach the disk during a round.
-	syscall.Sync()
 	if r.round == nil {
 		r.round = func(round int) (own, peer outcome, err error) { return l.round(r, round) }
 	}
