@@ -40,7 +40,7 @@ docs:
 
 bench: build
 	@sh scripts/install postgres mariadb duckdb s3 kcat
-	go run ./bench -penstock ./penstock -rows $(ROWS)
+	go run ./bench -penstock ./penstock -rows $(ROWS) $(BENCH)
 
 chaos:
 	@sh scripts/install postgres mariadb mysql duckdb s3

@@ -68,9 +68,13 @@ type series struct {
 func (s *series) take(runs int) (seconds float64, err error) {
 	for range runs {
 		var own outcome
-		if s.race.round != nil {
+		switch {
+		case s.race.round != nil:
 			own, _, err = s.race.round(s.runs)
-		} else {
+		case s.runs == 0:
+			// Only the first run has the peer's beside it, to compare their outputs.
+			own, _, err = s.lab.round(s.race, 0)
+		default:
 			own, err = s.lab.side(s.race.reset, s.race.ours, "", false)
 		}
 		if err != nil {

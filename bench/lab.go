@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -76,10 +77,26 @@ func (l *lab) equip() (err error) {
 		return err
 	}
 	l.stops = append(l.stops, l.maria.Stop)
-	if l.mariaDatabase, err = l.maria.CreateDatabase(context.Background()); err != nil || !l.only.has("kafka-to-jsonl") {
+	if l.mariaDatabase, err = l.maria.CreateDatabase(context.Background()); err != nil {
 		return err
 	}
-	return l.startBroker()
+	if l.only.has("kafka-to-jsonl") {
+		err = l.startBroker()
+	}
+	return errors.Join(err, l.checkNames())
+}
+
+func (l *lab) checkNames() error {
+	known := []string{"serve", "clients", "cdc-follow"}
+	for _, r := range append(l.races(), l.shapeRaces()...) {
+		known = append(known, r.name)
+	}
+	for _, name := range l.only {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("%s is none of %v", name, known)
+		}
+	}
+	return nil
 }
 
 func (l *lab) chosenRaces() []race {

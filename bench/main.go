@@ -22,6 +22,9 @@ func main() {
 	broker := flag.Bool("broker", false, "only serve the stand-in for Kafka, as the benchmark has itself do")
 	flag.Parse()
 	log.SetFlags(0)
+	if *rounds < 1 {
+		log.Fatal("-rounds must be 1 or more")
+	}
 	measure := (*lab).run
 	if *growth {
 		measure = (*lab).growth
