@@ -22,6 +22,8 @@ type listing struct {
 	known, others []*input
 	// skipped names the others, and the links to folders.
 	skipped []string
+	// links are those among the known and the others.
+	links map[*input]bool
 	// unreadable is the first error for a file that would be among the known.
 	unreadable error
 }
@@ -42,9 +44,14 @@ func (s *source) list(ctx context.Context, folder, pattern string) (found listin
 	} else if err != nil {
 		return found, readFailure(s.Path, err)
 	}
+	found.links = map[*input]bool{}
 	for _, name := range names {
 		_, recognised := formats.For("", name)
-		switch file, info, err := s.member(folder, name); {
+		file, info, err := s.member(folder, name)
+		if links[name] {
+			found.links[file] = true
+		}
+		switch {
 		case err != nil && found.unreadable == nil && files.Takes(s.Format, name, pattern):
 			found.unreadable = err
 		case file == nil:
@@ -131,7 +138,33 @@ func (s *source) matches(ctx context.Context, folder, pattern string, warn func(
 		warn(fault.New(fault.DataSkipped, "files of other kinds and links to folders were skipped: %d, such as %s", len(skipped), skipped[0]).
 			Suggest("To read such files, name them in a glob and set format. To read a linked folder, start the path with the link."))
 	}
+	known, repeats := withoutRepeats(known, found.links)
+	if len(repeats) > 0 {
+		warn(fault.New(fault.DataSkipped, "links to files that are read under another name were skipped: %d, such as %s", len(repeats), repeats[0]).
+			Suggest("Nothing, since their rows are read once."))
+	}
 	return s.oneFormat(known)
+}
+
+// withoutRepeats drops the links that would double a file's rows, as latest.csv beside its target would.
+func withoutRepeats(inputs []*input, links map[*input]bool) (kept []*input, repeats []string) {
+	if len(links) == 0 {
+		return inputs, nil
+	}
+	taken := map[string]bool{}
+	for _, file := range inputs {
+		if !links[file] {
+			taken[file.path().Real()] = true
+		}
+	}
+	for _, file := range inputs {
+		if target := file.path().Real(); links[file] && taken[target] {
+			repeats = append(repeats, file.name)
+		} else {
+			kept, taken[target] = append(kept, file), true
+		}
+	}
+	return kept, repeats
 }
 
 // Gathers reports whether a file at this path would be read as one of a folder's or glob's.

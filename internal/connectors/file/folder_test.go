@@ -48,3 +48,13 @@ func TestAGlobWarnsOfTheLinkedFoldersThatItDoesNotEnter(t *testing.T) {
 		}
 	}
 }
+
+func TestALinkDoesNotDoubleAFilesRows(t *testing.T) {
+	w := newWorkspace(t, map[string]string{"in/m.csv": "id\n1\n", "away/x.csv": "id\n2\n"})
+	w.must(errors.Join(os.Symlink("m.csv", w.path("in/latest.csv")), os.Symlink("../away/x.csv", w.path("in/x.csv")), os.Symlink("x.csv", w.path("in/y.csv"))))
+	out := w.reads(`"path":"in"`, `{"id":1}`, `{"id":2}`)
+	if len(out.Warnings) != 1 || !strings.HasSuffix(out.Warnings[0].Message, "2, such as in/latest.csv") {
+		t.Errorf("got %v", out.Warnings)
+	}
+	w.reads(`"path":"in/l*.csv"`, `{"id":1}`)
+}
