@@ -151,8 +151,15 @@ func TestAMaskForOneFileIsJudgedByTheWholeRoot(t *testing.T) {
 		w.refused(preview("renamed.email", path), fault.TrustMask)
 	}
 	w.contains(w.good(preview("x.email", "current.csv")).text, "***")
-	// A link gives no file another name, so this rule names none.
-	w.refused(preview("current.email", "current.csv"), fault.TrustMask)
+	// Another file of the link's name must not make the rule seem to be about something else.
+	w.put("in/b/current.csv", "id,email\n3,other@x.org\n")
+	for _, rule := range []string{"current.email", "'curr*.email'"} {
+		w.contains(w.good(preview(rule, "current.csv")).text, "***")
+		w.contains(w.good(preview(rule, "'*.csv'")).text, "***")
+		for _, aroundTheLink := range []string{"a/x.csv", "a", "."} {
+			w.refused(preview(rule, aroundTheLink), fault.TrustMask)
+		}
+	}
 }
 
 func TestABrokenEntryDisablesOnlyItsConnection(t *testing.T) {

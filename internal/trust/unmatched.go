@@ -44,7 +44,7 @@ func (v *Veil) check(ctx context.Context, object *record.Object, fields []record
 			holds = slices.ContainsFunc(v.rules, func(other maskRule) bool { return other.hidesAny(object, fields) })
 		}
 		if holds && now == 0 {
-			if holds, err = v.meantForAnother(ctx, rule, fields); err != nil {
+			if holds, err = v.meantForAnother(ctx, rule, object, fields); err != nil {
 				return err
 			}
 		}
@@ -56,7 +56,7 @@ func (v *Veil) check(ctx context.Context, object *record.Object, fields []record
 }
 
 // meantForAnother reports whether a rule that hides none of these fields has a reason: its column is in another stream.
-func (v *Veil) meantForAnother(ctx context.Context, rule maskRule, fields []record.Field) (bool, error) {
+func (v *Veil) meantForAnother(ctx context.Context, rule maskRule, object *record.Object, fields []record.Field) (bool, error) {
 	table, column, named := rule.table()
 	if named {
 		// If that table is gone, this may be it under a new name. Then it would still have the column.
@@ -66,20 +66,40 @@ func (v *Veil) meantForAnother(ctx context.Context, rule maskRule, fields []reco
 			return true, nil
 		}
 	}
-	found, sought := v.sought[rule.pattern]
+	result, err := v.seek(ctx, rule)
+	// The rule may name this very file by a link that the config has gone around.
+	return result.found && !rule.hidesAny(&record.Object{Name: object.Name, Kin: result.kin[object.Name]}, fields), err
+}
+
+// search is what the connection had when it was searched for a rule's column.
+type search struct {
+	found bool
+	// kin is by the objects' names.
+	kin map[string][]string
+}
+
+func (v *Veil) seek(ctx context.Context, rule maskRule) (search, error) {
+	result, sought := v.sought[rule.pattern]
 	if sought || v.catalog == nil {
-		return found, nil
+		return result, nil
 	}
-	request := connector.DiscoverRequest{Everywhere: named, Wanted: func(object record.Object) bool { return !named || rule.names(&object) }}
+	_, _, named := rule.table()
+	result.kin = map[string][]string{}
+	request := connector.DiscoverRequest{Everywhere: named, Wanted: func(object record.Object) bool {
+		if len(object.Kin) > 0 {
+			result.kin[object.Name] = append(result.kin[object.Name], object.Kin...)
+		}
+		return !named || rule.names(&object)
+	}}
 	err := v.catalog.Discover(ctx, request, func(stream connector.Stream) bool {
-		found = named || rule.hidesAny(&stream.Object, stream.Fields)
-		return !found
+		result.found = named || rule.hidesAny(&stream.Object, stream.Fields)
+		return !result.found
 	})
 	if err != nil {
-		return false, v.Hide(fault.From(err, fault.SourceFailed))
+		return search{}, v.Hide(fault.From(err, fault.SourceFailed))
 	}
-	v.sought[rule.pattern] = found
-	return found, nil
+	v.sought[rule.pattern] = result
+	return result, nil
 }
 
 // memoryKey changes with any edit of the rules, which is how an operator says that a column is gone for good.
@@ -114,5 +134,5 @@ func (v *Veil) remember(ctx context.Context, object *record.Object, fields []rec
 func (v *Veil) unmatched(object *record.Object, pattern string) *fault.Error {
 	return fault.New(fault.TrustMask, "%s is not read: the connection %s masks %s, and such a column is gone, perhaps under a new name",
 		object.Name, v.connection.Name, fault.Quote(pattern)).At("connection").
-		Suggest("Ask the operator to bring the connection's mask in penstock.yaml up to date: add the new name, and narrow or remove the old one.")
+		Suggest("Ask the operator to bring the connection's mask in penstock.yaml up to date: add the new name, and narrow or remove the old one. If it names a link, add the name of the link's target.")
 }

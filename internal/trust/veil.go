@@ -25,13 +25,13 @@ type Veil struct {
 
 	mu     sync.Mutex
 	bound  map[string]*maskedSchema
-	sought map[string]bool
+	sought map[string]search
 }
 
 // NewVeil takes the connection's paths, which no message may show.
 func NewVeil(connection *Connection, paths []string, catalog connector.Discoverer, memory connector.Notes) *Veil {
 	v := &Veil{connection: connection, rules: connection.maskRules(), address: &Secrets{}, catalog: catalog, memory: memory,
-		bound: map[string]*maskedSchema{}, sought: map[string]bool{}}
+		bound: map[string]*maskedSchema{}, sought: map[string]search{}}
 	for _, path := range paths {
 		v.address.Add(path)
 	}
