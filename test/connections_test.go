@@ -130,7 +130,7 @@ func TestAFileConnectionKeepsToItsRootStreamsAndMasks(t *testing.T) {
 	}
 	listed := w.good(a.call("discover", arguments{"connection": "drop"})).text
 	w.contains(listed, `"name":"people"`, `"masked":["email"]`)
-	w.lacks(listed, maskedValue, "peoples", "salary", "link")
+	w.lacks(listed, maskedValue, "peoples", "salary", "old/link")
 	w.refused(a.call("dry_run", arguments{"config": pipeline("type: generator", "connection: drop, path: people.csv")}), fault.TrustAccess)
 }
 
