@@ -151,15 +151,47 @@ func TestAMaskForOneFileIsJudgedByTheWholeRoot(t *testing.T) {
 		w.refused(preview("renamed.email", path), fault.TrustMask)
 	}
 	w.contains(w.good(preview("x.email", "current.csv")).text, "***")
-	// Another file of the link's name must not make the rule seem to be about something else.
-	w.put("in/b/current.csv", "id,email\n3,other@x.org\n")
-	for _, rule := range []string{"current.email", "'curr*.email'"} {
-		w.contains(w.good(preview(rule, "current.csv")).text, "***")
-		w.contains(w.good(preview(rule, "'*.csv'")).text, "***")
-		for _, aroundTheLink := range []string{"a/x.csv", "a", "."} {
-			w.refused(preview(rule, aroundTheLink), fault.TrustMask)
+	w.contains(w.good(preview("x.csv.email", "current.csv")).text, "***")
+	w.refused(preview("current.email", "current.csv"), fault.TrustMask)
+}
+
+func TestAMaskThatNamesALinkOpensNoFile(t *testing.T) {
+	w := newWorkspace(t)
+	w.put("in/a/x.csv", "id,email\n1,"+maskedValue+"\n")
+	w.put("in/b/newer.csv", "id,email\n3,"+maskedValue+"\n")
+	w.put("in/.links/other.txt", "")
+	// This file makes the rule seem to be about something else.
+	w.put("in/b/current.csv", "id,email\n2,other@x.org\n")
+	a := w.agent()
+	const root = "root: in"
+	for _, c := range []struct{ link, target, place, rule string }{
+		{"current.csv", "a/x.csv", root, "current.email"},
+		{"current.csv", "a/x.csv", root, "'curr*.email'"},
+		{"current.csv", "a/x.csv", root + ", streams: [a, b]", "current.email"},
+		{"current.csv", "b/newer.csv", root, "current.email"},
+		{"current", "a", root, "current.email"},
+		{"a/current", "x.csv", root, "current.email"},
+		{"a/current.csv", "x.csv", root, "current.csv.email"},
+		{"a/current.csv", "x.csv", "path: in", "current.email"},
+		{".links/current.csv", "../a/x.csv", root, "current.email"},
+	} {
+		w.must(os.Symlink(c.target, filepath.Join(w.dir, "in", c.link)))
+		w.put("penstock.yaml", "connections: {drop: {type: file, "+c.place+", mask: {"+c.rule+": redact}}}")
+		paths := []string{""}
+		if strings.HasPrefix(c.place, root) {
+			paths = []string{", path: a/x.csv", ", path: a", ", path: ."}
 		}
+		for _, path := range paths {
+			answer := a.call("preview", arguments{"config": pipeline("connection: drop"+path, toLog)})
+			w.refused(answer, fault.TrustMask)
+			w.contains(answer.text, "names a link")
+			w.lacks(answer.text, maskedValue)
+		}
+		w.must(os.Remove(filepath.Join(w.dir, "in", c.link)))
 	}
+	// A link of its target's name leaves the rule as it was.
+	w.must(os.Symlink("b/current.csv", filepath.Join(w.dir, "in/current.csv")))
+	w.contains(w.good(a.call("preview", arguments{"config": pipeline("connection: drop, path: a", toLog)})).text, maskedValue)
 }
 
 func TestABrokenEntryDisablesOnlyItsConnection(t *testing.T) {

@@ -26,9 +26,15 @@ func NamesColumn(pattern string, object *record.Object, column string) bool {
 	return maskRule{pattern: strings.ToLower(pattern)}.hides(object, column)
 }
 
-// tableNames adds a file's name without its folders: people.email holds for people.csv wherever it is.
+// tableNames adds a file's names without its folders: people.email and people.csv.email hold for people.csv wherever it is.
 func tableNames(object *record.Object) []string {
-	return append(object.Names(), path.Base(object.Name))
+	names := object.Names()
+	for _, name := range names {
+		if strings.HasPrefix(name, object.Name) {
+			names = append(names, path.Base(name))
+		}
+	}
+	return names
 }
 
 // hides tries a pattern with a dot both ways, because a column's own name may have one.
@@ -48,13 +54,20 @@ func (r maskRule) matches(object *record.Object, column string) bool {
 	})
 }
 
-// table returns the one table that the rule names, and the pattern for its column.
-func (r maskRule) table() (table, column string, named bool) {
+// table returns the one table that the rule names.
+func (r maskRule) table() (table string, named bool) {
 	dot := strings.LastIndexByte(r.pattern, '.')
 	if dot < 0 || strings.ContainsAny(r.pattern[:dot], "*?[") {
-		return "", "", false
+		return "", false
 	}
-	return r.pattern[:dot], r.pattern[dot+1:], true
+	return r.pattern[:dot], true
+}
+
+// fitsUnderAnyTable reports whether what follows one of the rule's dots matches one of the fields.
+func (r maskRule) fitsUnderAnyTable(fields []record.Field) bool {
+	_, rest, dotted := strings.Cut(r.pattern, ".")
+	column := maskRule{pattern: rest}
+	return dotted && (column.hidesAny(&record.Object{}, fields) || column.fitsUnderAnyTable(fields))
 }
 
 // names reports whether the rule is about this very object.

@@ -57,49 +57,34 @@ func (v *Veil) check(ctx context.Context, object *record.Object, fields []record
 
 // meantForAnother reports whether a rule that hides none of these fields has a reason: its column is in another stream.
 func (v *Veil) meantForAnother(ctx context.Context, rule maskRule, object *record.Object, fields []record.Field) (bool, error) {
-	table, column, named := rule.table()
+	suspect := rule.fitsUnderAnyTable(fields)
+	if suspect {
+		if err := v.refuseIfOnlyALink(ctx, rule, object, fields); err != nil {
+			return false, err
+		}
+	}
+	table, named := rule.table()
 	if named {
 		// If that table is gone, this may be it under a new name. Then it would still have the column.
-		suspect := slices.ContainsFunc(fields, func(field record.Field) bool { return Matches(column, strings.ToLower(field.Name)) })
 		listed := v.connection.Streams == nil || slices.ContainsFunc(v.connection.Streams, func(pattern string) bool { return Matches(strings.ToLower(pattern), table) })
 		if !suspect || !listed {
 			return true, nil
 		}
 	}
-	result, err := v.seek(ctx, rule)
-	// The rule may name this very file by a link that the config has gone around.
-	return result.found && !rule.hidesAny(&record.Object{Name: object.Name, Kin: result.kin[object.Name]}, fields), err
-}
-
-// search is what the connection had when it was searched for a rule's column.
-type search struct {
-	found bool
-	// kin is by the objects' names.
-	kin map[string][]string
-}
-
-func (v *Veil) seek(ctx context.Context, rule maskRule) (search, error) {
-	result, sought := v.sought[rule.pattern]
+	found, sought := v.sought[rule.pattern]
 	if sought || v.catalog == nil {
-		return result, nil
+		return found, nil
 	}
-	_, _, named := rule.table()
-	result.kin = map[string][]string{}
-	request := connector.DiscoverRequest{Everywhere: named, Wanted: func(object record.Object) bool {
-		if len(object.Kin) > 0 {
-			result.kin[object.Name] = append(result.kin[object.Name], object.Kin...)
-		}
-		return !named || rule.names(&object)
-	}}
+	request := connector.DiscoverRequest{Everywhere: named, Wanted: func(object record.Object) bool { return !named || rule.names(&object) }}
 	err := v.catalog.Discover(ctx, request, func(stream connector.Stream) bool {
-		result.found = named || rule.hidesAny(&stream.Object, stream.Fields)
-		return !result.found
+		found = named || rule.hidesAny(&stream.Object, stream.Fields)
+		return !found
 	})
 	if err != nil {
-		return search{}, v.Hide(fault.From(err, fault.SourceFailed))
+		return false, v.Hide(fault.From(err, fault.SourceFailed))
 	}
-	v.sought[rule.pattern] = result
-	return result, nil
+	v.sought[rule.pattern] = found
+	return found, nil
 }
 
 // memoryKey changes with any edit of the rules, which is how an operator says that a column is gone for good.
@@ -134,5 +119,5 @@ func (v *Veil) remember(ctx context.Context, object *record.Object, fields []rec
 func (v *Veil) unmatched(object *record.Object, pattern string) *fault.Error {
 	return fault.New(fault.TrustMask, "%s is not read: the connection %s masks %s, and such a column is gone, perhaps under a new name",
 		object.Name, v.connection.Name, fault.Quote(pattern)).At("connection").
-		Suggest("Ask the operator to bring the connection's mask in penstock.yaml up to date: add the new name, and narrow or remove the old one. If it names a link, add the name of the link's target.")
+		Suggest("Ask the operator to bring the connection's mask in penstock.yaml up to date: add the new name, and narrow or remove the old one.")
 }

@@ -25,13 +25,15 @@ type Veil struct {
 
 	mu     sync.Mutex
 	bound  map[string]*maskedSchema
-	sought map[string]search
+	sought map[string]bool
+	// links is nil until the catalog has been asked for them.
+	links []link
 }
 
 // NewVeil takes the connection's paths, which no message may show.
 func NewVeil(connection *Connection, paths []string, catalog connector.Discoverer, memory connector.Notes) *Veil {
 	v := &Veil{connection: connection, rules: connection.maskRules(), address: &Secrets{}, catalog: catalog, memory: memory,
-		bound: map[string]*maskedSchema{}, sought: map[string]search{}}
+		bound: map[string]*maskedSchema{}, sought: map[string]bool{}}
 	for _, path := range paths {
 		v.address.Add(path)
 	}
@@ -46,7 +48,7 @@ func (v *Veil) Hide(err *fault.Error) *fault.Error {
 	shown := *err
 	if reason := v.reasonToWithhold(err.Code); reason != "" {
 		// A row that cannot be parsed has no columns yet, so nobody knows which part of it is masked.
-		shown = fault.Error{Code: err.Code, Severity: err.Severity, ConfigPath: err.ConfigPath, Stream: err.Stream, Message: cmp.Or(err.Code.Describe().Meaning, "The plugin has reported a problem.") +
+		shown = fault.Error{Code: err.Code, Severity: err.Severity, ConfigPath: err.ConfigPath, Stream: err.Stream, Message: cmp.Or(strings.TrimPrefix(err.Code.Describe().Meaning, "A warning: "), "The plugin has reported a problem.") +
 			" The details are withheld, because the connection " + v.connection.Name + " " + reason}
 		if shown.Suggestion = err.Code.Describe().Remedy + " The operator can see them by reading it without the connection."; err.File != "" {
 			shown.InFile(err.File, err.Line, err.Column)

@@ -52,7 +52,8 @@ func (s *source) hasRoot() bool {
 // addKnown appends the pattern's files. A glob can match some that its whole folder does not stand for.
 func (s *source) addKnown(ctx context.Context, have []*input, folder, pattern string) ([]*input, error) {
 	found, err := s.list(ctx, folder, pattern)
-	return append(have, found.known...), err
+	known, _ := withoutRepeats(found.known)
+	return append(have, known...), err
 }
 
 func (s *source) discoverSelected(ctx context.Context, wanted func(record.Object) bool, visit func(connector.Stream) bool) error {

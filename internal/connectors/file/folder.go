@@ -22,8 +22,6 @@ type listing struct {
 	known, others []*input
 	// skipped names the others, and the links to folders.
 	skipped []string
-	// links are those among the known and the others.
-	links map[*input]bool
 	// unreadable is the first error for a file that would be among the known.
 	unreadable error
 }
@@ -34,9 +32,8 @@ func (s *source) list(ctx context.Context, folder, pattern string) (found listin
 		return found, err
 	}
 	var names []string
-	var links map[string]bool
 	err = root.Browse(func(folder fs.FS) (err error) {
-		names, links, err = glob(ctx, folder, pattern)
+		names, err = glob(ctx, folder, pattern)
 		return err
 	})
 	if errors.Is(err, doublestar.ErrBadPattern) {
@@ -44,18 +41,13 @@ func (s *source) list(ctx context.Context, folder, pattern string) (found listin
 	} else if err != nil {
 		return found, readFailure(s.Path, err)
 	}
-	found.links = map[*input]bool{}
 	for _, name := range names {
 		_, recognised := formats.For("", name)
-		file, info, err := s.member(folder, name)
-		if links[name] {
-			found.links[file] = true
-		}
-		switch {
+		switch file, info, err := s.member(root, folder, name); {
 		case err != nil && found.unreadable == nil && files.Takes(s.Format, name, pattern):
 			found.unreadable = err
 		case file == nil:
-		case info.IsDir() && links[name]:
+		case info.IsDir():
 			found.skipped = append(found.skipped, file.name)
 		case !info.Mode().IsRegular():
 		case files.Takes(s.Format, name, pattern):
@@ -68,15 +60,12 @@ func (s *source) list(ctx context.Context, folder, pattern string) (found listin
 	return found, nil
 }
 
-// glob follows no link. With the matches that are no folders it returns the links to folders that the pattern could have gone through.
-func glob(ctx context.Context, folder fs.FS, pattern string) (names []string, links map[string]bool, err error) {
-	links = map[string]bool{}
+// glob follows no link at a wildcard. With the matches that are no folders it returns the links to folders that the pattern could have gone through.
+func glob(ctx context.Context, folder fs.FS, pattern string) (names []string, err error) {
 	walk := func(part string, takes func(name string, link bool) bool) error {
 		return doublestar.GlobWalk(folder, part, func(name string, entry fs.DirEntry) error {
-			if link := entry.Type()&fs.ModeSymlink != 0; !entry.IsDir() && (!files.IsHidden(name) || files.IsHidden(pattern)) && takes(name, link) {
-				if names = append(names, name); link {
-					links[name] = true
-				}
+			if !entry.IsDir() && (!files.IsHidden(name) || files.IsHidden(pattern)) && takes(name, entry.Type()&fs.ModeSymlink != 0) {
+				names = append(names, name)
 			}
 			return ctx.Err()
 		}, doublestar.WithFailOnIOErrors(), doublestar.WithNoFollow())
@@ -88,7 +77,7 @@ func glob(ctx context.Context, folder fs.FS, pattern string) (names []string, li
 		}
 	}
 	slices.Sort(names)
-	return slices.Compact(names), links, err
+	return slices.Compact(names), err
 }
 
 func isFolder(in fs.FS, name string) bool {
@@ -104,7 +93,7 @@ func appendSharing(list []*input, file *input) []*input {
 }
 
 // member returns nothing for a file that the config may not know of.
-func (s *source) member(folder, name string) (*input, fs.FileInfo, error) {
+func (s *source) member(root connector.Path, folder, name string) (*input, fs.FileInfo, error) {
 	shown := filepath.Join(folder, name)
 	path, err := s.env.Path(shown)
 	if err != nil {
@@ -113,12 +102,17 @@ func (s *source) member(folder, name string) (*input, fs.FileInfo, error) {
 	if s.env.Admit(s.memberAt(path, shown)) != nil {
 		return nil, nil, nil //nolint:nilerr // what is not offered is left out unremarked
 	}
+	// The glob cannot tell: it follows a link whose name it spells out.
+	linked := path.Real() != filepath.Join(root.Real(), name)
 	info, err := path.Stat()
-	if err != nil {
+	if linked && errors.Is(err, fs.ErrNotExist) {
+		return nil, nil, fault.New(fault.SourceNotFound, "cannot read %s: it is a link to something that does not exist", shown).At("path").
+			Suggest("Bring its target back, or remove the link.")
+	} else if err != nil {
 		return nil, nil, readFailure(shown, err)
 	}
 	file := newInput(shown, path, info, s.Compression)
-	file.member = true
+	file.member, file.linked = true, linked
 	return file, info, nil
 }
 
@@ -138,33 +132,12 @@ func (s *source) matches(ctx context.Context, folder, pattern string, warn func(
 		warn(fault.New(fault.DataSkipped, "files of other kinds and links to folders were skipped: %d, such as %s", len(skipped), skipped[0]).
 			Suggest("To read such files, name them in a glob and set format. To read a linked folder, start the path with the link."))
 	}
-	known, repeats := withoutRepeats(known, found.links)
+	known, repeats := withoutRepeats(known)
 	if len(repeats) > 0 {
 		warn(fault.New(fault.DataSkipped, "links to files that are read under another name were skipped: %d, such as %s", len(repeats), repeats[0]).
 			Suggest("Nothing, since their rows are read once."))
 	}
 	return s.oneFormat(known)
-}
-
-// withoutRepeats drops the links that would double a file's rows, as latest.csv beside its target would.
-func withoutRepeats(inputs []*input, links map[*input]bool) (kept []*input, repeats []string) {
-	if len(links) == 0 {
-		return inputs, nil
-	}
-	taken := map[string]bool{}
-	for _, file := range inputs {
-		if !links[file] {
-			taken[file.path().Real()] = true
-		}
-	}
-	for _, file := range inputs {
-		if target := file.path().Real(); links[file] && taken[target] {
-			repeats = append(repeats, file.name)
-		} else {
-			kept, taken[target] = append(kept, file), true
-		}
-	}
-	return kept, repeats
 }
 
 // Gathers reports whether a file at this path would be read as one of a folder's or glob's.
@@ -174,7 +147,6 @@ func (s *source) Gathers(file connector.Path) bool {
 	if !several || err != nil {
 		return false
 	}
-	name, err := filepath.Rel(root.Real(), file.Real())
-	name = filepath.ToSlash(name)
-	return err == nil && filepath.IsLocal(name) && files.Matches(pattern, name) && files.Takes(s.Format, name, pattern)
+	name, inside := placeIn(root, file)
+	return inside && files.Matches(pattern, name) && files.Takes(s.Format, name, pattern)
 }

@@ -56,5 +56,16 @@ func TestALinkDoesNotDoubleAFilesRows(t *testing.T) {
 	if len(out.Warnings) != 1 || !strings.HasSuffix(out.Warnings[0].Message, "2, such as in/latest.csv") {
 		t.Errorf("got %v", out.Warnings)
 	}
-	w.reads(`"path":"in/l*.csv"`, `{"id":1}`)
+	w.must(os.Symlink("in", w.path("same")))
+	for _, glob := range []string{"in/l*.csv", "in/{latest,m}.csv", "{in,same}/m*.csv"} {
+		w.reads(`"path":"`+glob+`"`, `{"id":1}`)
+	}
+}
+
+func TestALinkToNothingIsNamedAsOne(t *testing.T) {
+	w := newWorkspace(t, map[string]string{"in/m.csv": "id\n1\n"})
+	w.must(os.Symlink("../away/x.csv", w.path("in/x.csv")))
+	if _, err := w.read(`"path":"in"`); err == nil || !strings.Contains(err.Error(), "in/x.csv: it is a link") {
+		t.Errorf("got %v", err)
+	}
 }

@@ -25,6 +25,8 @@ type input struct {
 	size, modified int64
 	// beside says that the site's path is that of another file in its folder.
 	beside bool
+	// linked marks one of a folder's or glob's files that is reached through a link.
+	linked bool
 }
 
 // site is what the inputs of one folder can share.

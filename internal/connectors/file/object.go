@@ -8,19 +8,13 @@ import (
 	"github.com/penstock-io/penstock/record"
 )
 
-// objectAt follows links first, so that none gets a file admitted under another name, though a link's masks apply too.
-// Without a root it goes by the last part of the name that it was reached by.
+// objectAt follows links first, so that none gives a file another name. Without a root it goes by the last part of the name that it was reached by.
 func objectAt(file connector.Path, name string) record.Object {
 	place, confined := file.Confined()
 	if !confined {
-		return files.ObjectAt(filepath.Base(name))
+		place = filepath.Base(name)
 	}
-	object := files.ObjectAt(filepath.ToSlash(place))
-	if name = filepath.Clean(name); name != place {
-		link := files.ObjectAt(filepath.ToSlash(name))
-		object.Kin = append(link.Names(), filepath.Base(link.Name))
-	}
-	return object
+	return files.ObjectAt(filepath.ToSlash(place))
 }
 
 // memberAt is objectAt for one of a folder's or glob's files.
