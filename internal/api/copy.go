@@ -204,7 +204,8 @@ func inFlagWords(err *fault.Error) *fault.Error {
 		return fault.New(fault.InvalidArgument, "--from is a database, so --table or --query is needed").Suggest("Add --table NAME, or --table '*' for every table.")
 	case missing && key == "path":
 		return fault.New(fault.InvalidArgument, "%s names no path", flag).Suggest("Write %s NAME:PATH under a connection's root, or s3://BUCKET/PATH.", flag)
-	case flag != "":
+	// A refused setting's advice is for the operator's file.
+	case flag != "" && plain.Code != fault.TrustOverride:
 		plain.Suggestion = strings.ReplaceAll(plain.Suggestion, "set format", "add "+flag+"-format")
 	}
 	return &plain
