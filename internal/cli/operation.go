@@ -65,6 +65,9 @@ func (a *App) call(command *cobra.Command, operation *op.Operation, args []strin
 		}
 		screen.Config = config.Text
 	}
+	if operation.Command == "run" {
+		runAsBatchJob()
+	}
 	if err := a.open(command); err != nil {
 		return err
 	}
