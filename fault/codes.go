@@ -294,7 +294,7 @@ var catalog = []Description{
 	{TrustOverride, ExitUnavailable, "The setting is the connection's to decide.", "Remove the setting."},
 	{TrustQuery, ExitUnavailable, "A connection with streams or masks takes no query.", "Read a table, and use transforms."},
 	{TrustStream, ExitUnavailable, "The connection does not offer this table or file.", "discover lists what it offers."},
-	{TrustMask, ExitUnavailable, "A masked column is gone and may have been renamed, or its rule names a link, so nothing is read.", "Ask the operator to bring the mask in penstock.yaml up to date."},
+	{TrustMask, ExitUnavailable, "A masked column is gone and may have been renamed, or its rule covers only a link, so nothing is read.", "Ask the operator to bring the mask in penstock.yaml up to date."},
 	{TrustToken, ExitUnavailable, "The server got no token, or not one that it knows.", "Send Authorization: Bearer TOKEN; a command takes --api-token-file."},
 	{TrustReadOnly, ExitUnavailable, "The operation writes, and this caller may only read.", "Ask the operator for --allow-mutations (on serve, --mcp-allow-mutations) and, over the network, the role operator."},
 	{TrustScope, ExitUnavailable, "The caller's role does not hold the scope that this needs.", "Ask an admin to do it."},

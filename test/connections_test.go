@@ -159,6 +159,7 @@ func TestAMaskThatNamesALinkOpensNoFile(t *testing.T) {
 	w := newWorkspace(t)
 	w.put("in/a/x.csv", "id,email\n1,"+maskedValue+"\n")
 	w.put("in/b/newer.csv", "id,email\n3,"+maskedValue+"\n")
+	w.put("away.csv", "id,email\n4,"+maskedValue+"\n")
 	w.put("in/.links/other.txt", "")
 	// This file makes the rule seem to be about something else.
 	w.put("in/b/current.csv", "id,email\n2,other@x.org\n")
@@ -173,6 +174,7 @@ func TestAMaskThatNamesALinkOpensNoFile(t *testing.T) {
 		{"a/current", "x.csv", root, "current.email"},
 		{"a/current.csv", "x.csv", root, "current.csv.email"},
 		{"a/current.csv", "x.csv", "path: in", "current.email"},
+		{"a/current.csv", "../../away.csv", "path: in", "current.email"},
 		{".links/current.csv", "../a/x.csv", root, "current.email"},
 	} {
 		w.must(os.Symlink(c.target, filepath.Join(w.dir, "in", c.link)))
@@ -184,7 +186,7 @@ func TestAMaskThatNamesALinkOpensNoFile(t *testing.T) {
 		for _, path := range paths {
 			answer := a.call("preview", arguments{"config": pipeline("connection: drop"+path, toLog)})
 			w.refused(answer, fault.TrustMask)
-			w.contains(answer.text, "names a link")
+			w.contains(answer.text, "covers a link")
 			w.lacks(answer.text, maskedValue)
 		}
 		w.must(os.Remove(filepath.Join(w.dir, "in", c.link)))
@@ -192,6 +194,41 @@ func TestAMaskThatNamesALinkOpensNoFile(t *testing.T) {
 	// A link of its target's name leaves the rule as it was.
 	w.must(os.Symlink("b/current.csv", filepath.Join(w.dir, "in/current.csv")))
 	w.contains(w.good(a.call("preview", arguments{"config": pipeline("connection: drop, path: a", toLog)})).text, maskedValue)
+}
+
+func TestWithoutARootALinkHasItsTargetsMasks(t *testing.T) {
+	w := newWorkspace(t)
+	w.put("away/x.csv", "id,email\n1,"+maskedValue+"\n")
+	w.put("in/x.csv", "id,email\n2,"+maskedValue+"\n")
+	w.must(os.Symlink("../away/x.csv", filepath.Join(w.dir, "in/current.csv")))
+	for _, path := range []string{"in", "in/current.csv"} {
+		w.put("penstock.yaml", "connections: {drop: {type: file, path: "+path+", mask: {x.email: redact}}}")
+		rows, _ := w.run(0, "", "run", "--from", "drop", "--to", "-")
+		w.contains(rows, `{"id":1,"email":"***"}`)
+		w.lacks(rows, maskedValue)
+		w.run(0, "", "connections", "test", "drop")
+	}
+}
+
+func TestAFollowingRunSeesANewLinkThatAMaskCovers(t *testing.T) {
+	w := newWorkspace(t)
+	w.put("in/b/current.csv", "id,email\n1,other@x.org\n")
+	w.put("in/first.csv", "id,email\n2,open@x.org\n")
+	w.put("penstock.yaml", "connections: {drop: {type: file, root: in, mask: {current.email: redact}}}")
+	w.put("p.yaml", pipeline("connection: drop, path: ., read: incremental, poll: 100ms", "type: file, path: out.jsonl"))
+	run := w.start("", "run", "p.yaml", "--follow")
+	written := func() string {
+		text, _ := os.ReadFile(filepath.Join(w.dir, "out.jsonl"))
+		return string(text)
+	}
+	w.until("the first files are read", func() bool { return strings.Contains(written(), "open@x.org") })
+	w.put("in/.new", "id,email\n3,"+maskedValue+"\n")
+	w.must(os.Symlink(".new", filepath.Join(w.dir, "in/current.csv")))
+	ended := make(chan int, 1)
+	go func() { ended <- run.exit() }()
+	w.until("the run stops or takes the row", func() bool { return len(ended) > 0 || strings.Contains(written(), `"id":3`) })
+	w.lacks(written(), maskedValue)
+	w.contains(run.stderr.String(), "covers a link")
 }
 
 func TestABrokenEntryDisablesOnlyItsConnection(t *testing.T) {

@@ -19,6 +19,9 @@ func Together(stream string, members []record.Object) record.Object {
 	if len(members) == 1 {
 		whole.Aliases, whole.Kin = whole.Kin, nil
 	}
+	for _, member := range members {
+		whole.Kin = append(whole.Kin, member.Kin...)
+	}
 	return whole
 }
 

@@ -75,6 +75,16 @@ func (r maskRule) names(object *record.Object) bool {
 	return slices.ContainsFunc(tableNames(object), func(name string) bool { return strings.HasPrefix(r.pattern, strings.ToLower(name)+".") })
 }
 
+// covers reports whether what stands before one of the rule's dots matches the object.
+func (r maskRule) covers(object *record.Object) bool {
+	for i, c := range r.pattern {
+		if c == '.' && slices.ContainsFunc(tableNames(object), func(name string) bool { return Matches(r.pattern[:i], strings.ToLower(name)) }) {
+			return true
+		}
+	}
+	return false
+}
+
 func (r maskRule) hidesAny(object *record.Object, fields []record.Field) bool {
 	return slices.ContainsFunc(fields, func(field record.Field) bool { return r.hides(object, field.Name) })
 }

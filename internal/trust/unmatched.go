@@ -59,7 +59,7 @@ func (v *Veil) check(ctx context.Context, object *record.Object, fields []record
 func (v *Veil) meantForAnother(ctx context.Context, rule maskRule, object *record.Object, fields []record.Field) (bool, error) {
 	suspect := rule.fitsUnderAnyTable(fields)
 	if suspect {
-		if err := v.refuseIfOnlyALink(ctx, rule, object, fields); err != nil {
+		if err := v.refuseIfOnlyALink(ctx, rule, object); err != nil {
 			return false, err
 		}
 	}

@@ -26,14 +26,14 @@ type Veil struct {
 	mu     sync.Mutex
 	bound  map[string]*maskedSchema
 	sought map[string]bool
-	// links is nil until the catalog has been asked for them.
-	links []link
+	// linkFreeAt holds, by rule, the source's look after which no link stood in the rule's way.
+	linkFreeAt map[string]int64
 }
 
 // NewVeil takes the connection's paths, which no message may show.
 func NewVeil(connection *Connection, paths []string, catalog connector.Discoverer, memory connector.Notes) *Veil {
 	v := &Veil{connection: connection, rules: connection.maskRules(), address: &Secrets{}, catalog: catalog, memory: memory,
-		bound: map[string]*maskedSchema{}, sought: map[string]bool{}}
+		bound: map[string]*maskedSchema{}, sought: map[string]bool{}, linkFreeAt: map[string]int64{}}
 	for _, path := range paths {
 		v.address.Add(path)
 	}

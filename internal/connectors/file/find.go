@@ -50,6 +50,7 @@ func (s *source) spread() (folder, pattern string, several bool) {
 }
 
 func (s *source) find(ctx context.Context, warn func(*fault.Error)) (selection, error) {
+	defer s.looks.Add(1)
 	if s.received != nil {
 		return s.piped(ctx, s.pipeName(), io.NewSectionReader(s.received, 0, math.MaxInt64))
 	}

@@ -11,7 +11,10 @@ import (
 	"github.com/penstock-io/penstock/record"
 )
 
-// Links lets a connection judge its masks. It visits those that stay inside the root or, without one, inside the path's folder.
+// Looks and Links let a connection judge its masks.
+func (s *source) Looks() int64 { return s.looks.Load() }
+
+// Links visits those under the root or, without one, under the path's folder.
 // Hidden ones count, as do those that are not offered.
 func (s *source) Links(ctx context.Context, visit func(link, target record.Object)) error {
 	folder, _, several := s.spread()
@@ -28,9 +31,8 @@ func (s *source) Links(ctx context.Context, visit func(link, target record.Objec
 		// A folder that cannot be listed, such as lost+found, is passed over.
 		return fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, unlisted error) error {
 			if unlisted == nil && entry.Type()&fs.ModeSymlink != 0 {
-				if place, inside := placeIn(top, connector.OwnPath(filepath.Join(top.Real(), name))); inside {
-					visit(files.ObjectAt(name), files.ObjectAt(place))
-				}
+				place, _ := placeIn(top, connector.OwnPath(filepath.Join(top.Real(), name)))
+				visit(files.ObjectAt(name), files.ObjectAt(place))
 			}
 			return ctx.Err()
 		})

@@ -8,13 +8,18 @@ import (
 	"github.com/penstock-io/penstock/record"
 )
 
-// objectAt follows links first, so that none gives a file another name. Without a root it goes by the last part of the name that it was reached by.
+// objectAt follows links first, so that none gives a file another name. Without a root it goes by the last part of the name that it was reached by, and has its target's masks too.
 func objectAt(file connector.Path, name string) record.Object {
 	place, confined := file.Confined()
-	if !confined {
-		place = filepath.Base(name)
+	if confined {
+		return files.ObjectAt(filepath.ToSlash(place))
 	}
-	return files.ObjectAt(filepath.ToSlash(place))
+	object := files.ObjectAt(filepath.Base(name))
+	if actual := filepath.Base(file.Real()); actual != filepath.Base(name) {
+		target := files.ObjectAt(actual)
+		object.Kin = target.Names()
+	}
+	return object
 }
 
 // memberAt is objectAt for one of a folder's or glob's files.

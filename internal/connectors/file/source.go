@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/penstock-io/penstock/connector"
@@ -52,6 +53,7 @@ type source struct {
 	poll, settle time.Duration
 	// received holds what a pipe sent, since it cannot send it again when a run starts over.
 	received *os.File
+	looks    atomic.Int64
 }
 
 func (s *source) Streams() []string { return []string{files.StreamName(s.Path)} }
