@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/penstock-io/penstock/fault"
@@ -224,9 +225,9 @@ func TestAFollowingRunSeesANewLinkThatAMaskCovers(t *testing.T) {
 	w.until("the first files are read", func() bool { return strings.Contains(written(), "open@x.org") })
 	w.put("in/.new", "id,email\n3,"+maskedValue+"\n")
 	w.must(os.Symlink(".new", filepath.Join(w.dir, "in/current.csv")))
-	ended := make(chan int, 1)
-	go func() { ended <- run.exit() }()
-	w.until("the run stops or takes the row", func() bool { return len(ended) > 0 || strings.Contains(written(), `"id":3`) })
+	var ended atomic.Bool
+	go func() { run.exit(); ended.Store(true) }()
+	w.until("the run stops or takes the row", func() bool { return ended.Load() || strings.Contains(written(), `"id":3`) })
 	w.lacks(written(), maskedValue)
 	w.contains(run.stderr.String(), "covers a link")
 }
