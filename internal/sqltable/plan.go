@@ -1,7 +1,9 @@
 package sqltable
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
@@ -92,11 +94,18 @@ func (t *target) plan(given *record.Batch) (*plan, error) {
 			continue
 		}
 		values := &batch.Columns[i]
-		if place, found := t.place(field.Name); found && t.table.Columns[place].Type.Keeps() == record.JSON {
+		place, found := t.place(field.Name)
+		if !found {
+			if err := t.planNewField(p, field, fields[i+1:], inKey); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		if t.table.Columns[place].Type.Keeps() == record.JSON {
 			// JSON can tell 4 from "4", so a Mixed column stays as it is.
 			values = &given.Columns[i]
 		}
-		if err := t.planField(p, batch, field, values, inKey); err != nil {
+		if err := t.planField(p, batch, field, place, values, inKey); err != nil {
 			return nil, err
 		}
 	}
@@ -160,11 +169,7 @@ func (t *target) keyOf(batch *record.Batch, positions map[string]int) ([]int, er
 	return key, nil
 }
 
-func (t *target) planField(p *plan, batch *record.Batch, field record.Field, values *record.Column, inKey bool) error {
-	place, found := t.place(field.Name)
-	if !found {
-		return t.planNewField(p, field, inKey)
-	}
+func (t *target) planField(p *plan, batch *record.Batch, field record.Field, place int, values *record.Column, inKey bool) error {
 	column := t.table.Columns[place]
 	untyped, fresh := t.fresh[t.dialect.Fold(field.Name)]
 	switch {
@@ -222,7 +227,7 @@ func (t *target) lacksKey(name string) *fault.Error {
 		At("key").InField(name).Suggest("Set key to columns of the table. %s", t.choose(name))
 }
 
-func (t *target) planNewField(p *plan, field record.Field, inKey bool) error {
+func (t *target) planNewField(p *plan, field record.Field, later []record.Field, inKey bool) error {
 	switch {
 	case inKey:
 		// Stored rows would all have NULL there, so none would match and each would be doubled.
@@ -232,10 +237,28 @@ func (t *target) planNewField(p *plan, field record.Field, inKey bool) error {
 	case t.drift() == Ignore:
 		p.warn(field, "the column %s is left out, because %s lacks it and on_drift is ignore", fault.Quote(field.Name), t.table.Name)
 	default:
-		return fault.New(fault.SinkDrift, "the table %s has no column %s", t.table.Name, fault.Quote(field.Name)).
+		return fault.New(fault.SinkDrift, "the table %s has no column %s%s", t.table.Name, fault.Quote(field.Name), t.alsoLacks(later)).
 			InField(field.Name).Suggest("Set on_drift to evolve or ignore, or rename the column. %s", t.choose(field.Name))
 	}
 	return nil
+}
+
+// alsoLacks names the other new columns, so that it does not take a run to learn of each.
+func (t *target) alsoLacks(fields []record.Field) string {
+	const mostNamed = 10
+	var names []string
+	for _, field := range fields {
+		if _, found := t.place(field.Name); !found && (!t.settings.soft() || field.Name != DeletedAt) {
+			names = append(names, fault.Quote(field.Name))
+		}
+	}
+	switch {
+	case len(names) == 0:
+		return ""
+	case len(names) > mostNamed:
+		return fmt.Sprintf(", nor %s and %d more", strings.Join(names[:mostNamed], ", "), len(names)-mostNamed)
+	}
+	return ", nor " + strings.Join(names, ", ")
 }
 
 func (t *target) misfit(code fault.Code, column Column, values *record.Column, misfit Misfit) *fault.Error {

@@ -44,7 +44,7 @@ const MostRefused = 100_000
 func RefusedRow(table, reason string, duplicate bool) *fault.Error {
 	refusal := fault.New(fault.SinkRejected, "%s refused the row: %s", table, reason)
 	if duplicate {
-		return refusal.Suggest("If such a row should replace the stored one, set write to upsert with those columns as key.")
+		return refusal.Suggest("Mend the row, or keep it for a replay with dlq. It replaces the stored one only in an upsert with those columns as key.")
 	}
 	return refusal.Suggest("Mend the row, or change the table to allow it. A dlq keeps such rows for a replay.")
 }

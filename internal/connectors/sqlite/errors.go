@@ -25,6 +25,11 @@ func hasCode(err error, codes ...int32) bool {
 	return ok && slices.Contains(codes, answer.code&0xff)
 }
 
+func isDuplicate(err error) bool {
+	answer, ok := errors.AsType[*libraryError](err)
+	return ok && (answer.code == lib.SQLITE_CONSTRAINT_UNIQUE || answer.code == lib.SQLITE_CONSTRAINT_PRIMARYKEY)
+}
+
 type end struct{ sqltable.End }
 
 var reading, writing = end{sqltable.Reading}, end{sqltable.Writing}

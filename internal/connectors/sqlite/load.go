@@ -9,7 +9,6 @@ import (
 	lib "modernc.org/sqlite/lib"
 
 	"github.com/penstock-io/penstock/connector"
-	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/sqltable"
 	"github.com/penstock-io/penstock/record"
 )
@@ -122,8 +121,7 @@ func (l *loader) writeEach(from int) error {
 		if errors.Is(err, errUnstored) {
 			err = l.Refuse(first, sqltable.Unstored(l.Table.Name))
 		} else if l.refusedRow(err) {
-			cause := fault.New(fault.SinkRejected, "%s refused the row: %v", l.Table.Name, err).
-				Suggest("Mend the row, or keep it for a replay with dlq. If it should replace a stored one, set write to upsert.")
+			cause := sqltable.RefusedRow(l.Table.Name, err.Error(), isDuplicate(err))
 			if !l.inTransaction() {
 				// A trigger has rolled everything back, so there is no carrying on.
 				return l.Rows.Blame(first, cause)

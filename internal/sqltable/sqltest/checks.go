@@ -31,6 +31,7 @@ func Run(t *testing.T, open func(testing.TB) *Database) {
 		"directives are values, never SQL":                   checkBinding,
 		"a refused row is named by its line":                 checkBlame,
 		"rejected rows are left out and the rest written":    checkRejection,
+		"a refusal's advice fits its cause":                  checkAdviceOnRefusals,
 		"upsert needs no unique index":                       checkUnindexedUpsert,
 		"a key ends as its last change left it":              checkKeyOrder,
 		"absent cells get defaults and NULL stays NULL":      checkDefaults,
@@ -235,10 +236,19 @@ func checkWidening(d *Database) {
 		`{"v":"4","f":"0.1"}`, `{"v":null,"f":"0.3333333333333333"}`, `{"v":"4b","f":"n/a"}`, `{"v":"4.50","f":null}`, `{"v":"007","f":null}`)
 }
 
+func checkAdviceOnRefusals(d *Database) {
+	d.Query(people)
+	const columns = "*id:int mail:string age:int name:string"
+	WantError(d, d.TryWrite(appending, d.Batch(columns, []any{1, "new", 1, "Di"})), fault.SinkRejected, "only in an upsert")
+	WantError(d, d.TryWrite(upserting, d.Batch(columns, []any{9, "a", 1, "Di"})), fault.SinkRejected, "with those columns as key")
+	WantError(d, d.TryWrite(upserting, d.Batch(columns, []any{9, "new", -1, "Di"})), fault.SinkRejected, "change the table to allow it")
+}
+
 func checkPolicies(d *Database) {
 	d.Query("create table t (id int, day date)")
 	extra, unfit := d.Batch("id:string day:string extra:int", []any{"1", "2031-02-03", 1}), d.Batch("id:decimal", []any{"2"}, []any{"2.5"})
 	WantError(d, d.TryWrite(appending+`,"on_drift":"fail"`, extra), fault.SinkDrift, `"extra"`)
+	WantError(d, d.TryWrite(appending+`,"on_drift":"fail"`, d.Batch("a:int id:int b:int c:int", []any{1, 1, 1, 1})), fault.SinkDrift, `no column "a", nor "b", "c"`)
 	WantError(d, d.TryWrite(appending+`,"on_drift":"fail"`, unfit), fault.SinkDrift, "row 2", "widen")
 	WantError(d, d.TryWrite(appending+`,"on_drift":"ignore"`, unfit), fault.SinkRejected, "row 2", `"2.5"`)
 	WantError(d, d.TryWrite(appending+`,"on_drift":"ignore"`, d.Batch("other:int", []any{1})), fault.SinkDrift, "no column")
