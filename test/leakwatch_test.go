@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -43,7 +44,8 @@ func markerIn(text string) string {
 type leakWatch struct {
 	*workspace
 	// with has a value for each argument that is required, or that brings a config or connection in.
-	with arguments
+	with     arguments
+	catalogs map[agent][]offeredTool
 }
 
 // watchForLeaks looks at the servers' log and the workspace when the test ends. Planted names the files that the test puts the marker in.
@@ -51,7 +53,7 @@ func (w *workspace) watchForLeaks(planted ...string) leakWatch {
 	log, err := os.Create(filepath.Join(w.TempDir(), "stderr"))
 	w.must(err)
 	w.log = log
-	watch := leakWatch{w, arguments{"kind": "source", "name": "file", "source": "file", "sink": "log", "pipeline": "p", "id": "p", "action": "launch", "run_id": "none", "hash": "none"}}
+	watch := leakWatch{w, arguments{"kind": "source", "name": "file", "source": "file", "sink": "log", "pipeline": "p", "id": "p", "action": "launch", "run_id": "none", "hash": "none"}, map[agent][]offeredTool{}}
 	w.Cleanup(func() {
 		w.must(log.Close())
 		for _, folder := range []string{filepath.Dir(log.Name()), w.dir} {
@@ -95,23 +97,42 @@ func (w leakWatch) calls(takes, requires []string) (calls []arguments) {
 	return calls
 }
 
-// everyTool calls the tools of the server's own catalog, and returns the first answer of each.
+// offeredTool is an entry of a server's own catalog.
+type offeredTool struct {
+	Name        string
+	InputSchema struct {
+		Properties map[string]json.RawMessage
+		Required   []string
+	}
+}
+
+func (w leakWatch) toolsOf(server agent) []offeredTool {
+	w.Helper()
+	tools, listed := w.catalogs[server]
+	if !listed {
+		catalog, err := server.ListTools(w.Context(), nil)
+		w.must(err)
+		w.must(json.Unmarshal(op.Marshal(catalog.Tools), &tools))
+		w.catalogs[server] = tools
+	}
+	return tools
+}
+
+// everyTool calls the server's tools, and returns the first answer of each.
 func (w leakWatch) everyTool(server agent) map[string]answer {
 	w.Helper()
-	catalog, err := server.ListTools(w.Context(), nil)
-	w.must(err)
+	return w.someTools(server, func(int) bool { return true })
+}
+
+// someTools calls run_pipeline, and the tools that takesPart picks by their place in the catalog.
+func (w leakWatch) someTools(server agent, takesPart func(place int) bool) map[string]answer {
+	w.Helper()
 	answers := map[string]answer{}
-	for _, tool := range catalog.Tools {
-		var schema struct {
-			Properties map[string]json.RawMessage
-			Required   []string
+	for place, tool := range w.toolsOf(server) {
+		if !takesPart(place) && tool.Name != "run_pipeline" {
+			continue
 		}
-		w.must(json.Unmarshal(op.Marshal(tool.InputSchema), &schema))
-		var takes []string
-		for name := range schema.Properties {
-			takes = append(takes, name)
-		}
-		for i, call := range w.calls(takes, schema.Required) {
+		for i, call := range w.calls(slices.Collect(maps.Keys(tool.InputSchema.Properties)), tool.InputSchema.Required) {
 			a := server.call(tool.Name, call)
 			if i == 0 {
 				answers[tool.Name] = a
