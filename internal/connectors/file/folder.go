@@ -16,6 +16,8 @@ import (
 	"github.com/penstock-io/penstock/internal/format/formats"
 )
 
+var errNoMatch = errors.New("no file matches")
+
 // listing is what a folder holds that the config may know of, in name order and without hidden files.
 type listing struct {
 	// known have the stream's format, or one that their extensions name.
@@ -107,7 +109,7 @@ func (s *source) member(root connector.Path, folder, name string) (*input, fs.Fi
 	info, err := path.Stat()
 	if linked && errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, fault.New(fault.SourceNotFound, "cannot read %s: it is a link to something that does not exist", shown).At("path").
-			Suggest("Bring its target back, or remove the link.")
+			Suggest("Bring its target back, or remove the link. Until then none of the files is read.")
 	} else if err != nil {
 		return nil, nil, readFailure(shown, err)
 	}
@@ -126,7 +128,7 @@ func (s *source) matches(ctx context.Context, folder, pattern string, warn func(
 		known, skipped = found.others, nil
 	}
 	if len(known) == 0 {
-		return selection{}, fault.New(fault.SourceNotFound, "no file matches %s", s.Path).At("path")
+		return selection{}, fault.New(fault.SourceNotFound, "%w %s", errNoMatch, s.Path).At("path")
 	}
 	if len(skipped) > 0 {
 		warn(fault.New(fault.DataSkipped, "files of other kinds and links to folders were skipped: %d, such as %s", len(skipped), skipped[0]).

@@ -56,7 +56,10 @@ func (t *tailer) recognise(found selection) (pending []*input, _ error) {
 	}
 	t.out.Moved = t.out.Moved || !maps.EqualFunc(c.known, t.position.Files, func(a, b *progress) bool { return *a == *b })
 	t.position.Files = c.known
-	t.position.forgetOldest()
+	// A share that is not mounted looks empty, and all its files come back.
+	if len(found.files) > 0 {
+		t.position.forgetOldest()
+	}
 	// What is left in a rotated file is older than all that is in its successor.
 	first := map[*input]bool{}
 	for _, file := range renamed {

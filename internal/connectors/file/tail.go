@@ -46,12 +46,15 @@ func (t *tailer) progressOf(name string) *progress { return t.position.Files[fil
 func (t *tailer) look() error {
 	found, err := t.find(t.ctx, t.out.Warn)
 	defer found.close()
+	switch {
 	// A folder may well be empty between deliveries, but a path that has never matched is more likely wrong.
-	if _, _, several := t.spread(); err != nil && fault.From(err, fault.SourceFailed).Code == fault.SourceNotFound && !errors.Is(err, fs.ErrNotExist) && (t.out.Follows() || (several && t.request.From[t.stream] != "")) {
+	case errors.Is(err, errNoMatch) && (t.out.Follows() || t.request.From[t.stream] != ""):
 		t.out.Warn(fault.From(err, fault.SourceNotFound))
-		if err = nil; !several {
-			return nil
-		}
+		err = nil
+	// A missing file or link's target says nothing of what else is there, so the position stays as it is.
+	case err != nil && t.out.Follows() && fault.From(err, fault.SourceFailed).Code == fault.SourceNotFound && !errors.Is(err, fs.ErrNotExist):
+		t.out.Warn(fault.From(err, fault.SourceNotFound))
+		return nil
 	}
 	var pending []*input
 	if err == nil {
