@@ -24,13 +24,11 @@ test:
 # The detector is slow, so it gets the code and the tests in which much happens at once.
 RACE_PACKAGES = $(addprefix ./internal/,ordered engine supervisor server store format/csv format/json format/parquet $(addprefix connectors/,file rest s3 kafka singer bigquery))
 RACE_TESTS = Kill|LiveWrites|Cluster|Topolog|AtOnce|Parent|Child|Follow|Approv
-# These are long for their size alone, or match those words by chance. `make test` runs them.
-RACE_SKIPPED = RowGroupsAreBounded|TooLargeToStayCached|InABrowser|LabelFollows
 
 race:
 	@sh scripts/install race postgres mariadb mysql duckdb s3
-	CGO_ENABLED=1 go test -race -count=1 -skip '$(RACE_SKIPPED)' $(RACE_PACKAGES)
-	CGO_ENABLED=1 go test -race -count=1 -skip '$(RACE_SKIPPED)' -run '$(RACE_TESTS)' ./test
+	CGO_ENABLED=1 go test -race -count=1 $(RACE_PACKAGES)
+	CGO_ENABLED=1 go test -race -count=1 -run '$(RACE_TESTS)' ./test
 
 lint:
 	@sh scripts/install golangci-lint

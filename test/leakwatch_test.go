@@ -121,17 +121,8 @@ func (w leakWatch) toolsOf(server agent) []offeredTool {
 // everyTool calls the server's tools, and returns the first answer of each.
 func (w leakWatch) everyTool(server agent) map[string]answer {
 	w.Helper()
-	return w.someTools(server, func(int) bool { return true })
-}
-
-// someTools calls run_pipeline, and the tools that takesPart picks by their place in the catalog.
-func (w leakWatch) someTools(server agent, takesPart func(place int) bool) map[string]answer {
-	w.Helper()
 	answers := map[string]answer{}
-	for place, tool := range w.toolsOf(server) {
-		if !takesPart(place) && tool.Name != "run_pipeline" {
-			continue
-		}
+	for _, tool := range w.toolsOf(server) {
 		for i, call := range w.calls(slices.Collect(maps.Keys(tool.InputSchema.Properties)), tool.InputSchema.Required) {
 			a := server.call(tool.Name, call)
 			if i == 0 {

@@ -265,17 +265,17 @@ func TestNoSecretSettingComesOut(t *testing.T) {
 		t.Fatalf("the catalog has only these secret settings: %v", settings)
 	}
 	t.Parallel()
-	for i, s := range settings {
+	for _, s := range settings {
 		name := strings.TrimSpace(s.kind + " " + s.connector + " " + s.key + " " + s.member)
-		t.Run(name, func(t *testing.T) { s.plantEverywhere(newWorkspace(t), i, false) })
+		t.Run(name, func(t *testing.T) { s.plantEverywhere(newWorkspace(t), false) })
 		// A directive is resolved before any connector sees it, so Vault need not meet them all.
 		if webSettings[s.connector] == nil {
-			t.Run(name+" from Vault", func(t *testing.T) { s.plantEverywhere(newWorkspace(t), i, true) })
+			t.Run(name+" from Vault", func(t *testing.T) { s.plantEverywhere(newWorkspace(t), true) })
 		}
 	}
 }
 
-func (s secretSetting) plantEverywhere(w *workspace, firstTurn int, inVault bool) {
+func (s secretSetting) plantEverywhere(w *workspace, inVault bool) {
 	if webSettings[s.connector] != nil {
 		s.aimAtEcho(w)
 	}
@@ -294,17 +294,15 @@ func (s secretSetting) plantEverywhere(w *workspace, firstTurn int, inVault bool
 	trusted, readOnly := w.agent("--allow-mutations", "--template-store", "memory"), w.agent("--allow-path", ".")
 	watch.with["connection"], watch.with["source"] = "shop", "shop"
 
-	turn, slipped := firstTurn, false
-	// Every setting meets every slip. Where the commands take turns, below, the tools do so on slips too.
-	toolTakesPart := func(place int) bool { return !slipped || (s.server == "" && !s.isURL) || (place+turn)%4 == 0 }
+	turn := 0
 	try := func(config, operator string, want func(fault.Code) bool, byHandToo bool) {
 		w.put(spec.OperatorFile, operator)
 		watch.with["config"] = config
-		if run := watch.someTools(trusted, toolTakesPart)["run_pipeline"]; run.OK || !want(run.Error.Code) {
+		if run := watch.everyTool(trusted)["run_pipeline"]; run.OK || !want(run.Error.Code) {
 			w.Errorf("the run did not fail as was meant: %s\nof: %s%s", run.text, config, operator)
 		}
 		if operator != "" || byHandToo {
-			watch.someTools(readOnly, toolTakesPart)
+			watch.everyTool(readOnly)
 		}
 		if byHandToo {
 			// A URL has many more cases, and the web connectors many more secrets, so there the commands take turns.
@@ -344,12 +342,10 @@ func (s secretSetting) plantEverywhere(w *workspace, firstTurn int, inVault bool
 		if inVault {
 			continue
 		}
-		slipped = true
 		for _, damage := range s.damages() {
 			config, operator := s.place(usable, inConnection, damage)
 			try(config, operator, func(code fault.Code) bool { return code.Describe().Exit == fault.ExitInvalid }, true)
 		}
-		slipped = false
 		if !inConnection && plantings != nil {
 			last := plantings[min(1, len(plantings)-1)]
 			config, _ := s.place("${param.hidden}", false, intact)
