@@ -140,9 +140,10 @@ func newRunner(feed *Feed, step Step) *runner {
 	return r
 }
 
-// binding is nil for the one batch of a stream whose parent had no rows.
+// binding is nil for the one batch of a stream whose parent had no rows, or whose columns are all still to come.
+// A sink would make its table of just the columns that a step added to that.
 func (r *runner) binding(batch *record.Batch) (*connector.Binding, error) {
-	if r.For != nil && batch.Origin.Parent == nil && batch.Rows == 0 {
+	if batch.Rows == 0 && ((r.For != nil && batch.Origin.Parent == nil) || (batch.Schema.Open && len(batch.Schema.Fields) == 0)) {
 		return nil, nil
 	}
 	r.mu.Lock()

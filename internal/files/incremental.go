@@ -66,7 +66,7 @@ func (c *Increments) Run(ctx context.Context, pause time.Duration, look func() e
 			return err
 		}
 		if !c.Sent && !c.Follows() {
-			if err := c.Emit(record.NewBatch(c.Stream, &record.Schema{}, 0)); err != nil {
+			if err := c.Emit(record.NewBatch(c.Stream, &record.Schema{Open: true}, 0)); err != nil {
 				return err
 			}
 		}

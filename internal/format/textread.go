@@ -50,6 +50,10 @@ func (t Text) Read(ctx context.Context, inputs []Input, request ReadRequest, out
 			out.Progress(float64(done) / float64(found.bytes))
 		}
 		if p.bad == nil {
+			// The columns of a file that is not written yet are still to come.
+			if request.Resume != nil && p.result.Rows == 0 && len(p.result.Columns) == 0 {
+				return nil
+			}
 			return out.Emit(p.result)
 		}
 		// A stream has a batch even if all its rows are bad.

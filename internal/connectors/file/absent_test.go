@@ -130,3 +130,12 @@ func TestRotationsAndLinksInAnyOrderGiveEachRowOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestAFollowingReadSendsNothingOfAFileThatIsNotWrittenYet(t *testing.T) {
+	s := newWorkspace(t, map[string]string{"in/a.csv": ""}).syncing(`"path":"in","file_column":"f"`)
+	enough := errors.New("enough")
+	s.follow, s.after = true, func() error { return enough }
+	if _, err := s.run(""); !errors.Is(err, enough) || len(s.last.Batches) > 0 {
+		t.Errorf("got %d batches (%v)", len(s.last.Batches), err)
+	}
+}
