@@ -43,6 +43,8 @@ type Origin struct {
 	Steps []int32
 	// Parent holds what a child stream's settings use of the parent row that these rows were read for.
 	Parent []ParentValue
+	// Omitted holds the columns of a Sparse object that earlier reads had and this one lacks.
+	Omitted []Field
 }
 
 // ParentValue is a cell of a parent row.

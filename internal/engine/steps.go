@@ -22,12 +22,13 @@ type chain struct {
 	// tolerant makes a refused row a part of its Trail instead of an error. traced keeps a Trail's Stages.
 	tolerant, traced bool
 
-	mu   sync.Mutex
-	legs map[legOf]*leg
+	mu           sync.Mutex
+	legs         map[legOf]*leg
+	restorations map[string]restoration
 }
 
 func (l *Lane) newChain(tolerant bool) *chain {
-	c := &chain{plan: l, tolerant: tolerant, traced: tolerant, legs: map[legOf]*leg{}, steps: map[*Feed][]*runner{}}
+	c := &chain{plan: l, tolerant: tolerant, traced: tolerant, legs: map[legOf]*leg{}, restorations: map[string]restoration{}, steps: map[*Feed][]*runner{}}
 	for _, feed := range l.Feeds {
 		for _, step := range feed.Steps {
 			c.steps[feed] = append(c.steps[feed], newRunner(feed, step))
@@ -40,6 +41,9 @@ func (c *chain) stepsOf(stream string) []*runner { return c.steps[c.plan.feed(st
 
 // pass takes a batch, whose columns have these labels, through the steps from first on.
 func (c *chain) pass(batch *record.Batch, first int, marks governance.Marks) (*Trail, error) {
+	if first == 0 {
+		batch = c.withOmitted(batch)
+	}
 	trail := &Trail{First: first, Read: batch.Rows, Out: batch}
 	if c.plan.Policy.Labelled() {
 		trail.marks = []governance.Marks{marks}

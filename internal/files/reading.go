@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/penstock-io/penstock/connector"
@@ -28,6 +29,9 @@ type Reading struct {
 	format   format.Format
 	objectOf func(file string) *record.Object
 	reject   func(connector.Unreadable) error
+	// omitted is that of the batches whose schema is omittedFrom.
+	omitted     []record.Field
+	omittedFrom *record.Schema
 }
 
 // Start prepares to read files of one format as a stream.
@@ -68,7 +72,7 @@ func (f *Reading) knowOne(object *record.Object) {
 
 // Emit hands the batch on, with its declared types.
 func (f *Reading) Emit(batch *record.Batch) error {
-	batch.Origin.Object = f.objectOf(batch.Origin.File)
+	batch.Origin.Object, batch.Origin.Omitted = f.objectOf(batch.Origin.File), f.omittedBy(batch.Schema)
 	declared, err := f.declare(batch)
 	if err != nil && f.reject != nil && fault.From(err, fault.SourceFailed).Code == fault.DataMismatch {
 		return f.emitAround(batch, err)
@@ -82,15 +86,33 @@ func (f *Reading) Emit(batch *record.Batch) error {
 	return f.Output.Emit(declared)
 }
 
-// declare allows for the few rows of a later read, which need not have every key that earlier ones had.
+// omittedBy allows for the few rows of a later read, which need not have every key that earlier ones had.
+func (f *Reading) omittedBy(schema *record.Schema) []record.Field {
+	resume := f.Request.Resume
+	if resume == nil || !f.format.Sparse {
+		return nil
+	}
+	if schema != f.omittedFrom {
+		f.omitted, f.omittedFrom = nil, schema
+		for _, name := range slices.Sorted(maps.Keys(resume.Guesses)) {
+			if schema.Index(name) >= 0 {
+				continue
+			}
+			field := resume.Guesses[name].Field(name)
+			if declared, is := f.Columns.Get(name); is {
+				field = record.Field{Name: name, Type: declared}
+			}
+			f.omitted = append(f.omitted, field)
+		}
+	}
+	return f.omitted
+}
+
 func (f *Reading) declare(batch *record.Batch) (*record.Batch, error) {
 	settings := f.Request.ReadSettings
-	if resume := f.Request.Resume; resume != nil && f.format.Sparse {
-		settings.Columns = slices.DeleteFunc(slices.Clone(settings.Columns), func(column setting.Pair[record.Type]) bool {
-			_, known := resume.Guesses[column.Key]
-			return known && batch.Schema.Index(column.Key) < 0
-		})
-	}
+	settings.Columns = slices.DeleteFunc(slices.Clone(settings.Columns), func(column setting.Pair[record.Type]) bool {
+		return slices.ContainsFunc(batch.Origin.Omitted, func(field record.Field) bool { return field.Name == column.Key })
+	})
 	return settings.Declare(batch)
 }
 

@@ -136,6 +136,31 @@ func (t *target) fieldsOf(schema *record.Schema) ([]record.Field, map[string]int
 	return fields, positions, nil
 }
 
+// withOmittedKey lets rows that all lack the table's key be refused one by one, as they would be among rows that have it.
+func (t *target) withOmittedKey(batch *record.Batch) (*record.Batch, error) {
+	if len(batch.Origin.Omitted) == 0 || !t.settings.Keyed() || len(t.settings.Key) > 0 {
+		return batch, nil
+	}
+	fields, columns := slices.Clip(batch.Schema.Fields), slices.Clip(batch.Columns)
+	for _, name := range t.table.Key {
+		isIt := func(field record.Field) bool {
+			return t.dialect.Fold(t.settings.renamed(field.Name)) == t.dialect.Fold(name)
+		}
+		if slices.ContainsFunc(batch.Origin.Omitted, isIt) && !slices.ContainsFunc(fields, isIt) {
+			fields, columns = append(fields, record.Field{Name: name, Untyped: true}), append(columns, record.AbsentColumn(record.String, batch.Rows))
+		}
+	}
+	if len(columns) == len(batch.Columns) {
+		return batch, nil
+	}
+	schema, err := record.NewSchema(fields, batch.Schema.Key...)
+	if err != nil {
+		return nil, err
+	}
+	schema.Open = batch.Schema.Open
+	return batch.With(schema, columns), nil
+}
+
 // keyOf returns the positions in the batch of the key's columns, where a key matters.
 func (t *target) keyOf(batch *record.Batch, positions map[string]int) ([]int, error) {
 	names := t.settings.Key

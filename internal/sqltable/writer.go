@@ -53,11 +53,12 @@ func (w *writer) write(ctx context.Context, given *record.Batch, reject connecto
 	if err != nil {
 		return err
 	}
-	batch := given
-	if w.run.Write == connector.Upsert {
-		if batch, err = t.withGoneMembers(given); err != nil {
-			return err
-		}
+	batch, err := t.withOmittedKey(given)
+	if err == nil && w.run.Write == connector.Upsert {
+		batch, err = t.withGoneMembers(batch)
+	}
+	if err != nil {
+		return err
 	}
 	if w.run.soft() && len(given.Columns) > 0 {
 		if batch, err = withDeletedAt(batch); err == nil {
