@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"sync"
 	"sync/atomic"
 
@@ -32,7 +31,23 @@ func (e *Execution) Bind(ctx context.Context) context.Context {
 // Made reports whether that first write has been committed.
 func (e *Execution) Made() bool { return e.made.Load() }
 
-func (e *Execution) around(t *Tx, use func(*sql.Tx) error) error {
+// execute calls use as the first write of the Execution in ctx, if there is one and it is not yet made.
+func (s *Store) execute(ctx context.Context, use func(*Tx) error) (tried bool, _ error) {
+	e, _ := ctx.Value(executionKey{}).(*Execution)
+	if e == nil || e.database != s.database || e.Made() {
+		return false, nil
+	}
+	e.turn.Lock()
+	defer e.turn.Unlock()
+	if e.Made() {
+		return false, nil
+	}
+	err := s.alone(ctx, func(t *Tx) error { return e.around(t, use) })
+	e.made.Store(err == nil)
+	return true, err
+}
+
+func (e *Execution) around(t *Tx, use func(*Tx) error) error {
 	c, err := t.ChangeRequest(e.id)
 	if err != nil {
 		return err
@@ -43,7 +58,7 @@ func (e *Execution) around(t *Tx, use func(*sql.Tx) error) error {
 	if err := t.QueryRow(`SELECT coalesce(max(seq), 0) FROM runs`).Scan(&latest); err != nil {
 		return err
 	}
-	if err := use(t.SQL()); err != nil {
+	if err := use(t); err != nil {
 		return err
 	}
 	// No other run can have been added meanwhile.

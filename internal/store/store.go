@@ -41,6 +41,10 @@ type database struct {
 	// db is nil until the store has been made or brought up to date.
 	db *sql.DB
 
+	// changing keeps all but one of this process's changes out of the database's queue for its lock.
+	// If the process froze, each in that queue would hold up the other servers until its own timeout.
+	changing sync.Mutex
+
 	keyMu sync.Mutex
 	// key is nil until something is sealed or opened.
 	key cipher.AEAD
@@ -155,23 +159,12 @@ func (s *Store) transact(ctx context.Context, use func(*sql.Tx) error) error {
 	return s.failure(err)
 }
 
-// write calls use in a transaction, which is also that of the Execution in ctx, if there is one and it is not yet made.
-// Statements take no context: they are short, and interrupting one would close its connection.
+// write calls use in a transaction. Statements take no context: they are short, and interrupting one would close its connection.
 func (s *Store) write(ctx context.Context, use func(*sql.Tx) error) error {
-	e, _ := ctx.Value(executionKey{}).(*Execution)
-	if e == nil || e.database != s.database || e.Made() {
-		return s.transact(ctx, use)
+	if tried, err := s.execute(ctx, func(t *Tx) error { return use(t.SQL()) }); tried {
+		return err
 	}
-	e.turn.Lock()
-	defer e.turn.Unlock()
-	if e.Made() {
-		return s.transact(ctx, use)
-	}
-	err := s.transact(ctx, func(tx *sql.Tx) error {
-		return s.with(tx, s.dialect().alone, func(t *Tx) error { return e.around(t, use) })
-	})
-	e.made.Store(err == nil)
-	return err
+	return s.transact(ctx, use)
 }
 
 // exec is write for one statement.

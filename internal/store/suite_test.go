@@ -212,6 +212,27 @@ func TestWritesUnderALostLeaseFail(t *testing.T) {
 	})
 }
 
+// Each waiting transaction of a frozen process would get the lock in turn, and keep it until its timeout.
+func TestAProcessHasOneChangeAtATimeWaitingInPostgres(t *testing.T) {
+	db, workspace := pgtest.New(t), t.TempDir()
+	holder, waiter := open(t, workspace, db.URL), open(t, workspace, db.URL)
+	change(t, waiter, func(*Tx) error { return nil })
+	const waiting = "select count(*) from pg_stat_activity where datname = current_database() and wait_event = 'advisory'"
+	var changes sync.WaitGroup
+	change(t, holder, func(*Tx) error {
+		for range 4 {
+			changes.Go(func() { equal(t, waiter.Change(t.Context(), func(*Tx) error { return nil }), nil) })
+		}
+		for db.Query(waiting) == "0" {
+			time.Sleep(10 * time.Millisecond)
+		}
+		time.Sleep(300 * time.Millisecond) // for any others to arrive
+		equal(t, db.Query(waiting), 1)
+		return nil
+	})
+	changes.Wait()
+}
+
 func TestOneProcessAtATimeHasAPipeline(t *testing.T) {
 	onEach(t, func(t *testing.T, another func() *Store) {
 		first, second := another(), another()

@@ -19,7 +19,16 @@ type Tx struct {
 
 // Change calls use in a transaction, while no other Change is under way in any process. Use must be quick, and reach nothing else.
 func (s *Store) Change(ctx context.Context, use func(*Tx) error) error {
-	return s.write(ctx, func(tx *sql.Tx) error { return s.with(tx, s.dialect().alone, use) })
+	if tried, err := s.execute(ctx, use); tried {
+		return err
+	}
+	return s.alone(ctx, use)
+}
+
+func (s *Store) alone(ctx context.Context, use func(*Tx) error) error {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	return s.transact(ctx, func(tx *sql.Tx) error { return s.with(tx, s.dialect().alone, use) })
 }
 
 // View calls use if the store can have deployments. Others' changes may come between its reads.
