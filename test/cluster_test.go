@@ -64,7 +64,7 @@ func TestAClusterOutlivesAKilledServerAndAFrozenOne(t *testing.T) {
 }
 
 func TestAFrozenServersFullReadIsTakenOverAndWrittenOnce(t *testing.T) {
-	w, db, shared := newWorkspace(t), pgtest.New(t), pgtest.New(t)
+	w, db, shared := newWorkspace(t), pgtest.Apart(t), pgtest.New(t)
 	frozen := w.serve("--store", shared.URL)
 	id := w.good(frozen.post("/v1/runs", arguments{"config": pipeline("type: generator, rows: 300, rate: 100", tableOf(db, "t")+", write: append")})).Result.RunID
 	w.until("it holds the table", func() bool {

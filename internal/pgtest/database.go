@@ -51,7 +51,26 @@ func New(t testing.TB) *Database {
 	if shared.err != nil {
 		t.Fatal(shared.err)
 	}
-	url, err := shared.server.CreateDatabase(t.Context())
+	return shared.server.databaseFor(t)
+}
+
+// Apart is New on a server of the test's own. A transaction that stays open for long would hold up every new replication slot on the shared one.
+func Apart(t testing.TB) *Database {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("needs a PostgreSQL server")
+	}
+	server, err := Start(Setting("fsync", "off"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = server.Stop() }) // a failure to remove its files is no finding
+	return server.databaseFor(t)
+}
+
+func (s *Server) databaseFor(t testing.TB) *Database {
+	t.Helper()
+	url, err := s.CreateDatabase(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
