@@ -21,6 +21,8 @@ func TestRowsThatLackAKeyFareAloneAsAmongTheOthers(t *testing.T) {
 		"{type: keys_case, case: snake}, {type: cast, columns: {n: string}}",
 		"{type: mask, columns: [N]}",
 		"{type: flatten, columns: [o]}",
+		"{type: flatten}, {type: mask, columns: [o_a]}",
+		"{type: flatten}, {type: keys_case, case: camel}, {type: filter, where: oA > 0}",
 		"{type: set, columns: {late: 'day > date(\"2026-01-01\")'}}",
 	} {
 		t.Run(transforms, func(t *testing.T) {
@@ -76,4 +78,97 @@ func TestALoneRowWithoutTheKeyBecomesALetter(t *testing.T) {
 			w.equal(len(w.letters()), 1)
 		})
 	}
+}
+
+// appendAndRun adds rows to in.jsonl, one for each run.
+func (w *workspace) appendAndRun(config string, rows ...string) {
+	w.Helper()
+	for i := range rows {
+		w.put("in.jsonl", strings.Join(rows[:i+1], "\n")+"\n")
+		w.good(w.ask(config, "run", "-"))
+	}
+}
+
+func TestALaterReadRefusesAMemberThatNoRowHasHad(t *testing.T) {
+	const row = `{"id":1,"u":{"email":"a@example.com"}}`
+	for name, earlier := range map[string]string{"after no row": "", "after a row": row + "\n"} {
+		for _, transforms := range []string{
+			"{type: mask, columns: [u_emial]}",
+			"{type: filter, where: idd > 0}",
+			"{type: rename, columns: {u_email: mail}}, {type: mask, columns: [u_email]}",
+		} {
+			t.Run(name+" "+transforms, func(t *testing.T) {
+				w := newWorkspace(t)
+				config := pipeline(sparseSource, "type: file, path: out.jsonl") + "transforms: [{type: flatten}"
+				w.put("in.jsonl", earlier)
+				w.good(w.ask(config+"]", "run", "-"))
+				written := w.get("out.jsonl")
+				w.put("in.jsonl", earlier+row+"\n")
+				w.refused(w.ask(config+", "+transforms+"]", "pipelines", "dry-run", "-"), fault.ColumnUnknown)
+				w.refused(w.ask(config+", "+transforms+"]", "run", "-"), fault.ColumnUnknown)
+				w.equal(w.get("out.jsonl"), written)
+			})
+		}
+	}
+}
+
+func TestATransformThatIsAddedLaterMayNameAMemberOfEarlierRows(t *testing.T) {
+	w := newWorkspace(t)
+	config := pipeline(sparseSource, "type: file, path: out.jsonl") + "transforms: [{type: flatten}"
+	const first = `{"u":{"email":"a"}}`
+	w.appendAndRun(config+"]", first)
+	w.put("in.jsonl", first+"\n"+`{"u":{"n":2}}`+"\n")
+	w.equal(strings.Contains(w.good(w.ask(config+", {type: mask, columns: [u_email]}]", "run", "-")).text, "no column"), false)
+	w.equal(w.get("out.jsonl"), `{"u_email":"a"}`+"\n"+`{"u_n":2}`+"\n")
+}
+
+func TestAMemberThatTheStoreCannotVouchForIsAWarning(t *testing.T) {
+	w := newWorkspace(t)
+	config := pipeline(sparseSource, "type: sqlite, path: out.db, table: t") + "transforms: [{type: flatten}, {type: mask, columns: [u_email]}]"
+	const first = `{"u":{"email":"a"}}`
+	w.appendAndRun(config, first)
+	w.put("in.jsonl", first+"\n"+`{"u":{"n":2}}`+"\n")
+	later := w.good(w.ask(config, "run", "-", "--store", "sqlite:another.db"))
+	w.equal(strings.Contains(later.text, "no column"), true)
+	w.equal(w.rowsOf("type: sqlite, path: out.db, table: t"), `[{"u_email":"***","u_n":null},{"u_email":null,"u_n":2}]`)
+}
+
+func TestAnUpsertKeepsAnOmittedColumnThatIsNamedLikeAMember(t *testing.T) {
+	for key, before := range map[string]string{"user_id": "", "userId": "{type: keys_case, case: snake}, "} {
+		t.Run(key, func(t *testing.T) {
+			w := newWorkspace(t)
+			const table = "type: sqlite, path: out.db, table: t"
+			w.appendAndRun(pipeline(sparseSource, table+", write: upsert, key: [id]")+"transforms: ["+before+"{type: flatten}]",
+				`{"id":1,"user":{"name":"a","age":3},"`+key+`":7}`, `{"id":1,"user":{"name":"b"}}`)
+			w.equal(w.rowsOf(table), `[{"id":1,"user_name":"b","user_age":null,"user_id":7}]`)
+		})
+	}
+}
+
+func TestNamesOfDifferentRunsDoNotMerge(t *testing.T) {
+	w := newWorkspace(t)
+	config := pipeline(sparseSource, "type: file, path: out.jsonl") + "transforms: ["
+	const first, toSnake = `{"userId":"a"}`, "{type: keys_case, case: snake}]"
+	w.appendAndRun(config+toSnake, first)
+	w.put("in.jsonl", first+"\n"+`{"user_id":"b"}`+"\n")
+	w.refused(w.ask(config+toSnake, "run", "-"), fault.ColumnConflict)
+	w.good(w.ask(config+"{type: drop, columns: [userId]}, "+toSnake, "run", "-"))
+	w.equal(w.get("out.jsonl"), `{"user_id":"a"}`+"\n"+`{"user_id":"b"}`+"\n")
+}
+
+func TestALoneRowWithoutAnyKeyReachesATable(t *testing.T) {
+	w := newWorkspace(t)
+	const table = "type: sqlite, path: out.db, table: t"
+	w.appendAndRun(pipeline(sparseSource, table), `{"id":1}`, `{}`)
+	w.equal(w.rowsOf(table), `[{"id":1},{"id":null}]`)
+}
+
+func TestAFileOfBlankLinesMayGetItsHeaderLater(t *testing.T) {
+	w := newWorkspace(t)
+	config := pipeline("type: file, path: in.csv, read: incremental, settle: 0s", "type: file, path: out.jsonl")
+	for _, text := range []string{"\n", "\n\n", "\n\nid,k\n1,a\n", "\n\nid,k\n1,a\n\n", "\n\nid,k\n1,a\n\n2,b\n"} {
+		w.put("in.csv", text)
+		w.good(w.ask(config, "run", "-"))
+	}
+	w.equal(w.get("out.jsonl"), `{"id":1,"k":"a"}`+"\n"+`{"id":2,"k":"b"}`+"\n")
 }

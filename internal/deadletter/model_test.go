@@ -183,7 +183,7 @@ func (r *rig) run(config string, replay *Selection) error {
 	lane, panel := pipeline.Graph.Lanes[0], engine.NewPanel(&pipeline.Graph)
 	lane.Feeds[0].Source, lane.Sink = r.source, r.sink
 	meter := panel.Of(lane)
-	err := lane.Run(r.Context(), engine.RunRequest{Letters: New(pipeline, r.records, panel, replay).Keeper(lane), ReplayOnly: replay != nil}, meter)
+	err := lane.Run(r.Context(), engine.RunRequest{Notes: r.records.Notes(pipeline.Name), Letters: New(pipeline, r.records, panel, replay).Keeper(lane), ReplayOnly: replay != nil}, meter)
 	r.reading = meter.Reading()
 	return err
 }

@@ -15,6 +15,7 @@ type attempt struct {
 	chain     *chain
 	writer    connector.Writer
 	committer *committer
+	history   *columnHistory
 	// durable is read by the source.
 	durable atomic.Pointer[connector.Positions]
 	// reached holds the positions since the last commit, and ahead the streams with rows past those.
@@ -69,6 +70,9 @@ func (r *run) attempt(ctx context.Context) error {
 	}
 	a.writer = writer
 	if a.committer, err = r.newCommitter(ctx, writer, r.Notes); err != nil {
+		return err
+	}
+	if a.history, err = r.columnHistory(ctx, r.Notes); err != nil {
 		return err
 	}
 	if err := a.refuseRenamed(); err != nil {

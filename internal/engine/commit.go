@@ -114,11 +114,8 @@ func (a *attempt) commitLast(ctx context.Context) error {
 
 // commit keeps the order that makes a crash harmless: dead letters, then rows and position, and only then may the source forget.
 func (a *attempt) commit(ctx context.Context) error {
-	for _, missing := range a.chain.unmatched() {
-		// The few rows of a later read need not have every column.
-		if !a.ReplayOnly && (a.committer.held[missing.Stream] == "" || slices.Contains(a.Resync, missing.Stream)) {
-			return missing
-		}
+	if err := a.refuseMisnamed(ctx); err != nil {
+		return err
 	}
 	refused, err := a.Committing()
 	if err != nil {
@@ -152,6 +149,20 @@ func (a *attempt) commit(ctx context.Context) error {
 	a.durable.Store(new(without(a.committer.held, a.Resync)))
 	a.rest()
 	return nil
+}
+
+func (a *attempt) refuseMisnamed(ctx context.Context) error {
+	fromStart := func(stream string) bool {
+		return !a.ReplayOnly && (a.committer.held[stream] == "" || slices.Contains(a.Resync, stream))
+	}
+	wrong, doubtful := a.chain.misnamed(a.history, fromStart)
+	if len(wrong) > 0 {
+		return wrong[0]
+	}
+	for _, missing := range doubtful {
+		a.meter.Warn(missing)
+	}
+	return a.history.add(ctx, &a.chain.seen, fromStart)
 }
 
 func (a *attempt) rest() {

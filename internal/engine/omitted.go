@@ -42,10 +42,21 @@ func (c *chain) restored(batch *record.Batch) *record.Schema {
 	}
 	omitted, _ = c.plan.feed(batch.Stream).Veil.Describe(omitted)
 	schema := batch.Schema
+	lacking := func() []record.Field {
+		return slices.DeleteFunc(slices.Clone(omitted.Fields), func(field record.Field) bool { return schema.Index(field.Name) >= 0 })
+	}
+	full, err := record.NewSchema(slices.Concat(schema.Fields, lacking()), schema.Key...)
+	if err != nil {
+		return schema
+	}
+	all := c.try(batch, full)
+	if all.refused {
+		return full // to fail as a read of all the rows would
+	}
 	for {
-		left := slices.DeleteFunc(slices.Clone(omitted.Fields), func(field record.Field) bool { return schema.Index(field.Name) >= 0 })
-		missed, refused := c.missed(batch, schema)
-		if !refused || len(left) == 0 {
+		left, some := lacking(), c.try(batch, schema)
+		missed := slices.Concat(some.missed, all.lookalikesBeyond(some))
+		if (!some.refused && len(missed) == 0) || len(left) == 0 {
 			return schema
 		}
 		named := slices.DeleteFunc(slices.Clone(left), func(field record.Field) bool { return !slices.Contains(missed, field.Name) })
@@ -60,22 +71,51 @@ func (c *chain) restored(batch *record.Batch) *record.Schema {
 	}
 }
 
-// missed reports whether a step or the sink's key refuses this schema, and which columns the first to do so asks for.
-func (c *chain) missed(batch *record.Batch, schema *record.Schema) (names []string, refused bool) {
+// trial is what the steps and the sink's key make of a schema.
+type trial struct {
+	// missed holds the columns that the first to refuse it asks for.
+	refused bool
+	missed  []string
+	// lookalikes holds, for each column that is opened, the others that are named like its members.
+	lookalikes map[string][]string
+}
+
+func (c *chain) try(batch *record.Batch, schema *record.Schema) trial {
+	t := trial{lookalikes: map[string][]string{}}
 	for _, step := range c.stepsOf(batch.Stream) {
 		binding, err := step.BindFor(c.plan.plain(batch.Stream), schema, batch.Origin.Parent)
 		if err != nil {
 			var problems fault.List
 			problems.Add(err, fault.TransformFailed)
 			for _, problem := range problems {
-				names = append(names, problem.Field)
+				t.missed = append(t.missed, problem.Field)
 			}
-			return names, true
+			t.refused = true
+			return t
+		}
+		for _, opened := range binding.Opens {
+			others := t.lookalikes[opened.Column]
+			for _, pattern := range opened.Members {
+				if pattern.Other {
+					others = append(others, pattern.Name)
+				}
+			}
+			t.lookalikes[opened.Column] = others
 		}
 		schema = binding.Schema
 	}
-	names = slices.DeleteFunc(slices.Clone(c.plan.Key(batch.Stream)), func(name string) bool {
+	t.missed = slices.DeleteFunc(slices.Clone(c.plan.Key(batch.Stream)), func(name string) bool {
 		return schema.Open || slices.ContainsFunc(schema.Fields, func(field record.Field) bool { return strings.EqualFold(field.Name, name) })
 	})
-	return names, len(names) > 0
+	// A table takes no row without a column.
+	t.refused = len(t.missed) > 0 || len(schema.Fields) == 0
+	return t
+}
+
+// lookalikesBeyond returns the columns that a narrower trial would take for members, and an upsert would then set to NULL.
+func (t trial) lookalikesBeyond(narrower trial) (names []string) {
+	for column, known := range narrower.lookalikes {
+		names = append(names, slices.DeleteFunc(slices.Clone(t.lookalikes[column]), func(name string) bool { return slices.Contains(known, name) })...)
+	}
+	return names
 }

@@ -61,7 +61,8 @@ type rehearser struct {
 	// writer is nil if the sink takes no part, or no further part.
 	writer connector.Writer
 	// from is where a run would go on, if that is known.
-	from connector.Positions
+	from    connector.Positions
+	history *columnHistory
 }
 
 // Rehearse sends a sample of each stream through the transforms to a writer that changes nothing.
@@ -91,7 +92,10 @@ func (l *Lane) Rehearse(ctx context.Context, request RehearsalRequest) (*Rehears
 	return &r.Rehearsal, nil
 }
 
-func (r *rehearser) rehearse(reading, judging context.Context) error {
+func (r *rehearser) rehearse(reading, judging context.Context) (err error) {
+	if r.history, err = r.columnHistory(judging, r.Notes); err != nil {
+		return err
+	}
 	if err := r.listStreams(reading); err != nil {
 		return err
 	}
@@ -206,10 +210,10 @@ func (r *rehearser) sample(reading, judging context.Context, stream *RehearsedSt
 	if err != nil && !errors.Is(err, errEnough) {
 		r.note(reading, err)
 	}
-	for _, missing := range request.chain.unmatched() {
-		if err == nil && r.from[stream.Name] == "" {
-			r.Problems = append(r.Problems, missing)
-		} else {
+	if wrong, _ := request.chain.misnamed(r.history, func(stream string) bool { return r.from[stream] == "" }); err == nil && len(wrong) > 0 {
+		r.Problems = append(r.Problems, wrong...)
+	} else {
+		for _, missing := range request.chain.unmatched() {
 			r.meter.Warn(missing)
 		}
 	}

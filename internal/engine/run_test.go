@@ -141,7 +141,7 @@ func TestEachRowArrivesOnceWhateverFailsAndNothingIsAcknowledgedEarly(t *testing
 				return map[bool]error{true: fault.New(fault.SourceUnreachable, "gone")}[sourceDice.IntN(9) == 0]
 			}}
 			plan, meter := Lane{Feeds: feedOf(source), Sink: sink, Retry: Retry{new(100)}}, &Meter{}
-			if err := plan.Run(t.Context(), RunRequest{}, meter); err != nil {
+			if err := plan.Run(t.Context(), RunRequest{Notes: connectortest.Notes{}}, meter); err != nil {
 				t.Fatal(err)
 			}
 			sink.want(t, "map[a:[0 1 2 3 4 5] b:[0 1 2 3 4 5]]")
@@ -159,7 +159,7 @@ func TestOnlyPassingFailuresAreRetriedAndNotForEver(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			sink := newLedger(func(string) error { return fault.New(code, "no") })
 			plan := Lane{Feeds: feedOf(&counting{t: t, mode: connector.Incremental, streams: []string{"a"}}), Sink: sink}
-			if connectortest.WantCode(t, plan.Run(t.Context(), RunRequest{}, &Meter{}), code); sink.opened != opens {
+			if connectortest.WantCode(t, plan.Run(t.Context(), RunRequest{Notes: connectortest.Notes{}}, &Meter{}), code); sink.opened != opens {
 				t.Errorf("%s: opened %d times", code, sink.opened)
 			}
 		})
@@ -172,7 +172,7 @@ func TestAFollowerOutlastsAnyOutageButStopsWhenCancelled(t *testing.T) {
 		time.AfterFunc(time.Hour, cancel)
 		began, sink := time.Now(), newLedger(func(string) error { return fault.New(fault.SinkUnreachable, "gone") })
 		plan := Lane{Feeds: feedOf(&counting{t: t, mode: connector.CDC}), Sink: sink}
-		if connectortest.WantCode(t, plan.Run(ctx, RunRequest{Follow: true}, &Meter{}), fault.Cancelled); time.Since(began) != time.Hour || sink.opened < 200 {
+		if connectortest.WantCode(t, plan.Run(ctx, RunRequest{Follow: true, Notes: connectortest.Notes{}}, &Meter{}), fault.Cancelled); time.Since(began) != time.Hour || sink.opened < 200 {
 			t.Errorf("opened %d times in %s", sink.opened, time.Since(began))
 		}
 	})
@@ -191,7 +191,7 @@ func TestAStreamFailsAloneUnlessItSharesOneReadsTarget(t *testing.T) {
 		})
 		sink.shared = c.shared
 		plan, meter := Lane{Feeds: feedOf(&counting{t: t, mode: c.mode, streams: []string{"a", "b", "c"}, rows: 2}), Sink: sink}, &Meter{}
-		failure := connectortest.WantCode(t, plan.Run(t.Context(), RunRequest{}, meter), fault.SinkDrift)
+		failure := connectortest.WantCode(t, plan.Run(t.Context(), RunRequest{Notes: connectortest.Notes{}}, meter), fault.SinkDrift)
 		sink.want(t, c.want)
 		for _, stream := range meter.Reading().Streams {
 			if done := len(sink.rows[stream.Name]) > 0; failure.Stream != "b" || stream.Done != done || (stream.Error == nil) != done || stream.Written != int64(len(sink.rows[stream.Name])) {
@@ -204,7 +204,7 @@ func TestAStreamFailsAloneUnlessItSharesOneReadsTarget(t *testing.T) {
 func TestRowsThatCannotBeTakenBackAreNotSentTwiceByAFullRead(t *testing.T) {
 	sink := &witness{}
 	plan := Lane{Sink: sink, Feeds: feedOf(script{numbered(t, 2), func(context.Context) error { return fault.New(fault.SourceUnreachable, "gone") }})}
-	if connectortest.WantCode(t, plan.Run(t.Context(), RunRequest{}, &Meter{}), fault.SourceUnreachable); len(sink.rows) != 2 {
+	if connectortest.WantCode(t, plan.Run(t.Context(), RunRequest{Notes: connectortest.Notes{}}, &Meter{}), fault.SourceUnreachable); len(sink.rows) != 2 {
 		t.Errorf("got %v", sink.rows)
 	}
 }
@@ -222,7 +222,9 @@ func TestASinkThatCannotResumeHasItsPositionsKeptForIt(t *testing.T) {
 func TestAResyncStartsOnlyItsStreamsAgain(t *testing.T) {
 	sink, source := newLedger(never), &counting{t: t, mode: connector.Incremental, streams: []string{"a", "b"}, rows: 3}
 	plan := Lane{Feeds: feedOf(source), Sink: sink}
-	resync := func(streams ...string) error { return plan.Run(t.Context(), RunRequest{Resync: streams}, &Meter{}) }
+	resync := func(streams ...string) error {
+		return plan.Run(t.Context(), RunRequest{Resync: streams, Notes: connectortest.Notes{}}, &Meter{})
+	}
 	err := resync()
 	source.rows = 1
 	if err = errors.Join(err, resync("b")); err != nil {

@@ -21,6 +21,7 @@ type chain struct {
 	steps map[*Feed][]*runner
 	// tolerant makes a refused row a part of its Trail instead of an error. traced keeps a Trail's Stages.
 	tolerant, traced bool
+	seen             sightings
 
 	mu           sync.Mutex
 	legs         map[legOf]*leg
@@ -29,6 +30,7 @@ type chain struct {
 
 func (l *Lane) newChain(tolerant bool) *chain {
 	c := &chain{plan: l, tolerant: tolerant, traced: tolerant, legs: map[legOf]*leg{}, restorations: map[string]restoration{}, steps: map[*Feed][]*runner{}}
+	c.seen.streams, c.seen.removed = map[string]*sighted{}, map[missedColumn]bool{}
 	for _, feed := range l.Feeds {
 		for _, step := range feed.Steps {
 			c.steps[feed] = append(c.steps[feed], newRunner(feed, step))
@@ -51,6 +53,8 @@ func (c *chain) pass(batch *record.Batch, first int, marks governance.Marks) (*T
 	if c.traced {
 		trail.Stages = []connector.Applied{{Batch: batch}}
 	}
+	c.seen.see(batch, first)
+	var earlier []*record.Schema
 	identity, partial := batch.Schema.Key, hasPartial(batch)
 	for i, steps := first, c.stepsOf(batch.Stream); i < len(steps); i++ {
 		step, input, reject := steps[i], trail.Out, failing(trail.Out)
@@ -77,6 +81,7 @@ func (c *chain) pass(batch *record.Batch, first int, marks governance.Marks) (*T
 		if err != nil {
 			return nil, err
 		}
+		earlier = c.seen.seeStep(i, binding, input, applied.Batch, earlier)
 		if trail.marks != nil {
 			trail.marks = append(trail.marks, step.carry(c.plan.Policy, binding, trail.outMarks(), input, applied.Batch.Schema))
 		}
@@ -96,22 +101,38 @@ func hasPartial(batch *record.Batch) bool {
 
 func (s *Step) handling() transform.Handling { return transform.HandlingOf(s.Transform) }
 
-// unmatched reports each column that a transform names and no row of a stream has had.
-func (c *chain) unmatched() (missing fault.List) {
-	var all []*runner
-	for _, feed := range c.plan.Feeds {
-		all = append(all, c.steps[feed]...)
+// unmatched reports each column that a transform names and no row of a stream has had in this run.
+func (c *chain) unmatched() (all fault.List) {
+	for _, missing := range c.eachUnmatched {
+		all = append(all, missing)
 	}
-	for _, r := range all {
-		r.mu.Lock()
-		for _, stream := range slices.Sorted(maps.Keys(r.bound)) {
-			if err := r.bound[stream].unmatched.Err(); err != nil {
-				missing = append(missing, r.blame(stream, err))
+	return all
+}
+
+// eachUnmatched is unmatched, with the number of each one's step.
+func (c *chain) eachUnmatched(yield func(int, *fault.Error) bool) {
+	for _, feed := range c.plan.Feeds {
+		for i, r := range c.steps[feed] {
+			for _, missing := range r.unmatched() {
+				if !yield(i, missing) {
+					return
+				}
 			}
 		}
-		r.mu.Unlock()
 	}
-	return missing
+}
+
+func (r *runner) unmatched() (all fault.List) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, stream := range slices.Sorted(maps.Keys(r.bound)) {
+		var columns fault.List
+		columns.Add(r.bound[stream].unmatched.Err(), fault.TransformFailed)
+		for _, missing := range columns {
+			all = append(all, r.blame(stream, missing))
+		}
+	}
+	return all
 }
 
 // failing is the Reject under which the first bad row ends its stream.

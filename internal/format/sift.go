@@ -27,6 +27,8 @@ type piece struct {
 	bad   *BadRow
 }
 
+func (p piece) blank() bool { return p.cells != nil && p.cells.Rows == 0 && len(p.cells.Columns) == 0 }
+
 func (r *textReader) parse(parser Parser, chunk *Chunk) (*Cells, error) {
 	if err := chunk.CheckText(r.request.Encoding); err != nil {
 		return nil, err

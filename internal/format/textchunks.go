@@ -45,6 +45,10 @@ func eachChunk[T any](r *textReader, size int, work func(cells *Cells, bytes int
 					return o, nil
 				}
 				pieces, err := r.sift(parser, chunk, nil)
+				// Blank lines alone do not show where a header will be.
+				if chunk.First && chunk.after.Length > int64(chunk.after.Skip) && chunk.rest == NoRows && len(pieces) == 1 && pieces[0].blank() {
+					o.after = Place{}
+				}
 				for i := 0; i < len(pieces) && err == nil; i++ {
 					p := worked[T]{bytes: pieces[i].bytes, bad: pieces[i].bad}
 					if p.bad == nil {

@@ -1,0 +1,87 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/penstock-io/penstock/connector"
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/record"
+)
+
+// columnHistory is the sightings of all of a lane's runs. The few rows of a later read need not have every column,
+// so only this tells a rare one from a misspelt one.
+type columnHistory struct {
+	notes   connector.Notes
+	key     string
+	streams map[string]pastColumns
+}
+
+type pastColumns struct {
+	// Whole says that Names, which are sorted, go back to the stream's first row.
+	Whole bool     `json:"whole"`
+	Names []string `json:"names"`
+}
+
+// columnHistory is empty, and keeps nothing, for a full read.
+func (l *Lane) columnHistory(ctx context.Context, notes connector.Notes) (*columnHistory, error) {
+	h := &columnHistory{streams: map[string]pastColumns{}}
+	if !l.Read().Resumes() {
+		return h, nil
+	}
+	h.notes, h.key = notes, strings.TrimSuffix("columns/v1/"+l.Part, "/")
+	note, err := notes.Get(ctx, h.key)
+	if err == nil {
+		err = json.Unmarshal([]byte(cmp.Or(note, "{}")), &h.streams)
+	}
+	if err != nil {
+		return nil, fault.From(err, fault.StoreFailed)
+	}
+	return h, nil
+}
+
+// add comes before the commit, so that the history never lacks a column of a committed row.
+func (h *columnHistory) add(ctx context.Context, seen *sightings, fromStart func(stream string) bool) error {
+	if h.notes == nil {
+		return nil
+	}
+	grown := false
+	for stream, names := range seen.takeUnsaved() {
+		past := h.streams[stream]
+		if fromStart(stream) && !past.Whole {
+			past.Names = nil
+		}
+		now := pastColumns{past.Whole || fromStart(stream), slices.Compact(slices.Sorted(slices.Values(slices.Concat(past.Names, names))))}
+		if len(now.Names) > record.MaxColumns {
+			now = pastColumns{Names: past.Names}
+		}
+		h.streams[stream], grown = now, grown || now.Whole != past.Whole || len(now.Names) > len(past.Names)
+	}
+	if !grown {
+		return nil
+	}
+	note, _ := json.Marshal(h.streams) // text always marshals
+	if err := h.notes.Put(ctx, h.key, string(note)); err != nil {
+		return fault.From(err, fault.StoreFailed)
+	}
+	return nil
+}
+
+// misnamed sorts the columns that the steps have missed into those that are surely wrong and those that rows
+// from before the history may have had. It leaves out the ones that earlier rows are known to have had.
+func (c *chain) misnamed(history *columnHistory, fromStart func(stream string) bool) (wrong, doubtful fault.List) {
+	for step, missing := range c.eachUnmatched {
+		past := history.streams[missing.Stream]
+		_, had := slices.BinarySearch(past.Names, missing.Field)
+		switch {
+		case fromStart(missing.Stream), past.Whole && !had, c.seen.wasRemoved(missedColumn{missing.Stream, missing.Field, step}):
+			wrong = append(wrong, missing)
+		case !had:
+			doubtful = append(doubtful, missing)
+		}
+	}
+	return wrong, doubtful
+}
