@@ -16,10 +16,13 @@ dist:
 	@sh scripts/install dist
 	sh scripts/dist
 
+# Many tests wait for a lease or a schedule, so more run at once than there are cores.
+PARALLEL ?= -parallel=$(shell echo $$(($$(getconf _NPROCESSORS_ONLN) + 2)))
+
 # The longest package starts first, so that the others run beside it.
 test:
 	@sh scripts/install postgres mariadb mysql duckdb s3 kcat vault clients chromium dist
-	go test -timeout=30m $(TESTFLAGS) ./test ./...
+	go test -timeout=30m $(PARALLEL) $(TESTFLAGS) ./test ./...
 
 # The detector is slow, so it gets the code and the tests in which much happens at once.
 RACE_PACKAGES = $(addprefix ./internal/,ordered engine supervisor server store format/csv format/json format/parquet $(addprefix connectors/,file rest s3 kafka singer bigquery))
@@ -28,7 +31,7 @@ RACE_TESTS = Kill|LiveWrites|Cluster|Topolog|AtOnce|Parent|Child|Follow|Approv
 race:
 	@sh scripts/install race postgres mariadb mysql duckdb s3
 	CGO_ENABLED=1 go test -race -count=1 $(RACE_PACKAGES)
-	CGO_ENABLED=1 go test -race -count=1 -run '$(RACE_TESTS)' ./test
+	CGO_ENABLED=1 go test -race -count=1 $(PARALLEL) -run '$(RACE_TESTS)' ./test
 
 lint:
 	@sh scripts/install golangci-lint
