@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/pgtest"
 )
 
 const sparseSource = "type: file, path: in.jsonl, read: incremental"
@@ -112,13 +113,49 @@ func TestALaterReadRefusesAMemberThatNoRowHasHad(t *testing.T) {
 	}
 }
 
+func TestAnEditThatGivesAMemberAnotherNameStopsItsMask(t *testing.T) {
+	const row, mask = `{"u":{"email":"a@example.com"}}`, ", {type: mask, columns: [u_email]}]"
+	for _, edited := range []string{"{type: flatten, separator: .}", "{type: rename, columns: {u: v}}, {type: flatten}"} {
+		t.Run(edited, func(t *testing.T) {
+			w := newWorkspace(t)
+			config := pipeline(sparseSource, "type: file, path: out.jsonl") + "transforms: ["
+			w.appendAndRun(config+"{type: flatten}"+mask, row)
+			w.put("in.jsonl", row+"\n"+row+"\n")
+			w.refused(w.ask(config+edited+mask, "run", "-"), fault.ColumnUnknown)
+			w.equal(w.get("out.jsonl"), `{"u_email":"***"}`+"\n")
+		})
+	}
+}
+
+func TestMembersMaySwapTheirNamesWhileOneIsAway(t *testing.T) {
+	w := newWorkspace(t)
+	w.appendAndRun(pipeline(sparseSource, "type: file, path: out.jsonl")+"transforms: [{type: flatten}, {type: rename, columns: {u_a: u_b, u_b: u_a}}, {type: mask, columns: [u_b]}]",
+		`{"u":{"a":"x","b":"y"}}`, `{"u":{"b":"z"}}`)
+	w.equal(w.get("out.jsonl"), `{"u_b":"***","u_a":"y"}`+"\n"+`{"u_a":"z"}`+"\n")
+}
+
+func TestATruncateSaysNothingOfAMember(t *testing.T) {
+	w, db := newWorkspace(t), pgtest.New(t)
+	db.Exec("create table t (id int primary key, u jsonb); alter table t replica identity full")
+	const table = "type: sqlite, path: out.db, table: t"
+	config := pipeline(tableOf(db, "t")+", read: cdc", table) + "transforms: [{type: flatten}, {type: mask, columns: [u_email]}]"
+	for _, change := range []string{"select", "truncate t", `insert into t values (1, '{"email":"a"}')`} {
+		db.Exec(change)
+		w.good(w.ask(config, "run", "-"))
+	}
+	w.contains(w.rowsOf(table), `"u_email":"***"`)
+}
+
 func TestATransformThatIsAddedLaterMayNameAMemberOfEarlierRows(t *testing.T) {
 	w := newWorkspace(t)
 	config := pipeline(sparseSource, "type: file, path: out.jsonl") + "transforms: [{type: flatten}"
 	const first = `{"u":{"email":"a"}}`
 	w.appendAndRun(config+"]", first)
 	w.put("in.jsonl", first+"\n"+`{"u":{"n":2}}`+"\n")
-	w.equal(strings.Contains(w.good(w.ask(config+", {type: mask, columns: [u_email]}]", "run", "-")).text, "no column"), false)
+	config += ", {type: filter, where: 1 < 2}, {type: mask, columns: [u_email]}]"
+	for _, command := range [][]string{{"pipelines", "dry-run", "-"}, {"run", "-"}} {
+		w.equal(strings.Contains(w.good(w.ask(config, command...)).text, "no column"), false)
+	}
 	w.equal(w.get("out.jsonl"), `{"u_email":"a"}`+"\n"+`{"u_n":2}`+"\n")
 }
 

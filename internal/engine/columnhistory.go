@@ -9,7 +9,6 @@ import (
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
-	"github.com/penstock-io/penstock/record"
 )
 
 // columnHistory is the sightings of all of a lane's runs. The few rows of a later read need not have every column,
@@ -21,7 +20,7 @@ type columnHistory struct {
 }
 
 type pastColumns struct {
-	// Whole says that Names, which are sorted, go back to the stream's first row.
+	// Whole says that Names, which are qualified and sorted, go back to the stream's first row.
 	Whole bool     `json:"whole"`
 	Names []string `json:"names"`
 }
@@ -55,7 +54,7 @@ func (h *columnHistory) add(ctx context.Context, seen *sightings, fromStart func
 			past.Names = nil
 		}
 		now := pastColumns{past.Whole || fromStart(stream), slices.Compact(slices.Sorted(slices.Values(slices.Concat(past.Names, names))))}
-		if len(now.Names) > record.MaxColumns {
+		if len(now.Names) > mostSightings {
 			now = pastColumns{Names: past.Names}
 		}
 		h.streams[stream], grown = now, grown || now.Whole != past.Whole || len(now.Names) > len(past.Names)
@@ -70,14 +69,14 @@ func (h *columnHistory) add(ctx context.Context, seen *sightings, fromStart func
 	return nil
 }
 
-// misnamed sorts the columns that the steps have missed into those that are surely wrong and those that rows
-// from before the history may have had. It leaves out the ones that earlier rows are known to have had.
+// misnamed sorts the columns that the steps have missed into those that no row is known to have had and those that rows
+// from before the history may have had. It leaves out the ones that earlier rows had.
 func (c *chain) misnamed(history *columnHistory, fromStart func(stream string) bool) (wrong, doubtful fault.List) {
-	for step, missing := range c.eachUnmatched {
+	for at, missing := range c.eachUnmatched {
 		past := history.streams[missing.Stream]
-		_, had := slices.BinarySearch(past.Names, missing.Field)
+		_, had := slices.BinarySearch(past.Names, at.qualify(missing.Field))
 		switch {
-		case fromStart(missing.Stream), past.Whole && !had, c.seen.wasRemoved(missedColumn{missing.Stream, missing.Field, step}):
+		case fromStart(missing.Stream), past.Whole && !had:
 			wrong = append(wrong, missing)
 		case !had:
 			doubtful = append(doubtful, missing)

@@ -50,6 +50,8 @@ type Step struct {
 	Lookup *Lookup
 	// Masks is the method of a mask that holds for every row.
 	Masks string
+	// Naming is a digest of the settings that decide its output's names, or "" if those are its input's.
+	Naming string
 }
 
 // Read is how its sources are read.

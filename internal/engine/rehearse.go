@@ -210,12 +210,13 @@ func (r *rehearser) sample(reading, judging context.Context, stream *RehearsedSt
 	if err != nil && !errors.Is(err, errEnough) {
 		r.note(reading, err)
 	}
-	if wrong, _ := request.chain.misnamed(r.history, func(stream string) bool { return r.from[stream] == "" }); err == nil && len(wrong) > 0 {
-		r.Problems = append(r.Problems, wrong...)
-	} else {
-		for _, missing := range request.chain.unmatched() {
-			r.meter.Warn(missing)
-		}
+	wrong, doubtful := request.chain.misnamed(r.history, func(stream string) bool { return r.from[stream] == "" })
+	if err != nil {
+		wrong, doubtful = nil, append(wrong, doubtful...) // not every row was seen, so the column may yet come
+	}
+	r.Problems = append(r.Problems, wrong...)
+	for _, missing := range doubtful {
+		r.meter.Warn(missing)
 	}
 	seen := meter.Reading()
 	for _, counts := range seen.Streams {

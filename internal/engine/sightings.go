@@ -1,35 +1,45 @@
 package engine
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
 
-	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/record"
 )
+
+// lineage stands for the steps that have decided the names of a batch's columns. A name means nothing under another:
+// after an edit of a rename or a flatten, the same values come under a new one. The store has it, so it must not change.
+type lineage string
+
+func (l lineage) after(step Step) lineage {
+	if step.Naming == "" {
+		return l
+	}
+	return lineage(fmt.Sprintf("%.6x", sha256.Sum256([]byte(string(l)+step.Naming))))
+}
+
+func (l lineage) qualify(column string) string { return string(l) + ":" + column }
+
+// mostSightings bounds what a stream remembers.
+const mostSightings = 4 * record.MaxColumns
 
 // sightings holds the columns that a run has seen where the values decide them. Several goroutines use it at once.
 type sightings struct {
 	mu      sync.Mutex
 	streams map[string]*sighted
-	// removed holds the columns that a step missed because an earlier one had renamed or dropped them.
-	removed map[missedColumn]bool
 }
 
-type missedColumn struct {
-	stream, name string
-	step         int
-}
-
-// sighted is one stream's. Its schemas are the latest that each step, by its number, and the sink have been given.
+// sighted is one stream's.
 type sighted struct {
-	schemas map[int]*record.Schema
+	latest  map[lineage]*record.Schema
 	names   map[string]bool
 	unsaved bool
 }
 
-func (s *sightings) see(batch *record.Batch, step int) {
+func (s *sightings) see(batch *record.Batch, at lineage) {
 	if !batch.Schema.Open {
 		return
 	}
@@ -37,45 +47,21 @@ func (s *sightings) see(batch *record.Batch, step int) {
 	defer s.mu.Unlock()
 	seen := s.streams[batch.Stream]
 	if seen == nil {
-		seen = &sighted{schemas: map[int]*record.Schema{}, names: map[string]bool{}, unsaved: true}
+		seen = &sighted{latest: map[lineage]*record.Schema{}, names: map[string]bool{}, unsaved: true}
 		s.streams[batch.Stream] = seen
 	}
-	if seen.schemas[step].Equal(batch.Schema) {
+	if seen.latest[at].Equal(batch.Schema) {
 		return
 	}
-	seen.schemas[step] = batch.Schema
+	seen.latest[at] = batch.Schema
 	for _, field := range batch.Schema.Fields {
-		if !seen.names[field.Name] && len(seen.names) <= record.MaxColumns {
-			seen.names[field.Name], seen.unsaved = true, true
+		if name := at.qualify(field.Name); !seen.names[name] && len(seen.names) <= mostSightings {
+			seen.names[name], seen.unsaved = true, true
 		}
 	}
 }
 
-// seeStep takes and returns the schemas that the batch has had since a step last made columns of its values.
-func (s *sightings) seeStep(step int, binding *connector.Binding, input, output *record.Batch, earlier []*record.Schema) []*record.Schema {
-	if s.see(output, step+1); binding == nil || !input.Schema.Open {
-		return nil
-	}
-	for _, missing := range binding.Missing {
-		if slices.ContainsFunc(earlier, func(schema *record.Schema) bool { return schema.Index(missing.Field) >= 0 }) {
-			s.mu.Lock()
-			s.removed[missedColumn{input.Stream, missing.Field, step}] = true
-			s.mu.Unlock()
-		}
-	}
-	if len(binding.Opens) > 0 || binding.Multiplies || !output.Schema.Equal(binding.Schema) {
-		return nil
-	}
-	return append(earlier, input.Schema)
-}
-
-func (s *sightings) wasRemoved(column missedColumn) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.removed[column]
-}
-
-// takeUnsaved returns all the columns of each stream that has had a new one.
+// takeUnsaved returns all the qualified names of each stream that has had a new one.
 func (s *sightings) takeUnsaved() map[string][]string {
 	s.mu.Lock()
 	defer s.mu.Unlock()

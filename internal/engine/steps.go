@@ -30,10 +30,13 @@ type chain struct {
 
 func (l *Lane) newChain(tolerant bool) *chain {
 	c := &chain{plan: l, tolerant: tolerant, traced: tolerant, legs: map[legOf]*leg{}, restorations: map[string]restoration{}, steps: map[*Feed][]*runner{}}
-	c.seen.streams, c.seen.removed = map[string]*sighted{}, map[missedColumn]bool{}
+	c.seen.streams = map[string]*sighted{}
 	for _, feed := range l.Feeds {
+		var at lineage
 		for _, step := range feed.Steps {
-			c.steps[feed] = append(c.steps[feed], newRunner(feed, step))
+			r := newRunner(feed, step)
+			r.in, r.out = at, at.after(step)
+			c.steps[feed], at = append(c.steps[feed], r), r.out
 		}
 	}
 	return c
@@ -45,6 +48,7 @@ func (c *chain) stepsOf(stream string) []*runner { return c.steps[c.plan.feed(st
 func (c *chain) pass(batch *record.Batch, first int, marks governance.Marks) (*Trail, error) {
 	if first == 0 {
 		batch = c.withOmitted(batch)
+		c.seen.see(batch, "")
 	}
 	trail := &Trail{First: first, Read: batch.Rows, Out: batch}
 	if c.plan.Policy.Labelled() {
@@ -53,8 +57,6 @@ func (c *chain) pass(batch *record.Batch, first int, marks governance.Marks) (*T
 	if c.traced {
 		trail.Stages = []connector.Applied{{Batch: batch}}
 	}
-	c.seen.see(batch, first)
-	var earlier []*record.Schema
 	identity, partial := batch.Schema.Key, hasPartial(batch)
 	for i, steps := first, c.stepsOf(batch.Stream); i < len(steps); i++ {
 		step, input, reject := steps[i], trail.Out, failing(trail.Out)
@@ -81,7 +83,7 @@ func (c *chain) pass(batch *record.Batch, first int, marks governance.Marks) (*T
 		if err != nil {
 			return nil, err
 		}
-		earlier = c.seen.seeStep(i, binding, input, applied.Batch, earlier)
+		c.seen.see(applied.Batch, step.out)
 		if trail.marks != nil {
 			trail.marks = append(trail.marks, step.carry(c.plan.Policy, binding, trail.outMarks(), input, applied.Batch.Schema))
 		}
@@ -109,12 +111,12 @@ func (c *chain) unmatched() (all fault.List) {
 	return all
 }
 
-// eachUnmatched is unmatched, with the number of each one's step.
-func (c *chain) eachUnmatched(yield func(int, *fault.Error) bool) {
+// eachUnmatched is unmatched, with the lineage in which each was sought.
+func (c *chain) eachUnmatched(yield func(lineage, *fault.Error) bool) {
 	for _, feed := range c.plan.Feeds {
-		for i, r := range c.steps[feed] {
+		for _, r := range c.steps[feed] {
 			for _, missing := range r.unmatched() {
-				if !yield(i, missing) {
+				if !yield(r.in, missing) {
 					return
 				}
 			}
@@ -143,8 +145,9 @@ func failing(batch *record.Batch) connector.Reject {
 // runner applies one step to batches of any stream and schema.
 type runner struct {
 	Step
-	feed  *Feed
-	slots chan struct{}
+	feed    *Feed
+	slots   chan struct{}
+	in, out lineage
 
 	mu    sync.Mutex
 	bound map[string]*boundStream
@@ -185,7 +188,10 @@ func (r *runner) binding(batch *record.Batch) (*connector.Binding, error) {
 		}
 		bound.schema, bound.parent, bound.binding = batch.Schema, batch.Origin.Parent, binding
 	}
-	bound.unmatched.Saw(bound.binding, batch.Rows)
+	// A delete may have just its key, and so says nothing of the other columns.
+	if batch.Changes == nil || slices.ContainsFunc(batch.Changes, func(change record.Change) bool { return !change.Op.Removes() }) {
+		bound.unmatched.Saw(bound.binding, batch.Rows)
+	}
 	return bound.binding, nil
 }
 

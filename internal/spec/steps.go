@@ -59,7 +59,7 @@ func (l *loader) transform(block *setting.Value, s *step) connector.Transform {
 	common, _ := block.Split(StepFields().Names()...)
 	l.reportUnder(s.Path, setting.Decoder{}.Decode(StepFields(), common, &keys))
 	if s.For == nil {
-		s.Type, s.ID, s.Workers = kind, keys.ID, keys.Workers
+		s.Type, s.ID, s.Workers, s.Naming = kind, keys.ID, keys.Workers, namingOf(kind, block)
 		if looker, looks := built.(connector.Looker); looks {
 			s.Lookup = &engine.Lookup{Into: looker, Prefix: textOf(cmp.Or(block.Get("prefix"), &setting.Value{}))}
 		}
@@ -78,6 +78,20 @@ func (l *loader) transform(block *setting.Value, s *step) connector.Transform {
 	findings.Add(err, fault.FieldInvalid)
 	l.reportUnder(s.Path+"/when", findings)
 	return built
+}
+
+func namingOf(kind string, block *setting.Value) string {
+	switch kind {
+	case "filter", "check", "skip", "mask", "digest", "blanks":
+		return ""
+	case "set":
+		var names []string
+		for _, entry := range cmp.Or(block.Get("columns"), &setting.Value{}).Entries {
+			names = append(names, entry.Key)
+		}
+		return digestOf(names)
+	}
+	return stageOf(kind, "", block).Hash
 }
 
 // feed joins a reader and the steps that its rows pass.
