@@ -45,6 +45,9 @@ type Origin struct {
 	Parent []ParentValue
 	// Omitted holds the columns of a Sparse object that earlier reads had and this one lacks.
 	Omitted []Field
+	// InPlaceOf, if set, reports whether a Sparse file lacks a column, and which it may have instead:
+	// those that no earlier read had, and no file of this read has together with that one.
+	InPlaceOf func(column string) (instead []string, lacks bool)
 }
 
 // ParentValue is a cell of a parent row.

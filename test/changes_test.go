@@ -109,3 +109,13 @@ func TestARefusedChangeIsNamedByItsMaskedKey(t *testing.T) {
 		w.equal(strings.Contains(failed.text, "example.com"), false)
 	}
 }
+
+func TestARefusedMoveIsNamedByBothItsKeys(t *testing.T) {
+	w, source := newWorkspace(t), pgtest.New(t)
+	source.Exec("create table t (id int primary key); insert into t values (1)")
+	w.alterSQLite("out.db", "create table t (id int primary key check (id <> 13))")
+	config := pipeline(tableOf(source, "t, read: cdc"), "type: sqlite, path: out.db, table: t")
+	w.good(w.ask(config, "run", "-"))
+	source.Exec("update t set id = 13")
+	w.contains(w.refused(w.ask(config, "run", "-"), fault.SinkRejected).Message, `id "1" changed to "13"`)
+}

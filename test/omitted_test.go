@@ -170,18 +170,6 @@ func TestAMemberThatTheStoreCannotVouchForIsAWarning(t *testing.T) {
 	w.equal(w.rowsOf("type: sqlite, path: out.db, table: t"), `[{"u_email":"***","u_n":null},{"u_email":null,"u_n":2}]`)
 }
 
-func TestAnUpsertKeepsAnOmittedColumnThatIsNamedLikeAMember(t *testing.T) {
-	for key, before := range map[string]string{"user_id": "", "userId": "{type: keys_case, case: snake}, "} {
-		t.Run(key, func(t *testing.T) {
-			w := newWorkspace(t)
-			const table = "type: sqlite, path: out.db, table: t"
-			w.appendAndRun(pipeline(sparseSource, table+", write: upsert, key: [id]")+"transforms: ["+before+"{type: flatten}]",
-				`{"id":1,"user":{"name":"a","age":3},"`+key+`":7}`, `{"id":1,"user":{"name":"b"}}`)
-			w.equal(w.rowsOf(table), `[{"id":1,"user_name":"b","user_age":null,"user_id":7}]`)
-		})
-	}
-}
-
 func TestNamesOfDifferentRunsDoNotMerge(t *testing.T) {
 	w := newWorkspace(t)
 	config := pipeline(sparseSource, "type: file, path: out.jsonl") + "transforms: ["
@@ -208,4 +196,14 @@ func TestAFileOfBlankLinesMayGetItsHeaderLater(t *testing.T) {
 		w.good(w.ask(config, "run", "-"))
 	}
 	w.equal(w.get("out.jsonl"), `{"id":1,"k":"a"}`+"\n"+`{"id":2,"k":"b"}`+"\n")
+}
+
+func TestADryRunOnlyWarnsOfAKeyThatMayComeAfterWhatItHasLookedAt(t *testing.T) {
+	w := newWorkspace(t)
+	w.put("in.jsonl", strings.Repeat(`{"text":"`+strings.Repeat("x", 1<<10)+`"}`+"\n", 36<<10)+`{"late":1}`+"\n")
+	config := pipeline("type: file, path: in.jsonl", "type: file, path: out.csv") + "transforms: [{type: cast, columns: {late: string}}]"
+	for _, command := range [][]string{{"preview", "-"}, {"pipelines", "dry-run", "-"}} {
+		w.contains(w.good(w.ask(config, command...)).text, string(fault.ColumnUnknown))
+	}
+	w.good(w.ask(config, "run", "-"))
 }

@@ -75,6 +75,7 @@ func (r *run) attempt(ctx context.Context) error {
 	if a.history, err = r.columnHistory(ctx, r.Notes); err != nil {
 		return err
 	}
+	a.history.remind(&a.chain.seen, a.fromStart)
 	if err := a.refuseRenamed(); err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ func planOf(t *testing.T, sink, steps string) *Lane {
 				t.Fatal(err)
 			}
 		}
-		plan.Feeds[0].Steps = append(plan.Feeds[0].Steps, Step{Transform: built, Type: name})
+		plan.Feeds[0].Steps = append(plan.Feeds[0].Steps, Step{Transform: built, Type: name, Naming: name})
 	}
 	return plan
 }
@@ -190,7 +190,7 @@ func TestNeeds(t *testing.T) {
 	} {
 		plan := planOf(t, c.sink, c.steps)
 		if c.mask != "" {
-			plan.Feeds[0].Veil = trust.NewVeil(&trust.Connection{Terms: trust.Terms{Mask: setting.Pairs[string]{{Key: "public.rows.id", Value: c.mask}}}}, nil, nil, nil)
+			plan.Feeds[0].Veil = trust.NewVeil(&trust.Connection{Terms: trust.Terms{Mask: setting.Pairs[string]{{Key: "public.rows.id", Value: c.mask}}}}, nil, "", nil, nil)
 		}
 		needs, err := plan.newChain(false).needs("rows", &record.Object{Name: "rows", Aliases: []string{"public.rows"}}, connectortest.Batch(t, keyed+" j:json").Schema)
 		got := fmt.Sprintf("{%v %v}", needs.Key, needs.Whole)

@@ -17,6 +17,8 @@ type columnHistory struct {
 	notes   connector.Notes
 	key     string
 	streams map[string]pastColumns
+	// restarted holds the names of the streams that the next commit starts again.
+	restarted map[string][]string
 }
 
 type pastColumns struct {
@@ -42,16 +44,28 @@ func (l *Lane) columnHistory(ctx context.Context, notes connector.Notes) (*colum
 	return h, nil
 }
 
+// remind tells a run's sightings of the streams that it goes on with.
+func (h *columnHistory) remind(seen *sightings, fromStart func(stream string) bool) {
+	for stream, past := range h.streams {
+		if !fromStart(stream) {
+			seen.recall(stream, past.Names)
+		}
+	}
+}
+
 // add comes before the commit, so that the history never lacks a column of a committed row.
 func (h *columnHistory) add(ctx context.Context, seen *sightings, fromStart func(stream string) bool) error {
 	if h.notes == nil {
 		return nil
 	}
 	grown := false
+	h.restarted = map[string][]string{}
 	for stream, names := range seen.takeUnsaved() {
 		past := h.streams[stream]
 		if fromStart(stream) && !past.Whole {
 			past.Names = nil
+		} else if fromStart(stream) {
+			h.restarted[stream] = names
 		}
 		now := pastColumns{past.Whole || fromStart(stream), slices.Compact(slices.Sorted(slices.Values(slices.Concat(past.Names, names))))}
 		if len(now.Names) > mostSightings {
@@ -62,6 +76,24 @@ func (h *columnHistory) add(ctx context.Context, seen *sightings, fromStart func
 	if !grown {
 		return nil
 	}
+	return h.save(ctx)
+}
+
+// forget comes after the commit, and drops the columns that only the rows from before a resync had.
+func (h *columnHistory) forget(ctx context.Context, committed connector.Positions) error {
+	shrunk := false
+	for stream, names := range h.restarted {
+		if committed[stream] != "" && len(names) < len(h.streams[stream].Names) {
+			h.streams[stream], shrunk = pastColumns{true, slices.Sorted(slices.Values(names))}, true
+		}
+	}
+	if !shrunk {
+		return nil
+	}
+	return h.save(ctx)
+}
+
+func (h *columnHistory) save(ctx context.Context) error {
 	note, _ := json.Marshal(h.streams) // text always marshals
 	if err := h.notes.Put(ctx, h.key, string(note)); err != nil {
 		return fault.From(err, fault.StoreFailed)

@@ -142,8 +142,12 @@ func (a *attempt) commit(ctx context.Context) error {
 	a.meter.tell(func(t Tally) { t.Committed(added, time.Since(began)) })
 	a.tab.Settle(true)
 	a.Resync = slices.DeleteFunc(slices.Clone(a.Resync), func(stream string) bool { return a.reached[stream] != "" })
+	reached := a.reached
 	a.tries, a.resent, a.exposed, a.replaying, a.reached = 0, 0, false, false, connector.Positions{}
 	if err := a.Letters.Committed(ctx); err != nil {
+		return err
+	}
+	if err := a.history.forget(ctx, reached); err != nil {
 		return err
 	}
 	a.durable.Store(new(without(a.committer.held, a.Resync)))
@@ -151,18 +155,20 @@ func (a *attempt) commit(ctx context.Context) error {
 	return nil
 }
 
+// fromStart reports whether none of the stream's rows will have come before the next commit's.
+func (a *attempt) fromStart(stream string) bool {
+	return !a.ReplayOnly && (a.committer.held[stream] == "" || slices.Contains(a.Resync, stream))
+}
+
 func (a *attempt) refuseMisnamed(ctx context.Context) error {
-	fromStart := func(stream string) bool {
-		return !a.ReplayOnly && (a.committer.held[stream] == "" || slices.Contains(a.Resync, stream))
-	}
-	wrong, doubtful := a.chain.misnamed(a.history, fromStart)
+	wrong, doubtful := a.chain.misnamed(a.history, a.fromStart)
 	if len(wrong) > 0 {
 		return wrong[0]
 	}
 	for _, missing := range doubtful {
 		a.meter.Warn(missing)
 	}
-	return a.history.add(ctx, &a.chain.seen, fromStart)
+	return a.history.add(ctx, &a.chain.seen, a.fromStart)
 }
 
 func (a *attempt) rest() {

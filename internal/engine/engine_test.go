@@ -78,7 +78,7 @@ func (w *witness) Write(_ context.Context, batch *record.Batch, _ connector.Reje
 
 func step(t *testing.T, name, settings string) Step {
 	definition, _ := connector.Find(transform.All(), name)
-	return Step{Transform: connectortest.Build(t, definition, nil, settings), Type: name, Path: "/transforms/0"}
+	return Step{Transform: connectortest.Build(t, definition, nil, settings), Type: name, Naming: name, Path: "/transforms/0"}
 }
 
 func numbered(t *testing.T, count int) (batches []*record.Batch) {

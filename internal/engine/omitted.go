@@ -49,14 +49,13 @@ func (c *chain) restored(batch *record.Batch) *record.Schema {
 	if err != nil {
 		return schema
 	}
-	all := c.try(batch, full)
-	if all.refused {
+	if _, refused := c.try(batch, full); refused {
 		return full // to fail as a read of all the rows would
 	}
 	for {
-		left, some := lacking(), c.try(batch, schema)
-		missed := slices.Concat(some.missed, all.lookalikesBeyond(some))
-		if (!some.refused && len(missed) == 0) || len(left) == 0 {
+		left := lacking()
+		missed, refused := c.try(batch, schema)
+		if !refused || len(left) == 0 {
 			return schema
 		}
 		named := slices.DeleteFunc(slices.Clone(left), func(field record.Field) bool { return !slices.Contains(missed, field.Name) })
@@ -71,51 +70,23 @@ func (c *chain) restored(batch *record.Batch) *record.Schema {
 	}
 }
 
-// trial is what the steps and the sink's key make of a schema.
-type trial struct {
-	// missed holds the columns that the first to refuse it asks for.
-	refused bool
-	missed  []string
-	// lookalikes holds, for each column that is opened, the others that are named like its members.
-	lookalikes map[string][]string
-}
-
-func (c *chain) try(batch *record.Batch, schema *record.Schema) trial {
-	t := trial{lookalikes: map[string][]string{}}
+// try reports whether a step or the sink's key refuses a schema, and the columns that the first to do so asks for.
+func (c *chain) try(batch *record.Batch, schema *record.Schema) (missed []string, refused bool) {
 	for _, step := range c.stepsOf(batch.Stream) {
 		binding, err := step.BindFor(c.plan.plain(batch.Stream), schema, batch.Origin.Parent)
 		if err != nil {
 			var problems fault.List
 			problems.Add(err, fault.TransformFailed)
 			for _, problem := range problems {
-				t.missed = append(t.missed, problem.Field)
+				missed = append(missed, problem.Field)
 			}
-			t.refused = true
-			return t
-		}
-		for _, opened := range binding.Opens {
-			others := t.lookalikes[opened.Column]
-			for _, pattern := range opened.Members {
-				if pattern.Other {
-					others = append(others, pattern.Name)
-				}
-			}
-			t.lookalikes[opened.Column] = others
+			return missed, true
 		}
 		schema = binding.Schema
 	}
-	t.missed = slices.DeleteFunc(slices.Clone(c.plan.Key(batch.Stream)), func(name string) bool {
+	missed = slices.DeleteFunc(slices.Clone(c.plan.Key(batch.Stream)), func(name string) bool {
 		return schema.Open || slices.ContainsFunc(schema.Fields, func(field record.Field) bool { return strings.EqualFold(field.Name, name) })
 	})
 	// A table takes no row without a column.
-	t.refused = len(t.missed) > 0 || len(schema.Fields) == 0
-	return t
-}
-
-// lookalikesBeyond returns the columns that a narrower trial would take for members, and an upsert would then set to NULL.
-func (t trial) lookalikesBeyond(narrower trial) (names []string) {
-	for column, known := range narrower.lookalikes {
-		names = append(names, slices.DeleteFunc(slices.Clone(t.lookalikes[column]), func(name string) bool { return slices.Contains(known, name) })...)
-	}
-	return names
+	return missed, len(missed) > 0 || len(schema.Fields) == 0
 }

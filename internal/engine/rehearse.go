@@ -186,6 +186,8 @@ func (r *rehearser) openSink(ctx context.Context) {
 func (r *rehearser) sample(reading, judging context.Context, stream *RehearsedStream) {
 	var meter Meter
 	request := flowRequest{ReadRequest: connector.ReadRequest{Stream: stream.Name, Preview: true, From: r.from}, chain: r.newChain(true), limit: r.Sample}
+	fromStart := func(stream string) bool { return r.from[stream] == "" }
+	r.history.remind(&request.chain.seen, fromStart)
 	request.deliver = func(e event) error {
 		if e.unreadable != nil {
 			r.rejected.add(refusedRow{cause: e.unreadable.Cause})
@@ -210,7 +212,7 @@ func (r *rehearser) sample(reading, judging context.Context, stream *RehearsedSt
 	if err != nil && !errors.Is(err, errEnough) {
 		r.note(reading, err)
 	}
-	wrong, doubtful := request.chain.misnamed(r.history, func(stream string) bool { return r.from[stream] == "" })
+	wrong, doubtful := request.chain.misnamed(r.history, fromStart)
 	if err != nil {
 		wrong, doubtful = nil, append(wrong, doubtful...) // not every row was seen, so the column may yet come
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/penstock-io/penstock/record"
@@ -23,10 +24,13 @@ func (l lineage) after(step Step) lineage {
 
 func (l lineage) qualify(column string) string { return string(l) + ":" + column }
 
+// The source's columns are under the empty lineage, and those that have held JSON also under holdingJSON.
+const ofSource, holdingJSON lineage = "", "json"
+
 // mostSightings bounds what a stream remembers.
 const mostSightings = 4 * record.MaxColumns
 
-// sightings holds the columns that a run has seen where the values decide them. Several goroutines use it at once.
+// sightings holds the columns that a run has seen, where a later batch may lack them. Several goroutines use it at once.
 type sightings struct {
 	mu      sync.Mutex
 	streams map[string]*sighted
@@ -39,26 +43,66 @@ type sighted struct {
 	unsaved bool
 }
 
-func (s *sightings) see(batch *record.Batch, at lineage) {
-	if !batch.Schema.Open {
-		return
+func (s *sightings) of(stream string) *sighted {
+	if s.streams[stream] == nil {
+		s.streams[stream] = &sighted{latest: map[lineage]*record.Schema{}, names: map[string]bool{}, unsaved: true}
 	}
+	return s.streams[stream]
+}
+
+// see takes the columns of a batch, and those that it is known to leave out.
+func (s *sightings) see(stream string, at lineage, schema *record.Schema, omitted ...record.Field) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	seen := s.streams[batch.Stream]
-	if seen == nil {
-		seen = &sighted{latest: map[lineage]*record.Schema{}, names: map[string]bool{}, unsaved: true}
-		s.streams[batch.Stream] = seen
-	}
-	if seen.latest[at].Equal(batch.Schema) {
+	seen := s.of(stream)
+	if seen.latest[at].Equal(schema) {
 		return
 	}
-	seen.latest[at] = batch.Schema
-	for _, field := range batch.Schema.Fields {
-		if name := at.qualify(field.Name); !seen.names[name] && len(seen.names) <= mostSightings {
-			seen.names[name], seen.unsaved = true, true
+	seen.latest[at] = schema
+	for _, field := range slices.Concat(schema.Fields, omitted) {
+		if seen.add(at.qualify(field.Name)); at == ofSource && field.Type == record.JSON {
+			seen.add(holdingJSON.qualify(field.Name))
 		}
 	}
+}
+
+func (s *sighted) add(name string) {
+	if !s.names[name] && len(s.names) <= mostSightings {
+		s.names[name], s.unsaved = true, true
+	}
+}
+
+// recall takes the qualified names of earlier runs.
+func (s *sightings) recall(stream string, names []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, name := range names {
+		s.of(stream).add(name)
+	}
+}
+
+func (s *sightings) count(stream string) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if seen := s.streams[stream]; seen != nil {
+		return len(seen.names)
+	}
+	return 0
+}
+
+// sourceFields returns every column that the source has had. Of their types, only JSON is known.
+func (s *sightings) sourceFields(stream string) (fields []record.Field) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	names := s.of(stream).names
+	for _, qualified := range slices.Sorted(maps.Keys(names)) {
+		if name, is := strings.CutPrefix(qualified, ofSource.qualify("")); is && names[holdingJSON.qualify(name)] {
+			fields = append(fields, record.Field{Name: name, Type: record.JSON})
+		} else if is {
+			fields = append(fields, record.Field{Name: name, Untyped: true})
+		}
+	}
+	return fields
 }
 
 // takeUnsaved returns all the qualified names of each stream that has had a new one.

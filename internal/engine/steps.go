@@ -21,16 +21,19 @@ type chain struct {
 	steps map[*Feed][]*runner
 	// tolerant makes a refused row a part of its Trail instead of an error. traced keeps a Trail's Stages.
 	tolerant, traced bool
-	seen             sightings
+	// upserts says that an absent cell leaves a stored value alone.
+	upserts bool
+	seen    sightings
 
 	mu           sync.Mutex
 	legs         map[legOf]*leg
 	restorations map[string]restoration
+	lookalikes   map[string]lookalikes
 }
 
 func (l *Lane) newChain(tolerant bool) *chain {
 	c := &chain{plan: l, tolerant: tolerant, traced: tolerant, legs: map[legOf]*leg{}, restorations: map[string]restoration{}, steps: map[*Feed][]*runner{}}
-	c.seen.streams = map[string]*sighted{}
+	c.upserts, c.seen.streams, c.lookalikes = l.Sink != nil && l.Write() == connector.Upsert, map[string]*sighted{}, map[string]lookalikes{}
 	for _, feed := range l.Feeds {
 		var at lineage
 		for _, step := range feed.Steps {
@@ -44,11 +47,17 @@ func (l *Lane) newChain(tolerant bool) *chain {
 
 func (c *chain) stepsOf(stream string) []*runner { return c.steps[c.plan.feed(stream)] }
 
+// expect is told of the source's batches in their order, so that none passes without the columns of those before it being known.
+func (c *chain) expect(stream string, batch *record.Batch) {
+	if batch.Schema.Open || (c.upserts && batch.Changes == nil) {
+		c.seen.see(stream, ofSource, batch.Schema, batch.Origin.Omitted...)
+	}
+}
+
 // pass takes a batch, whose columns have these labels, through the steps from first on.
 func (c *chain) pass(batch *record.Batch, first int, marks governance.Marks) (*Trail, error) {
 	if first == 0 {
 		batch = c.withOmitted(batch)
-		c.seen.see(batch, "")
 	}
 	trail := &Trail{First: first, Read: batch.Rows, Out: batch}
 	if c.plan.Policy.Labelled() {
@@ -79,11 +88,19 @@ func (c *chain) pass(batch *record.Batch, first int, marks governance.Marks) (*T
 		if err != nil {
 			return nil, step.blame(input.Stream, err)
 		}
+		if binding, err = c.sparingLookalikes(step, binding, input); err != nil {
+			return nil, err
+		}
 		applied, dropped, err := step.apply(binding, input, course, reject)
 		if err != nil {
 			return nil, err
 		}
-		c.seen.see(applied.Batch, step.out)
+		if c.upserts && step.Lookup != nil && binding != nil {
+			applied.Batch = transform.WithoutUnasked(step.Lookup.Into, binding, input, applied)
+		}
+		if applied.Batch.Schema.Open {
+			c.seen.see(input.Stream, step.out, applied.Batch.Schema)
+		}
 		if trail.marks != nil {
 			trail.marks = append(trail.marks, step.carry(c.plan.Policy, binding, trail.outMarks(), input, applied.Batch.Schema))
 		}

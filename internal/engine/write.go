@@ -46,10 +46,25 @@ func withKey(batch *record.Batch, row int, cause *fault.Error) *fault.Error {
 	}
 	for i, field := range slices.Backward(batch.Schema.Fields) {
 		if column := &batch.Columns[i]; slices.Contains(batch.Schema.Key, field.Name) && !column.IsNull(row) {
-			cause.Message = field.Name + " " + fault.Quote(column.Text(row)) + ", " + cause.Message
+			cause.Message = field.Name + " " + keyCell(batch, column, row) + ", " + cause.Message
 		}
 	}
 	return cause
+}
+
+// keyCell gives both values where a change moves a row to another key.
+func keyCell(batch *record.Batch, column *record.Column, row int) string {
+	if batch.Changes[row].Op == record.MoveTo && row > 0 {
+		row--
+	}
+	old := fault.Quote(column.Text(row))
+	if batch.Changes[row].Op != record.MoveFrom || row+1 == batch.Rows || column.Text(row) == column.Text(row+1) {
+		return old
+	}
+	if column.IsNull(row + 1) {
+		return old + " changed to NULL"
+	}
+	return old + " changed to " + fault.Quote(column.Text(row+1))
 }
 
 // send gives the sink a batch of the stream.

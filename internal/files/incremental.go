@@ -23,6 +23,8 @@ type Increments struct {
 	Position func() connector.Position
 	// Sent says that the stream has had a batch, and Moved that the position has changed since the last checkpoint.
 	Sent, Moved bool
+	// Blocked says that the latest look could not read the files that there are, and so has not caught up.
+	Blocked bool
 
 	// rowBytes counts what was sent since that checkpoint, whose position had positionBytes.
 	rowBytes, positionBytes int
@@ -62,6 +64,7 @@ func (c *Increments) Run(ctx context.Context, pause time.Duration, look func() e
 			Suggest("If it has some of the same files, run with resync. A stream that is named under streams keeps its position when its path changes."))
 	}
 	for {
+		c.Blocked = false
 		if err := look(); err != nil {
 			return err
 		}
@@ -70,7 +73,7 @@ func (c *Increments) Run(ctx context.Context, pause time.Duration, look func() e
 				return err
 			}
 		}
-		if err := c.checkpoint(true); err != nil || !c.Follows() {
+		if err := c.checkpoint(!c.Blocked); err != nil || !c.Follows() {
 			return err
 		}
 		select {

@@ -12,7 +12,9 @@ type survey struct {
 	columns []surveyed
 	index   map[string]int
 	// earlier is what other reads have learnt.
-	earlier     Guesses
+	earlier Guesses
+	// company is nil unless the format is sparse.
+	company     *company
 	origin      record.Origin
 	bytes       int
 	emptyRows   int
@@ -28,7 +30,9 @@ type surveyed struct {
 
 func (s *survey) add(part *survey) {
 	s.bytes, s.emptyRows, s.rowsPerByte = s.bytes+part.bytes, s.emptyRows+part.emptyRows, max(s.rowsPerByte, part.rowsPerByte)
-	s.blankLines += part.blankLines
+	if s.blankLines += part.blankLines; s.company != nil {
+		s.company.note(part)
+	}
 	for _, column := range part.columns {
 		if i, known := s.index[column.name]; known {
 			s.columns[i].guess = s.columns[i].guess.merge(column.guess)

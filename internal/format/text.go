@@ -20,6 +20,8 @@ type Text struct {
 	Convert func(raw *record.Column, to record.Type) (record.Column, bool)
 	// Copies says that what Convert returns shares no text or span with the raw values.
 	Copies bool
+	// Sparse is the Format's.
+	Sparse bool
 }
 
 // Parser splits one file into cells. Several goroutines call Parse at once.

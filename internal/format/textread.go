@@ -43,6 +43,11 @@ func (t Text) Read(ctx context.Context, inputs []Input, request ReadRequest, out
 			if schema, err = found.widened(r.observe(cells, bytes)); err != nil {
 				return nil, err
 			}
+			// The text that is left may have more columns, unless it is all under one header.
+			schema.Open = r.Sparse || len(inputs) > 1
+		}
+		if found.company != nil {
+			cells.Origin.InPlaceOf = found.company.inPlaceOf(cells)
 		}
 		return r.batch(cells, schema)
 	}, func(p worked[*record.Batch]) error {
@@ -85,6 +90,9 @@ func (r *textReader) survey() (found *survey, whole bool, err error) {
 	defer func() { r.surveying = false }()
 	if r.request.Resume != nil {
 		found.earlier = r.request.Resume.Guesses
+	}
+	if r.Sparse {
+		found.company = newCompany(found.earlier)
 	}
 	err = eachChunk(r, record.BatchBytes, func(cells *Cells, bytes int) (*survey, error) { return r.observe(cells, bytes), nil },
 		func(p worked[*survey]) error {

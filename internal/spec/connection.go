@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -183,7 +184,7 @@ func through[T any](l *loader, declared *Connection, definition connector.Defini
 	if l.Memory != nil {
 		memory = l.Memory(c.Name)
 	}
-	return built, trust.NewVeil(c, paths, catalog, memory)
+	return built, trust.NewVeil(c, paths, textOf(cmp.Or(merged.Get("path"), &setting.Value{})), catalog, memory)
 }
 
 // judge leaves an unknown key to the decoder, which reports it.

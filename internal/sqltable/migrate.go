@@ -59,7 +59,7 @@ func (w *writer) note(t *target, stream string, change Change, ddl []string) {
 		w.report(change.effect(t, stream, ddl))
 	case change.Kind != Create && change.Kind != Settle:
 		warning := fault.New(fault.SinkDrift, "had to %s", change.Describe(t.dialect, t.table)).InField(change.field(t.table)).
-			Suggest("Nothing, if that was meant. With on_drift set to fail, no column is added or widened.")
+			Suggest("Nothing, if that was meant. With on_drift set to fail, no column is added or widened. PostgreSQL and SQLite undo the change if its rows are not committed.")
 		warning.Stream = stream
 		w.run.Warn(warning)
 	}

@@ -226,6 +226,32 @@ func (j *join) apply(batch *record.Batch, schema *record.Schema, added []string)
 	return applied, nil
 }
 
+// WithoutUnasked returns a join's output with the new columns absent in the rows that say nothing of what it matches by.
+// An upsert keeps the stored key of such a row, and so must keep what was looked up for it.
+func WithoutUnasked(looker connector.Looker, binding *connector.Binding, input *record.Batch, applied connector.Applied) *record.Batch {
+	j, joins := looker.(*join)
+	if !joins {
+		return applied.Batch
+	}
+	var unasked []int
+	for row := range applied.Batch.Rows {
+		from := row
+		if applied.From != nil {
+			from = applied.From[row]
+		}
+		if !slices.ContainsFunc(j.On, func(pair setting.Pair[string]) bool { return says(input, pair.Key, from) }) {
+			unasked = append(unasked, row)
+		}
+	}
+	out := applied.Batch.With(applied.Batch.Schema, slices.Clone(applied.Batch.Columns))
+	for i, field := range out.Schema.Fields {
+		if !binding.Kept(field.Name) {
+			out.Columns[i] = out.Columns[i].Without(unasked)
+		}
+	}
+	return out
+}
+
 // gather gives NULL where there is no value, so that an update clears what an earlier match left.
 func (j *join) gather(name string, kind record.Type, found []int32) (record.Column, error) {
 	sides, spelt := make([]*record.Column, len(j.batches)), false

@@ -30,6 +30,13 @@ func WithWholes(binding *connector.Binding, input *record.Batch, applied connect
 	return &out
 }
 
+// says reports whether a row has the column, or has the value from which that member is gone.
+func says(batch *record.Batch, name string, row int) bool {
+	column := columnNamed(batch, name)
+	return (column != nil && !column.IsAbsent(row)) ||
+		slices.ContainsFunc(batch.Wholes, func(whole record.Whole) bool { return !whole.Unsaid.Has(row) && whole.Members.Has(name) })
+}
+
 func carried(binding *connector.Binding, members record.Members) []record.Members {
 	if binding.Carries == nil {
 		return []record.Members{members}

@@ -22,6 +22,8 @@ type Veil struct {
 	catalog connector.Discoverer
 	// memory holds how many columns each rule has hidden in each stream.
 	memory connector.Notes
+	// chosen is the path that the config picks, if any.
+	chosen string
 
 	mu     sync.Mutex
 	bound  map[string]*maskedSchema
@@ -31,8 +33,8 @@ type Veil struct {
 }
 
 // NewVeil takes the connection's paths, which no message may show.
-func NewVeil(connection *Connection, paths []string, catalog connector.Discoverer, memory connector.Notes) *Veil {
-	v := &Veil{connection: connection, rules: connection.maskRules(), address: &Secrets{}, catalog: catalog, memory: memory,
+func NewVeil(connection *Connection, paths []string, chosen string, catalog connector.Discoverer, memory connector.Notes) *Veil {
+	v := &Veil{connection: connection, rules: connection.maskRules(), address: &Secrets{}, catalog: catalog, memory: memory, chosen: chosen,
 		bound: map[string]*maskedSchema{}, sought: map[string]bool{}, linkFreeAt: map[string]int64{}}
 	for _, path := range paths {
 		v.address.Add(path)
@@ -177,6 +179,9 @@ func (v *Veil) bind(ctx context.Context, object *record.Object, batch *record.Ba
 		return bound, nil
 	}
 	if err := v.check(ctx, object, batch.Schema.Fields); err != nil {
+		return nil, err
+	}
+	if err := v.checkSibling(ctx, object, batch); err != nil {
 		return nil, err
 	}
 	var own []record.Field

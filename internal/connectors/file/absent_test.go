@@ -28,20 +28,22 @@ func TestALinkToNothingFailsAnIncrementalReadAndKeepsItsPlace(t *testing.T) {
 func TestAFollowingReadWaitsForALinksTarget(t *testing.T) {
 	w := newWorkspace(t, map[string]string{"in/app.csv": "id\n1\n"})
 	w.must(os.Symlink("app.csv", w.path("in/latest.csv")))
-	steps := []func(){
-		func() { w.must(os.Rename(w.path("in/app.csv"), w.path("in/old.csv"))) },
-		func() { w.put("in/app.csv", "id\n2\n") },
-	}
-	enough := errors.New("enough")
-	sync := &connector.Sync{Follow: true, Checkpoint: func(connector.Positions, bool) error {
-		if len(steps) == 0 {
+	enough, dangling := errors.New("enough"), false
+	out := &warnedOutput{onWarning: func(warning *fault.Error) {
+		if warning.Code == fault.SourceNotFound {
+			w.put("in/app.csv", "id\n2\n")
+		}
+	}}
+	sync := &connector.Sync{Follow: true, Checkpoint: func(_ connector.Positions, caughtUp bool) error {
+		// The first to say that it has caught up must have read the target.
+		if !dangling {
+			dangling = true
+			return os.Rename(w.path("in/app.csv"), w.path("in/old.csv"))
+		} else if caughtUp {
 			return enough
 		}
-		steps[0]()
-		steps = steps[1:]
 		return nil
 	}}
-	out := &connectortest.Collector{}
 	source := connectortest.Build(w, Source(), w.env, `{"path":"in","read":"incremental","poll":"1ms"}`)
 	err := source.Read(w.Context(), connector.ReadRequest{From: connector.Positions{}, Sync: sync}, out)
 	if rows := connectortest.Lines(out.Batches...); !errors.Is(err, enough) || !slices.Equal(rows, []string{`{"id":1}`, `{"id":2}`}) {
@@ -138,4 +140,14 @@ func TestAFollowingReadSendsNothingOfAFileThatIsNotWrittenYet(t *testing.T) {
 	if _, err := s.run(""); !errors.Is(err, enough) || len(s.last.Batches) > 0 {
 		t.Errorf("got %d batches (%v)", len(s.last.Batches), err)
 	}
+}
+
+type warnedOutput struct {
+	connectortest.Collector
+	onWarning func(*fault.Error)
+}
+
+func (o *warnedOutput) Warn(warning *fault.Error) {
+	o.Collector.Warn(warning)
+	o.onWarning(warning)
 }

@@ -23,7 +23,13 @@ func (s *source) Check(ctx context.Context, _ []record.Object) []connector.Check
 		if err != nil {
 			return []connector.Check{failed("files", err)}
 		}
-		return []connector.Check{{Name: "files", Passed: fmt.Sprintf("files on offer: %d", len(found.known))}}
+		checks := []connector.Check{{Name: "files", Passed: fmt.Sprintf("files on offer: %d", len(found.known))}}
+		if found.unreadable != nil {
+			// It stops only the streams that would include it.
+			checks = append(checks, failed("other files", found.unreadable))
+			checks[1].Problem.Severity = fault.SeverityWarning
+		}
+		return checks
 	}
 	var checks []connector.Check
 	found, err := s.find(ctx, func(warning *fault.Error) {

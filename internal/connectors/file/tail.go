@@ -54,6 +54,7 @@ func (t *tailer) look() error {
 	// A missing file or link's target says nothing of what else is there, so the position stays as it is.
 	case err != nil && t.out.Follows() && fault.From(err, fault.SourceFailed).Code == fault.SourceNotFound && !errors.Is(err, fs.ErrNotExist):
 		t.out.Warn(fault.From(err, fault.SourceNotFound))
+		_, _, t.out.Blocked = t.spread()
 		return nil
 	}
 	var pending []*input
@@ -65,6 +66,7 @@ func (t *tailer) look() error {
 	}
 	switch {
 	case err != nil && t.out.Follows() && t.mayPass(err, found):
+		t.out.Blocked = true
 		return nil
 	case err != nil || t.out.Sent:
 		return err

@@ -77,7 +77,7 @@ func reader(usual framing) func(context.Context, []format.Input, format.ReadRequ
 				}
 				return guess
 			},
-			Convert: convert, Copies: true,
+			Convert: convert, Copies: true, Sparse: true,
 		}.Read(ctx, inputs, request, out)
 		if warning != nil {
 			out.Warn(warning)

@@ -1,0 +1,107 @@
+package test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/penstock-io/penstock/fault"
+)
+
+func TestAMaskedKeyThatALaterJSONFileRenamesStopsItsStream(t *testing.T) {
+	const old, renamed = `{"id":1,"email":"` + maskedValue + `"}` + "\n", `{"id":2,"contact":"` + maskedValue + `"}` + "\n"
+	for _, read := range []string{"full", "incremental"} {
+		for _, later := range []string{"a.jsonl", "z.jsonl"} {
+			t.Run(read+" "+later, func(t *testing.T) {
+				w := newWorkspace(t)
+				connect := func(mask string) {
+					w.put("penstock.yaml", "connections: {drop: {type: file, root: in, mask: "+mask+"}}")
+				}
+				connect("{email: redact}")
+				config := pipeline("connection: drop, path: '*.jsonl', read: "+read, "type: file, path: out.jsonl")
+				w.put("in/m.jsonl", old)
+				w.good(w.ask(config, "run", "-"))
+				w.put("in/"+later, renamed)
+				for _, command := range [][]string{{"preview", "-"}, {"pipelines", "dry-run", "-"}, {"run", "-"}} {
+					answer := w.ask(config, command...)
+					w.refused(answer, fault.TrustMask)
+					w.lacks(answer.text+w.get("out.jsonl"), maskedValue)
+				}
+				connect("{email: redact, contact: redact}")
+				w.good(w.ask(config, "run", "-"))
+				w.contains(w.get("out.jsonl"), `{"id":2,"contact":"***"}`)
+			})
+		}
+	}
+}
+
+func TestAJSONFileMayLackAMaskedKeyIfItHasNoneInItsPlace(t *testing.T) {
+	for _, read := range []string{"full", "incremental"} {
+		t.Run(read, func(t *testing.T) {
+			w := newWorkspace(t)
+			w.put("penstock.yaml", "connections: {drop: {type: file, root: in, mask: {'*mail*': redact}}}")
+			config := pipeline("connection: drop, path: '*.jsonl', read: "+read, "type: file, path: out.jsonl")
+			w.put("in/1.jsonl", `{"id":1,"note":"a"}`+"\n")
+			w.put("in/2.jsonl", `{"id":2,"email":"`+maskedValue+`"}`+"\n"+`{"note":"b"}`+"\n")
+			w.good(w.ask(config, "run", "-"))
+			w.put("in/3.jsonl", `{"id":3,"note":"c"}`+"\n")
+			w.put("in/4.jsonl", `{"id":4,"mail":"`+maskedValue+`","new":1}`+"\n")
+			w.good(w.ask(config, "run", "-"))
+			w.contains(w.get("out.jsonl"), `{"id":3,"note":"c"}`, `{"id":4,"mail":"***","new":1}`)
+		})
+	}
+}
+
+func TestAMaskedColumnThatALaterRunsFileRenamesStopsItsStream(t *testing.T) {
+	for _, extension := range []string{"csv", "parquet"} {
+		for _, mask := range []string{"{user.email: redact}", "{'*mail': redact}", "{'*.user.email': redact}", "{'*e': redact}"} {
+			t.Run(extension+" "+mask, func(t *testing.T) {
+				w := newWorkspace(t)
+				deliver := func(name, header string) {
+					w.put("rows.csv", "id,phone,"+header+"\n1,2,"+maskedValue+"\n")
+					w.good(w.ask(pipeline("type: file, path: rows.csv", "type: file, path: made."+extension), "run", "-", "--store", "sqlite:maker.db"))
+					w.put("in/"+name+"."+extension, w.get("made."+extension))
+				}
+				column := "user.email"
+				if mask == "{'*e': redact}" {
+					column = "name"
+				}
+				deliver("a", column)
+				w.put("penstock.yaml", "connections: {drop: {type: file, root: in, mask: "+mask+"}}")
+				config := pipeline("connection: drop, path: '*', read: incremental, settle: 0s", "type: file, path: out.jsonl")
+				w.good(w.ask(config, "run", "-"))
+				deliver("b", "contact")
+				for _, command := range [][]string{{"pipelines", "dry-run", "-"}, {"run", "-"}} {
+					answer := w.ask(config, command...)
+					w.refused(answer, fault.TrustMask)
+					w.lacks(answer.text+w.get("out.jsonl"), maskedValue)
+				}
+				w.put("penstock.yaml", "connections: {drop: {type: file, root: in, mask: {a."+column+": redact, b.contact: redact}}}")
+				w.good(w.ask(config, "run", "-"))
+				w.contains(w.get("out.jsonl"), `"contact":"***"`)
+			})
+		}
+	}
+}
+
+func TestAnotherRuleOrPathDoesNotLetARenamedColumnOut(t *testing.T) {
+	w := newWorkspace(t)
+	config := func(path string) string {
+		return pipeline("connection: drop, path: '"+path+"', read: incremental, settle: 0s", "type: file, path: out.jsonl")
+	}
+	w.put("penstock.yaml", "connections: {drop: {type: file, root: in, mask: {email: redact}}}")
+	w.put("in/a.csv", "id,email\n1,"+maskedValue+"\n")
+	w.good(w.ask(config("*.csv"), "run", "-"))
+	w.put("in/b.csv", "id,contact\n2,"+maskedValue+"\n")
+	w.refused(w.ask(config("?.csv"), "run", "-"), fault.TrustMask)
+	w.put("penstock.yaml", "connections: {drop: {type: file, root: in, mask: {email: redact, id: redact}}}")
+	w.refused(w.ask(config("*.csv"), "run", "-"), fault.TrustMask)
+}
+
+func TestAConnectionsTestWarnsOfALinkThatARunWouldRefuse(t *testing.T) {
+	w := newWorkspace(t)
+	w.put("penstock.yaml", "connections: {drop: {type: file, root: in}}")
+	w.put("in/a.csv", "id\n1\n")
+	w.must(os.Symlink("gone.csv", filepath.Join(w.dir, "in/latest.csv")))
+	w.contains(w.good(w.ask("", "connections", "test", "drop")).text, "latest.csv", string(fault.SourceNotFound))
+}

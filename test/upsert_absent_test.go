@@ -1,0 +1,125 @@
+package test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/kafkatest"
+)
+
+const (
+	upsertedTable = "type: sqlite, path: out.db, table: t"
+	upsertByID    = upsertedTable + ", write: upsert, key: [id]"
+)
+
+// growingSource makes a source to which add gives one more row, in a page, message or file of its own.
+type growingSource func(t *testing.T, w *workspace) (source string, add func(row string))
+
+var growingSources = map[string]growingSource{
+	"files": func(_ *testing.T, w *workspace) (string, func(string)) {
+		count := 0
+		return "type: file, path: in, read: incremental", func(row string) {
+			count++
+			w.put(fmt.Sprintf("in/%d.jsonl", count), row+"\n")
+		}
+	},
+	"rest": func(_ *testing.T, w *workspace) (string, func(string)) {
+		api := w.webAPI(func(_ http.ResponseWriter, r *http.Request) string {
+			since, _ := strconv.Atoi(r.URL.Query().Get("since"))
+			page, _ := strconv.Atoi(r.URL.Query().Get("page"))
+			row, _ := os.ReadFile(fmt.Sprintf("%s/pages/%d", w.dir, since+page))
+			return "[" + string(row) + "]"
+		})
+		count := 0
+		return "type: rest, url: '" + api.URL + "', pagination: {type: page, param: page}, read: incremental, cursor: v, cursor_param: since", func(row string) {
+			count++
+			w.put(fmt.Sprint("pages/", count), row)
+		}
+	},
+	"kafka": func(t *testing.T, _ *workspace) (string, func(string)) {
+		k := kafkatest.New(t)
+		topic := k.Topic(1)
+		return topicOf(k, topic) + ", read: incremental", func(row string) { k.Send(topic, kafkatest.Values(0, row)...) }
+	},
+}
+
+func TestAnUpsertKeepsAColumnThatIsOnlyNamedLikeAMember(t *testing.T) {
+	for kind, grow := range growingSources {
+		for _, c := range []struct{ cell, transforms, stored string }{
+			{`"user_id":7`, "{type: flatten}", "user_id"},
+			{`"userId":7`, "{type: keys_case, case: snake}, {type: flatten}", "user_id"},
+			{`"user_meta":{"n":7}`, "{type: flatten}", "user_meta_n"},
+			{`"user_id":7`, "{type: flatten}, {type: keys_case, case: camel}", "userId"},
+		} {
+			for _, apart := range []bool{true, false} {
+				t.Run(fmt.Sprint(kind, c, apart), func(t *testing.T) {
+					w := newWorkspace(t)
+					source, add := grow(t, w)
+					config := pipeline(source, upsertByID) + "transforms: [" + c.transforms + "]"
+					if add(`{"id":1,"v":1,"user":{"name":"a","age":3},` + c.cell + `}`); apart {
+						w.good(w.ask(config, "run", "-"))
+					}
+					add(`{"id":1,"v":2,"user":{"name":"b"}}`)
+					w.good(w.ask(config, "run", "-"))
+					stored := w.rowsOf(upsertedTable)
+					w.contains(stored, `"`+c.stored+`":7`, `ame":"b"`, `ge":null`)
+				})
+			}
+		}
+	}
+}
+
+func TestAnUpsertKeepsALookalikeThatALaterCSVFileLacks(t *testing.T) {
+	w := newWorkspace(t)
+	config := pipeline("type: file, path: in, read: incremental, settle: 0s", upsertByID)
+	w.put("in/1.csv", "id,user_name,user_id\n1,a,7\n")
+	w.good(w.ask(config, "run", "-"))
+	w.put("in/2.csv", "id,user\n"+`1,"{""age"":3}"`+"\n")
+	w.good(w.ask(strings.Replace(config, "key: [id]", "key: [id], on_drift: evolve", 1)+"transforms: [{type: json_parse, columns: [user]}, {type: flatten}]", "run", "-"))
+	w.equal(w.rowsOf(upsertedTable), `[{"id":1,"user_name":"a","user_id":7,"user_age":3}]`)
+}
+
+func TestAMemberTakesAnEarlierColumnsNameOnlyAfterAResync(t *testing.T) {
+	w := newWorkspace(t)
+	config := pipeline("type: file, path: in, read: incremental", upsertByID) + "transforms: [{type: flatten}]"
+	w.put("in/1.jsonl", `{"id":1,"user_id":7}`+"\n")
+	w.good(w.ask(config, "run", "-"))
+	w.put("in/2.jsonl", `{"id":1,"user":{"id":8}}`+"\n")
+	w.refused(w.ask(config, "run", "-"), fault.ColumnConflict)
+	w.must(os.Remove(w.dir + "/in/1.jsonl"))
+	w.good(w.ask(config, "run", "-", "--resync"))
+	w.put("in/3.jsonl", `{"id":2,"user":{"id":9}}`+"\n")
+	w.good(w.ask(config, "run", "-"))
+	w.equal(w.rowsOf(upsertedTable), `[{"id":1,"user_id":8},{"id":2,"user_id":9}]`)
+}
+
+func TestAnUpsertKeepsWhatWasLookedUpForAKeyThatARowLacks(t *testing.T) {
+	const join = "{type: join, source: {type: file, path: names.csv}, on: {c_id: id}, mode: left"
+	for kind, grow := range growingSources {
+		for _, c := range []struct{ first, later, transforms, want string }{
+			{`"c_id":7`, `"x":1`, join + "}", "Ann"},
+			{`"c_id":7`, `"x":1`, join + ", when: v > 0}", "Ann"},
+			{`"c_id":7`, `"c_id":null`, join + "}", "none"},
+			{`"c":{"id":7}`, `"x":1`, "{type: flatten}, " + join + "}", "Ann"},
+			{`"c":{"id":7}`, `"c":{}`, "{type: flatten}, " + join + "}", "none"},
+		} {
+			t.Run(fmt.Sprint(kind, c), func(t *testing.T) {
+				w := newWorkspace(t)
+				source, add := grow(t, w)
+				w.put("names.csv", "id,name\n7,Ann\n")
+				config := pipeline(source, upsertByID+", on_drift: evolve") + "transforms: [" + c.transforms + "]"
+				for i, cell := range []string{c.first, c.later} {
+					add(fmt.Sprintf(`{"id":1,"v":%d,%s}`, i+1, cell))
+					w.good(w.ask(config, "run", "-"))
+				}
+				w.equal(w.values(inSQLite("out.db", "select coalesce(name, 'none') from t")), c.want)
+				w.matching(config)
+			})
+		}
+	}
+}
