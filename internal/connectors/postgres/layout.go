@@ -48,8 +48,15 @@ func (c *conn) layoutOf(ctx context.Context, table string) (layout, error) {
 	if err != nil {
 		return l, err
 	}
-	for _, r := range columns {
-		kind, err := c.typeOf(ctx, typeID{r.oid(1), r.int(2)})
+	ids := make([]typeID, len(columns))
+	for i, r := range columns {
+		ids[i] = typeID{r.oid(1), r.int(2)}
+	}
+	if err := c.learnTypes(ctx, ids...); err != nil {
+		return l, err
+	}
+	for i, r := range columns {
+		kind, err := c.typeOf(ctx, ids[i])
 		if err != nil {
 			return l, err
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -141,7 +142,7 @@ func typeFor(field record.Field) string {
 
 // typeQuery leaves out a domain's constraints that are NOT VALID, which stored values may break.
 const typeQuery = `
-SELECT format_type(t.oid, $2), format_type(t.oid, -1), t.typtype, t.typbasetype, t.typtypmod, e.oid, e.typdelim, n.nspname,
+SELECT format_type(t.oid, w.modifier), format_type(t.oid, -1), t.typtype, t.typbasetype, t.typtypmod, e.oid, e.typdelim, n.nspname,
 	(SELECT x.extname FROM pg_depend d JOIN pg_extension x ON x.oid = d.refobjid
 		WHERE d.classid = 'pg_type'::regclass AND d.objid = t.oid AND d.deptype = 'e'),
 	CASE t.typtype
@@ -157,9 +158,9 @@ SELECT format_type(t.oid, $2), format_type(t.oid, -1), t.typtype, t.typbasetype,
 	WHEN 'r' THEN (SELECT format('CREATE TYPE %s AS RANGE (subtype = %s%s)', t.oid::regtype, rngsubtype::regtype,
 		(SELECT format(', collation = %s.%I', collnamespace::regnamespace, collname) FROM pg_collation WHERE oid = rngcollation))
 		FROM pg_range WHERE rngtypid = t.oid)
-	END
-FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace LEFT JOIN pg_type e ON e.oid = t.typelem AND e.typarray = t.oid
-WHERE t.oid = $1`
+	END, t.oid, w.modifier
+FROM unnest(string_to_array($1, ' ')::oid[], string_to_array($2, ' ')::int[]) w (id, modifier) JOIN pg_type t ON t.oid = w.id
+	JOIN pg_namespace n ON n.oid = t.typnamespace LEFT JOIN pg_type e ON e.oid = t.typelem AND e.typarray = t.oid`
 
 const partsQuery = `
 SELECT refobjid FROM pg_depend WHERE classid = 'pg_type'::regclass AND objid = $1 AND refclassid = 'pg_type'::regclass
@@ -168,17 +169,44 @@ ORDER BY 1`
 
 // typeOf looks a type up. It must run inCatalog.
 func (c *conn) typeOf(ctx context.Context, id typeID) (*columnType, error) {
-	if known := c.types[id]; known != nil {
-		return known, nil
-	}
-	oid := oidText(id.oid)
-	r, err := c.row(ctx, typeQuery, oid, strconv.Itoa(id.modifier))
-	if err != nil {
+	if err := c.learnTypes(ctx, id); err != nil {
 		return nil, err
 	}
-	if r == nil {
+	if c.types[id] == nil {
 		return nil, fault.New(fault.DataUnsupported, "the type with OID %d is not in the catalog", id.oid).Suggest("Run again: it was made or dropped just now.")
 	}
+	return c.types[id], nil
+}
+
+// learnTypes looks up all that are not known yet in one query.
+func (c *conn) learnTypes(ctx context.Context, ids ...typeID) error {
+	var oids, modifiers []string
+	for i, id := range ids {
+		if c.types[id] == nil && !slices.Contains(ids[:i], id) {
+			oids, modifiers = append(oids, oidText(id.oid)), append(modifiers, strconv.Itoa(id.modifier))
+		}
+	}
+	if oids == nil {
+		return nil
+	}
+	rows, err := c.query(ctx, typeQuery, strings.Join(oids, " "), strings.Join(modifiers, " "))
+	if err != nil {
+		return err
+	}
+	for _, r := range rows {
+		if id := (typeID{r.oid(10), r.int(11)}); c.types[id] == nil {
+			t, err := c.typeFrom(ctx, id, r)
+			if err != nil {
+				return err
+			}
+			c.types[id] = t
+		}
+	}
+	return nil
+}
+
+// typeFrom takes a row of typeQuery.
+func (c *conn) typeFrom(ctx context.Context, id typeID, r row) (_ *columnType, err error) {
 	t := &columnType{plain: r[1], typeID: id, enum: r[2] == "e", pseudo: r[2] == "p", moneyScale: c.moneyScale}
 	if r[2] == "d" {
 		base, err := c.typeOf(ctx, typeID{r.oid(3), r.int(4)})
@@ -195,14 +223,13 @@ func (c *conn) typeOf(ctx context.Context, id typeID) (*columnType, error) {
 	}
 	t.name = r[0]
 	if id.oid >= firstUserOID {
-		if t.needs, err = c.needsOf(ctx, oid); err != nil {
+		if t.needs, err = c.needsOf(ctx, oidText(id.oid)); err != nil {
 			return nil, err
 		}
 		if r[5] == "" {
 			t.needs = append(t.needs, definition{Name: r[1], Schema: r[7], Extension: r[8], Statement: r[9]})
 		}
 	}
-	c.types[id] = t
 	return t, nil
 }
 
