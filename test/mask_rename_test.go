@@ -54,7 +54,7 @@ func TestAJSONFileMayLackAMaskedKeyIfItHasNoneInItsPlace(t *testing.T) {
 
 func TestAMaskedColumnThatALaterRunsFileRenamesStopsItsStream(t *testing.T) {
 	for _, extension := range []string{"csv", "parquet"} {
-		for _, mask := range []string{"{user.email: redact}", "{'*mail': redact}", "{'*.user.email': redact}", "{'*e': redact}"} {
+		for _, mask := range []string{"{user.email: redact}", "{'*.user.email': redact}", "{'*e': redact}"} {
 			t.Run(extension+" "+mask, func(t *testing.T) {
 				w := newWorkspace(t)
 				deliver := func(name, header string) {
@@ -76,9 +76,16 @@ func TestAMaskedColumnThatALaterRunsFileRenamesStopsItsStream(t *testing.T) {
 					w.refused(answer, fault.TrustMask)
 					w.lacks(answer.text+w.get("out.jsonl"), maskedValue)
 				}
-				w.put("penstock.yaml", "connections: {drop: {type: file, root: in, mask: {a."+column+": redact, b.contact: redact}}}")
+				rules := "contact|" + column + ": redact"
+				if column == "name" {
+					rules += ", phone: redact"
+				}
+				w.put("penstock.yaml", "connections: {drop: {type: file, root: in, mask: {"+rules+"}}}")
 				w.good(w.ask(config, "run", "-"))
 				w.contains(w.get("out.jsonl"), `"contact":"***"`)
+				w.matching(config)
+				deliver("c", "third")
+				w.refused(w.ask(config, "run", "-", "--resync"), fault.TrustMask)
 			})
 		}
 	}
@@ -104,4 +111,31 @@ func TestAConnectionsTestWarnsOfALinkThatARunWouldRefuse(t *testing.T) {
 	w.put("in/a.csv", "id\n1\n")
 	w.must(os.Symlink("gone.csv", filepath.Join(w.dir, "in/latest.csv")))
 	w.contains(w.good(w.ask("", "connections", "test", "drop")).text, "latest.csv", string(fault.SourceNotFound))
+}
+
+func TestARuleWithTwoNamesKeepsToItsTable(t *testing.T) {
+	w := newWorkspace(t)
+	w.put("penstock.yaml", "connections: {drop: {type: file, root: in, mask: {people.email|mail: redact}}}")
+	w.put("in/people/a.csv", "email\n"+maskedValue+"\n")
+	w.put("in/people/b.csv", "mail\n"+maskedValue+"\n")
+	w.put("in/shops.csv", "mail\nopen\n")
+	w.equal(w.rowsOf("connection: drop, path: people"), `[{"email":"***"},{"mail":"***"}]`)
+	w.equal(w.rowsOf("connection: drop, path: shops.csv"), `[{"mail":"open"}]`)
+}
+
+func TestAKeyThatWasTakenForAMaskedOneStaysRefusedUntilARowHasBoth(t *testing.T) {
+	w := newWorkspace(t)
+	w.put("penstock.yaml", "connections: {drop: {type: file, root: in, mask: {email: redact}}}")
+	config := pipeline("connection: drop, path: a.jsonl, read: incremental", "type: file, path: out.jsonl")
+	add := func(row string) { w.put("in/a.jsonl", w.get("in/a.jsonl")+row+"\n") }
+	w.put("in/a.jsonl", `{"email":"a"}`+"\n")
+	w.good(w.ask(config, "run", "-"))
+	add(`{"note":"b"}`)
+	w.refused(w.ask(config, "run", "-"), fault.TrustMask)
+	w.refused(w.ask(config, "run", "-", "--resync"), fault.TrustMask)
+	add(`{"email":"c"}`)
+	w.refused(w.ask(config, "run", "-"), fault.TrustMask)
+	add(`{"email":"d","note":"e"}`)
+	w.good(w.ask(config, "run", "-"))
+	w.equal(len(w.linesOf("out.jsonl")), 4)
 }

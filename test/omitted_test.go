@@ -207,3 +207,21 @@ func TestADryRunOnlyWarnsOfAKeyThatMayComeAfterWhatItHasLookedAt(t *testing.T) {
 	}
 	w.good(w.ask(config, "run", "-"))
 }
+
+func TestADeclaredKeyThatOnlyABadRowHasIsNoUnknownColumn(t *testing.T) {
+	w := newWorkspace(t)
+	w.put("in.jsonl", `{"id":1}`+"\n"+`{"id":2,"n":"x"}`+"\n")
+	w.good(w.ask(pipeline("type: file, path: in.jsonl, columns: {n: int}", "type: file, path: out.jsonl")+"dlq: {}", "run", "-"))
+	w.equal(w.get("out.jsonl"), `{"id":1}`+"\n")
+	w.equal(len(w.letters()), 1)
+}
+
+func TestAKeyIsRememberedFromRowsThatHadNothingToFlatten(t *testing.T) {
+	w := newWorkspace(t)
+	config := pipeline(sparseSource, "type: file, path: out.jsonl") + "transforms: [{type: flatten}, {type: mask, columns: [email]}]"
+	const first = `{"id":1,"email":"a"}`
+	w.appendAndRun(config, first)
+	w.put("in.jsonl", first+"\n"+`{"id":2,"u":{"a":1}}`+"\n")
+	w.lacks(w.good(w.ask(config, "run", "-")).text, "no column")
+	w.equal(w.get("out.jsonl"), `{"id":1,"email":"***"}`+"\n"+`{"id":2,"u_a":1}`+"\n")
+}

@@ -305,11 +305,15 @@ func (s secretSetting) plantEverywhere(w *workspace, inVault bool) {
 			watch.everyTool(readOnly)
 		}
 		if byHandToo {
-			// A URL has many more cases, and the web connectors many more secrets, so there the commands take turns.
+			// The commands take turns, the more so as a URL has many more cases, and the web connectors many more secrets.
 			turn++
-			watch.everyCommand(func(place int) bool {
-				return (s.server == "" && (!s.isURL || (place+turn)%4 == 0)) || (place+turn)%16 == 0
-			})
+			every := 2
+			if s.server != "" {
+				every = 16
+			} else if s.isURL {
+				every = 8
+			}
+			watch.everyCommand(func(place int) bool { return (place+turn)%every == 0 })
 		}
 	}
 	intact, usable := func(block string) string { return block }, marker

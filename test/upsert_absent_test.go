@@ -55,8 +55,17 @@ func TestAnUpsertKeepsAColumnThatIsOnlyNamedLikeAMember(t *testing.T) {
 			{`"userId":7`, "{type: keys_case, case: snake}, {type: flatten}", "user_id"},
 			{`"user_meta":{"n":7}`, "{type: flatten}", "user_meta_n"},
 			{`"user_id":7`, "{type: flatten}, {type: keys_case, case: camel}", "userId"},
+			{`"userId":7`, "{type: flatten}, {type: keys_case, case: snake}", "user_id"},
+			{`"User_ID":7`, "{type: flatten}", "User_ID"},
+			{`"user_meta":{"n":7}`, "{type: flatten, columns: [user]}, {type: flatten}", "user_meta_n"},
+			{`"user_meta":{"n":7}`, "{type: flatten, columns: [user_meta]}, {type: flatten}", "user_meta_n"},
+			{`"n":7`, "{type: flatten}, {type: set, columns: {user_n: n}, when: v == 1}", "user_n"},
 		} {
 			for _, apart := range []bool{true, false} {
+				// The transforms do not depend on the source.
+				if (kind != "rest" || !apart) && (c.cell != `"user_id":7` || c.transforms != "{type: flatten}") {
+					continue
+				}
 				t.Run(fmt.Sprint(kind, c, apart), func(t *testing.T) {
 					w := newWorkspace(t)
 					source, add := grow(t, w)
@@ -99,12 +108,14 @@ func TestAMemberTakesAnEarlierColumnsNameOnlyAfterAResync(t *testing.T) {
 }
 
 func TestAnUpsertKeepsWhatWasLookedUpForAKeyThatARowLacks(t *testing.T) {
-	const join = "{type: join, source: {type: file, path: names.csv}, on: {c_id: id}, mode: left"
-	for kind, grow := range growingSources {
+	const join = "{type: join, source: {type: file, path: names.csv}, on: {c_id: id}, mode: left, prefix: u_"
+	for _, kind := range []string{"files", "rest"} {
+		grow := growingSources[kind]
 		for _, c := range []struct{ first, later, transforms, want string }{
 			{`"c_id":7`, `"x":1`, join + "}", "Ann"},
 			{`"c_id":7`, `"x":1`, join + ", when: v > 0}", "Ann"},
 			{`"c_id":7`, `"c_id":null`, join + "}", "none"},
+			{`"c_id":7`, `"u":{"x":1}`, "{type: flatten}, " + join + "}", "Ann"},
 			{`"c":{"id":7}`, `"x":1`, "{type: flatten}, " + join + "}", "Ann"},
 			{`"c":{"id":7}`, `"c":{}`, "{type: flatten}, " + join + "}", "none"},
 		} {
@@ -117,9 +128,60 @@ func TestAnUpsertKeepsWhatWasLookedUpForAKeyThatARowLacks(t *testing.T) {
 					add(fmt.Sprintf(`{"id":1,"v":%d,%s}`, i+1, cell))
 					w.good(w.ask(config, "run", "-"))
 				}
-				w.equal(w.values(inSQLite("out.db", "select coalesce(name, 'none') from t")), c.want)
+				w.equal(w.values(inSQLite("out.db", "select coalesce(u_name, 'none') from t")), c.want)
 				w.matching(config)
 			})
 		}
+	}
+}
+
+func TestAnUpsertKeepsAColumnThatTheSinkRenamesToLookLikeAMember(t *testing.T) {
+	w := newWorkspace(t)
+	w.appendAndRun(pipeline(sparseSource, upsertByID+", renames: {uid: user_id}")+"transforms: [{type: flatten}]",
+		`{"id":1,"uid":7,"user":{"name":"a"}}`, `{"id":1,"user":{"name":"b"}}`)
+	w.equal(w.rowsOf(upsertedTable), `[{"id":1,"user_id":7,"user_name":"b"}]`)
+}
+
+func TestAReplayClearsTheMembersThatAreGoneAndNoOthers(t *testing.T) {
+	const first = `{"id":1,"v":1,"user_id":7,"user":{"name":"a","age":3}}`
+	const flatten, check = "{type: flatten}", "{type: check, that: v != 2}"
+	for _, c := range []struct{ read, transforms, refused, later, want string }{
+		{"incremental", flatten + ", " + check, `"user":{"name":"b","age":4},"x":1`, `"user":{"name":"c"}`, "7,c,none"},
+		{"incremental", flatten + ", " + check, `"user":{"name":"b"}`, `"x":1`, "7,b,none"},
+		{"full", check + ", " + flatten, `"user":{"name":"b"}`, "", "7,b,none"},
+	} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			w := newWorkspace(t)
+			source, add := growingSources["rest"](t, w)
+			if c.read == "full" {
+				source, _, _ = strings.Cut(source, ", read:")
+			}
+			config := pipeline(source, upsertByID) + "dlq: {}\ntransforms: [" + c.transforms + "]"
+			add(first)
+			if add(`{"id":1,"v":2,` + c.refused + "}"); c.later != "" {
+				add(`{"id":1,"v":3,` + c.later + "}")
+			}
+			w.good(w.ask(config, "run", "-"))
+			w.good(w.ask(strings.Replace(strings.Replace(config, "v != 2", "v > 0", 1), "key: [id]", "key: [id], on_drift: evolve", 1), "dlq", "replay", "p", "-"))
+			w.equal(len(w.letters()), 0)
+			w.equal(w.values(inSQLite("out.db", "select user_id, user_name, coalesce(user_age, 'none') from t")), c.want)
+		})
+	}
+}
+
+func TestAnUpsertClearsWhatWasSetOfAMemberThatIsGone(t *testing.T) {
+	for set, column := range map[string]string{
+		"{user_age: 0}, when: user_age < 0":      "user_age",
+		"{user_age: 0}, when: v == 1":            "user_age",
+		"{user_adult: true}, when: user_age > 2": "user_adult",
+		"{adult: true}, when: user_age > 2":      "adult",
+		"{years: user_age}":                      "years",
+	} {
+		t.Run(set, func(t *testing.T) {
+			w := newWorkspace(t)
+			w.appendAndRun(pipeline(sparseSource, upsertByID)+"transforms: [{type: flatten}, {type: set, columns: "+set+"}, {type: keys_case, case: snake}]",
+				`{"id":1,"v":1,"user":{"name":"a","age":3}}`, `{"id":1,"v":2,"user":{"name":"b"}}`)
+			w.contains(w.rowsOf(upsertedTable), `"`+column+`":null`)
+		})
 	}
 }

@@ -175,16 +175,24 @@ func lacksMembers(later, earlier []byte) bool {
 	return false
 }
 
-// upserted is over for a row that is no update. It also takes the columns that its schema lacks.
+// upserted is over for a row that is no update. It also takes the columns that its schema lacks, but no member that is gone.
 func (r row) upserted(earlier row) (merged row, took bool) {
 	r.Cells = slices.Clone(r.Cells)
 	for _, kept := range earlier.Cells {
 		switch i := slices.IndexFunc(r.Cells, func(c cell) bool { return c.Name == kept.Name }); {
-		case kept.Absent:
+		case kept.Absent, slices.ContainsFunc(r.Whole, func(members record.Members) bool { return members.Has(kept.Name) }):
 		case i < 0:
 			r.Cells, took = append(r.Cells, kept), true
 		case r.Cells[i].Absent:
 			r.Cells[i], took = kept, true
+		}
+	}
+	// What was gone from the earlier row's objects is still gone.
+	for _, members := range earlier.Whole {
+		if !slices.ContainsFunc(r.Whole, func(own record.Members) bool {
+			return own.Has(members[len(members)-1].Name) || slices.Equal(own, members)
+		}) {
+			r.Whole = append(slices.Clip(r.Whole), members)
 		}
 	}
 	return r, took

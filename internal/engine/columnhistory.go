@@ -27,10 +27,10 @@ type pastColumns struct {
 	Names []string `json:"names"`
 }
 
-// columnHistory is empty, and keeps nothing, for a full read.
+// columnHistory is empty, and keeps nothing, for a full read, unless that upserts and so may leave letters that need it.
 func (l *Lane) columnHistory(ctx context.Context, notes connector.Notes) (*columnHistory, error) {
 	h := &columnHistory{streams: map[string]pastColumns{}}
-	if !l.Read().Resumes() {
+	if !l.Read().Resumes() && l.Write() != connector.Upsert {
 		return h, nil
 	}
 	h.notes, h.key = notes, strings.TrimSuffix("columns/v1/"+l.Part, "/")
@@ -80,10 +80,10 @@ func (h *columnHistory) add(ctx context.Context, seen *sightings, fromStart func
 }
 
 // forget comes after the commit, and drops the columns that only the rows from before a resync had.
-func (h *columnHistory) forget(ctx context.Context, committed connector.Positions) error {
+func (h *columnHistory) forget(ctx context.Context, committed func(stream string) bool) error {
 	shrunk := false
 	for stream, names := range h.restarted {
-		if committed[stream] != "" && len(names) < len(h.streams[stream].Names) {
+		if committed(stream) && len(names) < len(h.streams[stream].Names) {
 			h.streams[stream], shrunk = pastColumns{true, slices.Sorted(slices.Values(names))}, true
 		}
 	}

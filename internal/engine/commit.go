@@ -147,7 +147,7 @@ func (a *attempt) commit(ctx context.Context) error {
 	if err := a.Letters.Committed(ctx); err != nil {
 		return err
 	}
-	if err := a.history.forget(ctx, reached); err != nil {
+	if err := a.history.forget(ctx, func(stream string) bool { return reached[stream] != "" || !a.Read().Resumes() }); err != nil {
 		return err
 	}
 	a.durable.Store(new(without(a.committer.held, a.Resync)))

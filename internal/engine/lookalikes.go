@@ -5,67 +5,60 @@ import (
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
+	"github.com/penstock-io/penstock/internal/transform"
 	"github.com/penstock-io/penstock/record"
 )
 
-// lookalikes holds the columns that are only named like the members of an opened one, as user_id is beside user.
-// An upsert sets a member that a row lacks to NULL, so it must know of these even when no row at hand has them.
-type lookalikes struct {
-	// sighted is how many sightings they were worked out from.
+// outline is the columns that each step gives when it has all that the source has had, and no row.
+// These come of no member, however they are named: user_id beside user, or a column that a join adds.
+// An upsert sets a member that a row lacks to NULL, so it must know of them even when no row at hand has them.
+type outline struct {
+	// sighted is how many sightings it was worked out from.
 	sighted int
-	others  map[opening]record.Members
+	steps   []*record.Batch
 }
 
-type opening struct {
-	step   *runner
-	column string
-}
-
-// sparingLookalikes returns the binding with the lookalikes of all the stream's rows so far kept out of its members.
-func (c *chain) sparingLookalikes(step *runner, binding *connector.Binding, batch *record.Batch) (*connector.Binding, error) {
-	if !c.upserts || binding == nil || len(binding.Opens) == 0 {
-		return binding, nil
+// withoutLookalikes takes a step's output, and keeps the outline's columns out of its members.
+func (c *chain) withoutLookalikes(batch *record.Batch, stage int) (*record.Batch, error) {
+	if !c.upserts || len(batch.Wholes) == 0 {
+		return batch, nil
 	}
+	steps, err := c.outlineOf(batch)
+	if err != nil {
+		return nil, err
+	}
+	return transform.WithoutMembers(batch, steps[stage]), nil
+}
+
+func (c *chain) outlineOf(batch *record.Batch) ([]*record.Batch, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	known := c.lookalikes[batch.Stream]
-	if sighted := c.seen.count(batch.Stream); sighted != known.sighted {
-		others, err := c.findLookalikes(batch)
-		if err != nil {
-			return nil, err
-		}
-		known = lookalikes{sighted, others}
-		c.lookalikes[batch.Stream] = known
+	sighted := c.seen.count(batch.Stream)
+	if known, has := c.outlines[batch.Stream]; has && known.sighted == sighted {
+		return known.steps, nil
 	}
-	sparing := *binding
-	sparing.Opens = slices.Clone(binding.Opens)
-	for i, opened := range sparing.Opens {
-		sparing.Opens[i].Members = slices.Concat(known.others[opening{step, opened.Column}], opened.Members)
-	}
-	return &sparing, nil
-}
-
-// findLookalikes binds the steps to every column that the source has had.
-func (c *chain) findLookalikes(batch *record.Batch) (map[opening]record.Members, error) {
 	fields := c.seen.sourceFields(batch.Stream)
 	schema, err := record.NewSchema(fields[:min(len(fields), record.MaxColumns)])
 	if err != nil {
 		return nil, err
 	}
 	schema.Open = true
-	others := map[opening]record.Members{}
+	var steps []*record.Batch
+	empty := record.NewBatch(batch.Stream, schema, 0)
 	for _, step := range c.stepsOf(batch.Stream) {
-		binding, err := step.BindFor(c.plan.plain(batch.Stream), schema, batch.Origin.Parent)
-		if err != nil {
-			if blamed := step.blame(batch.Stream, err); blamed.Code == fault.ColumnConflict {
-				return nil, blamed.Suggest("%s If one of them is only in earlier rows, run with resync.", blamed.Suggestion)
-			}
-			continue // it wants the columns' types, which are not remembered
+		// A step that wants the columns' types, which are not remembered, is passed over.
+		if binding, err := step.BindFor(c.plan.plain(batch.Stream), empty.Schema, batch.Origin.Parent); err == nil {
+			// A column that only the rows bring to a step is a member, also if the step sets it.
+			made, _ := record.NewSchema(slices.DeleteFunc(slices.Clone(binding.Schema.Fields), func(field record.Field) bool {
+				return empty.Schema.Index(field.Name) < 0 && c.seen.has(batch.Stream, step.in.qualify(field.Name))
+			})) // they are some of another's
+			made.Open = true
+			empty = transform.WithWholes(binding, empty, connector.Applied{Batch: record.NewBatch(batch.Stream, made, 0)})
+		} else if blamed := step.blame(batch.Stream, err); blamed.Code == fault.ColumnConflict {
+			return nil, blamed.Suggest("%s If one of them is only in earlier rows, run with resync.", blamed.Suggestion)
 		}
-		for _, opened := range binding.Opens {
-			others[opening{step, opened.Column}] = slices.DeleteFunc(slices.Clone(opened.Members), func(p record.Pattern) bool { return !p.Other })
-		}
-		schema = binding.Schema
+		steps = append(steps, empty)
 	}
-	return others, nil
+	c.outlines[batch.Stream] = outline{sighted, steps}
+	return steps, nil
 }

@@ -27,6 +27,9 @@ func (l lineage) qualify(column string) string { return string(l) + ":" + column
 // The source's columns are under the empty lineage, and those that have held JSON also under holdingJSON.
 const ofSource, holdingJSON lineage = "", "json"
 
+// varies reports whether a later batch may lack some of this one's columns, though its source has not lost them.
+func varies(batch *record.Batch) bool { return batch.Schema.Open || batch.Origin.File != "" }
+
 // mostSightings bounds what a stream remembers.
 const mostSightings = 4 * record.MaxColumns
 
@@ -79,6 +82,12 @@ func (s *sightings) recall(stream string, names []string) {
 	for _, name := range names {
 		s.of(stream).add(name)
 	}
+}
+
+func (s *sightings) has(stream, qualified string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.streams[stream] != nil && s.streams[stream].names[qualified]
 }
 
 func (s *sightings) count(stream string) int {

@@ -28,12 +28,12 @@ type chain struct {
 	mu           sync.Mutex
 	legs         map[legOf]*leg
 	restorations map[string]restoration
-	lookalikes   map[string]lookalikes
+	outlines     map[string]outline
 }
 
 func (l *Lane) newChain(tolerant bool) *chain {
 	c := &chain{plan: l, tolerant: tolerant, traced: tolerant, legs: map[legOf]*leg{}, restorations: map[string]restoration{}, steps: map[*Feed][]*runner{}}
-	c.upserts, c.seen.streams, c.lookalikes = l.Sink != nil && l.Write() == connector.Upsert, map[string]*sighted{}, map[string]lookalikes{}
+	c.upserts, c.seen.streams, c.outlines = l.Sink != nil && l.Write() == connector.Upsert, map[string]*sighted{}, map[string]outline{}
 	for _, feed := range l.Feeds {
 		var at lineage
 		for _, step := range feed.Steps {
@@ -49,7 +49,7 @@ func (c *chain) stepsOf(stream string) []*runner { return c.steps[c.plan.feed(st
 
 // expect is told of the source's batches in their order, so that none passes without the columns of those before it being known.
 func (c *chain) expect(stream string, batch *record.Batch) {
-	if batch.Schema.Open || (c.upserts && batch.Changes == nil) {
+	if varies(batch) {
 		c.seen.see(stream, ofSource, batch.Schema, batch.Origin.Omitted...)
 	}
 }
@@ -88,17 +88,17 @@ func (c *chain) pass(batch *record.Batch, first int, marks governance.Marks) (*T
 		if err != nil {
 			return nil, step.blame(input.Stream, err)
 		}
-		if binding, err = c.sparingLookalikes(step, binding, input); err != nil {
-			return nil, err
-		}
 		applied, dropped, err := step.apply(binding, input, course, reject)
 		if err != nil {
+			return nil, err
+		}
+		if applied.Batch, err = c.withoutLookalikes(applied.Batch, i); err != nil {
 			return nil, err
 		}
 		if c.upserts && step.Lookup != nil && binding != nil {
 			applied.Batch = transform.WithoutUnasked(step.Lookup.Into, binding, input, applied)
 		}
-		if applied.Batch.Schema.Open {
+		if varies(applied.Batch) {
 			c.seen.see(input.Stream, step.out, applied.Batch.Schema)
 		}
 		if trail.marks != nil {

@@ -102,6 +102,10 @@ func (r *textReader) survey() (found *survey, whole bool, err error) {
 				for _, name := range p.bad.Spelling.Columns {
 					part.columns = append(part.columns, surveyed{name: name})
 				}
+				// No other row need have the declared column that it is refused for.
+				if _, declared := r.request.Columns.Get(p.bad.Cause.Field); declared {
+					part.columns = append(part.columns, surveyed{name: p.bad.Cause.Field})
+				}
 			}
 			if found.add(part); len(found.columns) > record.MaxColumns {
 				return TooManyColumns().InFile(part.origin.File, part.origin.First, 0)

@@ -24,7 +24,7 @@ func (t *target) withGoneMembers(batch *record.Batch) (*record.Batch, error) {
 		}
 		name, gone := column.Name, blank
 		for _, rename := range t.settings.Renames {
-			if rename.Value == column.Name && !t.isMember(batch, name) {
+			if rename.Value == column.Name && (name == column.Name || !t.isMember(batch, name)) {
 				name = rename.Key
 			}
 		}

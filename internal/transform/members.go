@@ -30,6 +30,31 @@ func WithWholes(binding *connector.Binding, input *record.Batch, applied connect
 	return &out
 }
 
+// WithoutMembers returns the batch with the columns of one that has no rows kept out of its Wholes, and so the members of that one's other Wholes.
+func WithoutMembers(batch, empty *record.Batch) *record.Batch {
+	var others record.Members
+	for _, field := range empty.Schema.Fields {
+		others = append(others, record.Pattern{Name: field.Name})
+	}
+	for _, whole := range empty.Wholes {
+		others = append(others, whole.Members...)
+	}
+	out := *batch
+	out.Wholes = slices.Clone(batch.Wholes)
+	for i, whole := range batch.Wholes {
+		var spared record.Members
+		for _, p := range others {
+			// Some tables do not mind case.
+			if !p.Other && whole.Members.HasFolded(p.Name, strings.ToLower) && !slices.Contains(whole.Members, p) {
+				p.Other = true
+				spared = append(spared, p)
+			}
+		}
+		out.Wholes[i].Members = slices.Concat(spared, whole.Members)
+	}
+	return &out
+}
+
 // says reports whether a row has the column, or has the value from which that member is gone.
 func says(batch *record.Batch, name string, row int) bool {
 	column := columnNamed(batch, name)
@@ -47,7 +72,14 @@ func carried(binding *connector.Binding, members record.Members) []record.Member
 // computed finds the output columns that are made from members alone.
 func computed(binding *connector.Binding, members record.Members) (made record.Members) {
 	for _, name := range slices.DeleteFunc(binding.Schema.Names(), binding.Kept) {
-		if inputs := binding.Inputs(name); len(inputs) > 0 && !slices.ContainsFunc(inputs, func(input string) bool { return !members.Has(input) }) {
+		inputs := binding.Inputs(name)
+		// A member that no row at hand has is no column, and so no input.
+		if len(inputs) == 0 {
+			for _, missing := range binding.Missing {
+				inputs = append(inputs, missing.Field)
+			}
+		}
+		if len(inputs) > 0 && !slices.ContainsFunc(inputs, func(input string) bool { return !members.Has(input) }) {
 			made = append(made, record.Pattern{Name: name})
 		}
 	}

@@ -46,17 +46,38 @@ func (r maskRule) hides(object *record.Object, column string) bool {
 }
 
 func (r maskRule) matches(object *record.Object, column string) bool {
-	if Matches(r.pattern, column) {
+	return fits(r.pattern, object, column) || slices.ContainsFunc(r.spellings(), func(pattern string) bool { return fits(pattern, object, column) })
+}
+
+func fits(pattern string, object *record.Object, column string) bool {
+	if Matches(pattern, column) {
 		return true
 	}
-	return strings.Contains(r.pattern, ".") && slices.ContainsFunc(slices.Concat(tableNames(object), object.Kin), func(table string) bool {
-		return Matches(r.pattern, strings.ToLower(table)+"."+column)
+	return strings.Contains(pattern, ".") && slices.ContainsFunc(slices.Concat(tableNames(object), object.Kin), func(table string) bool {
+		return Matches(pattern, strings.ToLower(table)+"."+column)
 	})
+}
+
+// spellings returns a pattern for each name of a rule such as people.email|mail, which is one column under any of them. It is nil for other rules.
+func (r maskRule) spellings() (patterns []string) {
+	first, others, several := strings.Cut(r.pattern, "|")
+	if !several {
+		return nil
+	}
+	table := first[:strings.LastIndexByte(first, '.')+1]
+	for name := range strings.SplitSeq(others, "|") {
+		if name = strings.TrimSpace(name); strings.Contains(name, ".") {
+			patterns = append(patterns, name)
+		}
+		patterns = append(patterns, table+name)
+	}
+	return append(patterns, strings.TrimSpace(first))
 }
 
 // table returns the one table that the rule names.
 func (r maskRule) table() (table string, named bool) {
-	dot := strings.LastIndexByte(r.pattern, '.')
+	first, _, _ := strings.Cut(r.pattern, "|")
+	dot := strings.LastIndexByte(first, '.')
 	if dot < 0 || strings.ContainsAny(r.pattern[:dot], "*?[") {
 		return "", false
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/record"
 )
@@ -15,21 +16,17 @@ import (
 // checkSibling holds a file against the others of its stream, which share their columns, also when other runs read them.
 func (v *Veil) checkSibling(ctx context.Context, object *record.Object, batch *record.Batch) error {
 	if batch.Origin.File == "" || object.Sparse {
-		return v.refuseReplaced(object, batch)
+		return v.refuseReplaced(ctx, object, batch)
 	}
 	for _, rule := range v.rules {
 		if (!strings.Contains(rule.pattern, ".") || rule.covers(object)) && !rule.hidesAny(object, batch.Schema.Fields) {
 			return v.unmatched(object, rule.written)
 		}
 	}
-	key := fmt.Sprintf("mask-files/v1/%x", sha256.Sum256(fmt.Appendf(nil, "%q %q", v.connection.Mask.Keys(), v.chosen)))
-	note, err := v.memory.Get(ctx, key)
-	var earlier []string
-	if err == nil && note != "" {
-		err = json.Unmarshal([]byte(note), &earlier)
-	}
+	key := v.pathKey("mask-files")
+	earlier, err := recall[[]string](ctx, v.memory, key)
 	if err != nil {
-		return fault.From(err, fault.StoreFailed)
+		return err
 	}
 	var hidden []string
 	for _, field := range batch.Schema.Fields {
@@ -38,7 +35,7 @@ func (v *Veil) checkSibling(ctx context.Context, object *record.Object, batch *r
 		}
 	}
 	for _, name := range earlier {
-		if v.masked(object, name) && !slices.Contains(hidden, name) {
+		if v.masked(object, name) && !slices.Contains(hidden, name) && !v.spelledOtherwise(object, batch, name) {
 			return v.unmatched(object, name)
 		}
 	}
@@ -46,40 +43,38 @@ func (v *Veil) checkSibling(ctx context.Context, object *record.Object, batch *r
 	if len(all) == len(earlier) {
 		return nil
 	}
-	text, _ := json.Marshal(all) // text always marshals
-	return v.memory.Put(ctx, key, string(text))
+	return memorise(ctx, v.memory, key, all)
 }
 
 func (v *Veil) masked(object *record.Object, column string) bool {
 	return methodFor(v.rules, object, column) != ""
 }
 
-// refuseReplaced looks for a rename in a sparse file, where a column that is merely lacking says nothing.
-// The sign of one is a column in the clear that has never come with any of the masked ones that the file lacks.
-func (v *Veil) refuseReplaced(object *record.Object, batch *record.Batch) error {
-	if batch.Origin.InPlaceOf == nil {
-		return nil
+// spelledOtherwise reports whether the rows have a masked column under another of the names that its rule gives.
+func (v *Veil) spelledOtherwise(object *record.Object, batch *record.Batch, column string) bool {
+	return slices.ContainsFunc(v.rules, func(rule maskRule) bool {
+		return rule.spellings() != nil && rule.hides(object, column) && slices.ContainsFunc(batch.Schema.Fields, func(field record.Field) bool {
+			return rule.hides(object, field.Name) && !lacks(batch, batch.Schema.Index(field.Name))
+		})
+	})
+}
+
+func (v *Veil) pathKey(kind string) string {
+	return fmt.Sprintf("%s/v1/%x", kind, sha256.Sum256(fmt.Appendf(nil, "%q %q", v.connection.Mask.Keys(), v.chosen)))
+}
+
+func recall[T any](ctx context.Context, memory connector.Notes, key string) (value T, _ error) {
+	note, err := memory.Get(ctx, key)
+	if err == nil && note != "" {
+		err = json.Unmarshal([]byte(note), &value)
 	}
-	masked := func(name string) bool { return v.masked(object, name) }
-	var suspects []string
-	blamed := ""
-	for _, field := range slices.Concat(batch.Schema.Fields, batch.Origin.Omitted) {
-		for _, rule := range v.rules {
-			if !rule.hides(object, field.Name) {
-				continue
-			}
-			instead, lacks := batch.Origin.InPlaceOf(field.Name)
-			if !lacks || slices.ContainsFunc(instead, func(name string) bool { return rule.hides(object, name) }) {
-				continue
-			}
-			if blamed == "" {
-				blamed, suspects = rule.written, slices.DeleteFunc(slices.Clone(instead), masked)
-			}
-			suspects = slices.DeleteFunc(suspects, func(name string) bool { return !slices.Contains(instead, name) })
-		}
+	if err != nil {
+		return value, fault.From(err, fault.StoreFailed)
 	}
-	if len(suspects) > 0 {
-		return v.unmatched(object, blamed)
-	}
-	return nil
+	return value, nil
+}
+
+func memorise[T any](ctx context.Context, memory connector.Notes, key string, value T) error {
+	text, _ := json.Marshal(value) // text always marshals
+	return memory.Put(ctx, key, string(text))
 }

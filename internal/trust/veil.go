@@ -154,7 +154,7 @@ func (v *Veil) Mask(ctx context.Context, batch *record.Batch) (*record.Batch, er
 			continue
 		}
 		// The files of one stream share their columns, so one that lacks this column may have it under another name.
-		if batch.Origin.File != "" && !object.Sparse && lacks(batch, i) {
+		if batch.Origin.File != "" && !object.Sparse && lacks(batch, i) && !v.spelledOtherwise(object, batch, batch.Schema.Fields[i].Name) {
 			return nil, v.unmatched(object, batch.Schema.Fields[i].Name)
 		}
 		columns[i] = transform.Mask(&batch.Columns[i], method, v.connection.MaskKey)
@@ -178,10 +178,10 @@ func (v *Veil) bind(ctx context.Context, object *record.Object, batch *record.Ba
 	if bound := v.bound[identity]; bound != nil && bound.input.Equal(batch.Schema) {
 		return bound, nil
 	}
-	if err := v.check(ctx, object, batch.Schema.Fields); err != nil {
+	if err := v.checkSibling(ctx, object, batch); err != nil {
 		return nil, err
 	}
-	if err := v.checkSibling(ctx, object, batch); err != nil {
+	if err := v.check(ctx, object, batch.Schema.Fields); err != nil {
 		return nil, err
 	}
 	var own []record.Field
