@@ -26,6 +26,7 @@ func TestAMaskedKeyThatALaterJSONFileRenamesStopsItsStream(t *testing.T) {
 					answer := w.ask(config, command...)
 					w.refused(answer, fault.TrustMask)
 					w.lacks(answer.text+w.get("out.jsonl"), maskedValue)
+					w.contains(answer.text, later[:1]+" is not read", `\"contact\"`)
 				}
 				connect("{email: redact, contact: redact}")
 				w.good(w.ask(config, "run", "-"))
@@ -138,4 +139,29 @@ func TestAKeyThatWasTakenForAMaskedOneStaysRefusedUntilARowHasBoth(t *testing.T)
 	add(`{"email":"d","note":"e"}`)
 	w.good(w.ask(config, "run", "-"))
 	w.equal(len(w.linesOf("out.jsonl")), 4)
+}
+
+func TestAnOperatorCanSayThatAKeyIsNoMaskedOne(t *testing.T) {
+	w := newWorkspace(t)
+	connect := func(terms string) {
+		w.put("penstock.yaml", "connections: {drop: {type: file, root: in, mask: {email|mail: redact}"+terms+"}}")
+	}
+	config := pipeline("connection: drop, path: '*.jsonl'", "type: file, path: out.jsonl")
+	w.put("in/a.jsonl", `{"email":"a","mail":"b"}`+"\n")
+	w.put("in/b.jsonl", `{"mail":"c","n":1}`+"\n")
+	connect("")
+	w.good(w.ask(config, "run", "-"))
+	w.put("in/c.jsonl", `{"plan":1}`+"\n")
+	w.contains(w.refused(w.ask(config, "run", "-"), fault.TrustMask).Suggestion, "mask_unrelated")
+	connect(", mask_unrelated: [plan, mail]")
+	w.good(w.ask(config, "run", "-"))
+	w.equal(w.get("out.jsonl"), `{"email":"***","mail":"***"}`+"\n"+`{"mail":"***","n":1}`+"\n"+`{"plan":1}`+"\n")
+}
+
+func TestAGlobAmongARulesNamesExcusesNoColumn(t *testing.T) {
+	w := newWorkspace(t)
+	w.put("penstock.yaml", "connections: {drop: {type: file, root: in, mask: {'*email*|mail': redact}}}")
+	w.put("in/a.csv", "email,work_email\na,b\n")
+	w.put("in/b.csv", "email,work\na,"+maskedValue+"\n")
+	w.refused(w.ask(pipeline("connection: drop, path: '*.csv'", "type: log"), "preview", "-"), fault.TrustMask)
 }

@@ -59,6 +59,8 @@ func TestAnUpsertKeepsAColumnThatIsOnlyNamedLikeAMember(t *testing.T) {
 			{`"User_ID":7`, "{type: flatten}", "User_ID"},
 			{`"user_meta":{"n":7}`, "{type: flatten, columns: [user]}, {type: flatten}", "user_meta_n"},
 			{`"user_meta":{"n":7}`, "{type: flatten, columns: [user_meta]}, {type: flatten}", "user_meta_n"},
+			{`"own":7`, "{type: flatten}, {type: set, columns: {own: user_age}, when: user_age > 5}", "own"},
+			{`"own":4`, "{type: flatten}, {type: set, columns: {sum: own + user_age}, when: own > 0}", "sum"},
 			{`"n":7`, "{type: flatten}, {type: set, columns: {user_n: n}, when: v == 1}", "user_n"},
 		} {
 			for _, apart := range []bool{true, false} {
@@ -114,6 +116,7 @@ func TestAnUpsertKeepsWhatWasLookedUpForAKeyThatARowLacks(t *testing.T) {
 		for _, c := range []struct{ first, later, transforms, want string }{
 			{`"c_id":7`, `"x":1`, join + "}", "Ann"},
 			{`"c_id":7`, `"x":1`, join + ", when: v > 0}", "Ann"},
+			{`"c_id":7,"o":{"n":1}`, `"o":{"n":2}`, "{type: flatten}, " + join + ", when: o_n > 0}", "Ann"},
 			{`"c_id":7`, `"c_id":null`, join + "}", "none"},
 			{`"c_id":7`, `"u":{"x":1}`, "{type: flatten}, " + join + "}", "Ann"},
 			{`"c":{"id":7}`, `"x":1`, "{type: flatten}, " + join + "}", "Ann"},
@@ -184,4 +187,28 @@ func TestAnUpsertClearsWhatWasSetOfAMemberThatIsGone(t *testing.T) {
 			w.contains(w.rowsOf(upsertedTable), `"`+column+`":null`)
 		})
 	}
+}
+
+func TestAColumnDoesNotTakeAnEarlierMembersName(t *testing.T) {
+	w := newWorkspace(t)
+	config := pipeline(sparseSource, upsertByID) + "transforms: [{type: flatten}]"
+	const first = `{"id":1,"user":{"id":5}}`
+	w.appendAndRun(config, first)
+	w.put("in.jsonl", first+"\n"+`{"id":2,"user_id":6}`+"\n")
+	w.refused(w.ask(config, "run", "-"), fault.ColumnConflict)
+	w.good(w.ask(strings.Replace(config, "[{type: flatten}", "[{type: drop, columns: [user_id]}, {type: flatten}", 1), "run", "-"))
+	w.equal(w.rowsOf(upsertedTable), `[{"id":1,"user_id":5},{"id":2,"user_id":null}]`)
+}
+
+func TestAnUpsertKeepsALookalikeThatOnlyAReplayHasBrought(t *testing.T) {
+	w := newWorkspace(t)
+	config := func(columns string) string {
+		return pipeline(sparseSource+columns, upsertByID+", on_drift: evolve") + "dlq: {}\ntransforms: [{type: flatten}]"
+	}
+	const rows = `{"id":1,"z":1,"user":{"n":1}}` + "\n" + `{"id":2,"z":1.5,"user_id":5,"user":{"n":1}}`
+	w.appendAndRun(config(", columns: {z: int}"), rows)
+	w.good(w.ask(config(""), "dlq", "replay", "p", "-"))
+	w.put("in.jsonl", rows+"\n"+`{"id":2,"user":{"n":2}}`+"\n")
+	w.good(w.ask(config(""), "run", "-"))
+	w.equal(w.values(inSQLite("out.db", "select user_n, user_id from t where id = 2")), "2,5")
 }

@@ -102,11 +102,11 @@ func (h *columnHistory) save(ctx context.Context) error {
 }
 
 // misnamed sorts the columns that the steps have missed into those that no row is known to have had and those that rows
-// from before the history may have had. It leaves out the ones that earlier rows had.
+// from before the history may have had. It leaves out the ones that earlier rows had. Names that clash with those of earlier runs are wrong too.
 func (c *chain) misnamed(history *columnHistory, fromStart func(stream string) bool) (wrong, doubtful fault.List) {
 	for at, missing := range c.eachUnmatched {
 		past := history.streams[missing.Stream]
-		_, had := slices.BinarySearch(past.Names, at.qualify(missing.Field))
+		had := past.has(at, missing.Field)
 		switch {
 		case fromStart(missing.Stream), past.Whole && !had:
 			wrong = append(wrong, missing)
@@ -114,5 +114,31 @@ func (c *chain) misnamed(history *columnHistory, fromStart func(stream string) b
 			doubtful = append(doubtful, missing)
 		}
 	}
+	for stream, past := range history.streams {
+		if !fromStart(stream) {
+			wrong = append(wrong, c.takenByMembers(stream, past)...)
+		}
+	}
 	return wrong, doubtful
+}
+
+func (p pastColumns) has(at lineage, column string) bool {
+	_, had := slices.BinarySearch(p.Names, at.qualify(column))
+	return had
+}
+
+// takenByMembers finds this run's columns whose names earlier runs gave to flattened members, which an upsert would then never clear.
+func (c *chain) takenByMembers(stream string, past pastColumns) (conflicts fault.List) {
+	for _, step := range c.stepsOf(stream) {
+		if !c.upserts || step.Type != "flatten" || !slices.ContainsFunc(past.Names, func(name string) bool { return strings.HasPrefix(name, step.in.qualify("")) }) {
+			continue
+		}
+		for _, name := range c.seen.namesAt(stream, step.in) {
+			if past.has(step.out, name) && !past.has(step.in, name) {
+				conflicts = append(conflicts, step.blame(stream, fault.New(fault.ColumnConflict, "the rows have a column %s, which earlier runs have made of a member", fault.Quote(name)).
+					InField(name).Suggest("Rename or drop it first. If the member is only in earlier rows, run with resync.")))
+			}
+		}
+	}
+	return conflicts
 }

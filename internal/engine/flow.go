@@ -145,7 +145,7 @@ func (in *intake) submit(feed *Feed, stream string, batch *record.Batch) error {
 		batch, in.cut = batch.Slice(0, int(room)), true
 	}
 	in.taken += int64(batch.Rows)
-	in.chain.expect(stream, batch)
+	in.chain.expect(stream, batch, 0)
 	in.meter.read(stream, batch.Rows)
 	in.meter.tellRead(feed, batch.Rows, batch.Size())
 	if err := in.pipe.Submit(batch.Size(), func() (event, error) { return in.transform(feed, stream, batch), nil }); err != nil {

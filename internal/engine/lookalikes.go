@@ -3,7 +3,6 @@ package engine
 import (
 	"slices"
 
-	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/transform"
 	"github.com/penstock-io/penstock/record"
@@ -15,7 +14,7 @@ import (
 type outline struct {
 	// sighted is how many sightings it was worked out from.
 	sighted int
-	steps   []*record.Batch
+	steps   []transform.Outline
 }
 
 // withoutLookalikes takes a step's output, and keeps the outline's columns out of its members.
@@ -27,10 +26,10 @@ func (c *chain) withoutLookalikes(batch *record.Batch, stage int) (*record.Batch
 	if err != nil {
 		return nil, err
 	}
-	return transform.WithoutMembers(batch, steps[stage]), nil
+	return steps[stage].Spare(batch), nil
 }
 
-func (c *chain) outlineOf(batch *record.Batch) ([]*record.Batch, error) {
+func (c *chain) outlineOf(batch *record.Batch) ([]transform.Outline, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	sighted := c.seen.count(batch.Stream)
@@ -43,8 +42,8 @@ func (c *chain) outlineOf(batch *record.Batch) ([]*record.Batch, error) {
 		return nil, err
 	}
 	schema.Open = true
-	var steps []*record.Batch
-	empty := record.NewBatch(batch.Stream, schema, 0)
+	var steps []transform.Outline
+	empty := transform.Outline{Batch: record.NewBatch(batch.Stream, schema, 0)}
 	for _, step := range c.stepsOf(batch.Stream) {
 		// A step that wants the columns' types, which are not remembered, is passed over.
 		if binding, err := step.BindFor(c.plan.plain(batch.Stream), empty.Schema, batch.Origin.Parent); err == nil {
@@ -53,7 +52,7 @@ func (c *chain) outlineOf(batch *record.Batch) ([]*record.Batch, error) {
 				return empty.Schema.Index(field.Name) < 0 && c.seen.has(batch.Stream, step.in.qualify(field.Name))
 			})) // they are some of another's
 			made.Open = true
-			empty = transform.WithWholes(binding, empty, connector.Applied{Batch: record.NewBatch(batch.Stream, made, 0)})
+			empty = empty.After(binding, made)
 		} else if blamed := step.blame(batch.Stream, err); blamed.Code == fault.ColumnConflict {
 			return nil, blamed.Suggest("%s If one of them is only in earlier rows, run with resync.", blamed.Suggestion)
 		}

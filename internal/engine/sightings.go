@@ -99,15 +99,26 @@ func (s *sightings) count(stream string) int {
 	return 0
 }
 
-// sourceFields returns every column that the source has had. Of their types, only JSON is known.
-func (s *sightings) sourceFields(stream string) (fields []record.Field) {
+func (s *sightings) namesAt(stream string, at lineage) (names []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	names := s.of(stream).names
-	for _, qualified := range slices.Sorted(maps.Keys(names)) {
-		if name, is := strings.CutPrefix(qualified, ofSource.qualify("")); is && names[holdingJSON.qualify(name)] {
+	if seen := s.streams[stream]; seen != nil {
+		for qualified := range seen.names {
+			if name, is := strings.CutPrefix(qualified, at.qualify("")); is {
+				names = append(names, name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// sourceFields returns every column that the source has had. Of their types, only JSON is known.
+func (s *sightings) sourceFields(stream string) (fields []record.Field) {
+	for _, name := range s.namesAt(stream, ofSource) {
+		if s.has(stream, holdingJSON.qualify(name)) {
 			fields = append(fields, record.Field{Name: name, Type: record.JSON})
-		} else if is {
+		} else {
 			fields = append(fields, record.Field{Name: name, Untyped: true})
 		}
 	}

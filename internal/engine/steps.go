@@ -47,10 +47,14 @@ func (l *Lane) newChain(tolerant bool) *chain {
 
 func (c *chain) stepsOf(stream string) []*runner { return c.steps[c.plan.feed(stream)] }
 
-// expect is told of the source's batches in their order, so that none passes without the columns of those before it being known.
-func (c *chain) expect(stream string, batch *record.Batch) {
+// expect is told of batches in their order, so that none passes without the columns of those before it being known.
+func (c *chain) expect(stream string, batch *record.Batch, stage int) {
+	at := ofSource
+	if stage > 0 {
+		at = c.stepsOf(stream)[stage-1].out
+	}
 	if varies(batch) {
-		c.seen.see(stream, ofSource, batch.Schema, batch.Origin.Omitted...)
+		c.seen.see(stream, at, batch.Schema, batch.Origin.Omitted...)
 	}
 }
 

@@ -116,6 +116,7 @@ func (a *attempt) replay(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		a.chain.expect(batch.Stream, batch, stage)
 		trail, err := a.chain.pass(batch, stage, marks)
 		if wrote = true; err != nil {
 			return err

@@ -39,7 +39,7 @@ func reserved(kind wire.Kind) []string {
 	if kind == wire.Transform {
 		return append(ownSettings(kind).Names(), "type", "id", "when", "workers")
 	}
-	return append(ownSettings(kind).Names(), "type", "connection", "id", "transforms", "description", "access", "root", "streams", "mask", "mask_key")
+	return append(ownSettings(kind).Names(), "type", "connection", "id", "transforms", "description", "access", "root", "streams", "mask", "mask_key", "mask_unrelated")
 }
 
 func checkTree(kind wire.Kind, tree *setting.Field) error {

@@ -79,7 +79,7 @@ func (c *Connection) View() (view View) {
 	for _, rule := range c.Mask {
 		view.Masks += fmt.Sprintf("%q=%s ", rule.Key, rule.Value)
 	}
-	_, scope := c.block.Split("description", "access", "mask", "mask_key")
+	_, scope := c.block.Split("description", "access", "mask", "mask_key", "mask_unrelated")
 	view.Connection, view.Scope = c.Name, hashOf(scope)
 	return view
 }

@@ -30,13 +30,34 @@ func WithWholes(binding *connector.Binding, input *record.Batch, applied connect
 	return &out
 }
 
-// WithoutMembers returns the batch with the columns of one that has no rows kept out of its Wholes, and so the members of that one's other Wholes.
-func WithoutMembers(batch, empty *record.Batch) *record.Batch {
+// Outline is what a transform gives for columns without rows, and so without the members that only rows show.
+type Outline struct {
+	*record.Batch
+	// mixed names the columns that the transform has made of some that are no members.
+	mixed []string
+}
+
+// After returns the outline that a binding makes of this one. The schema is the binding's, or a part of it.
+func (o Outline) After(binding *connector.Binding, schema *record.Schema) Outline {
+	next := Outline{Batch: WithWholes(binding, o.Batch, connector.Applied{Batch: record.NewBatch(o.Stream, schema, 0)})}
+	isOther := func(name string) bool {
+		return !slices.ContainsFunc(o.Wholes, func(whole record.Whole) bool { return whole.Members.Has(name) })
+	}
+	for _, name := range slices.DeleteFunc(schema.Names(), binding.Kept) {
+		if len(binding.Opens) == 0 && slices.ContainsFunc(binding.Inputs(name), isOther) {
+			next.mixed = append(next.mixed, name)
+		}
+	}
+	return next
+}
+
+// Spare returns the transform's output with the outline's columns kept out of its Wholes, and so the members of other Wholes.
+func (o Outline) Spare(batch *record.Batch) *record.Batch {
 	var others record.Members
-	for _, field := range empty.Schema.Fields {
+	for _, field := range o.Schema.Fields {
 		others = append(others, record.Pattern{Name: field.Name})
 	}
-	for _, whole := range empty.Wholes {
+	for _, whole := range o.Wholes {
 		others = append(others, whole.Members...)
 	}
 	out := *batch
@@ -45,7 +66,7 @@ func WithoutMembers(batch, empty *record.Batch) *record.Batch {
 		var spared record.Members
 		for _, p := range others {
 			// Some tables do not mind case.
-			if !p.Other && whole.Members.HasFolded(p.Name, strings.ToLower) && !slices.Contains(whole.Members, p) {
+			if !p.Other && whole.Members.HasFolded(p.Name, strings.ToLower) && (!slices.Contains(whole.Members, p) || slices.Contains(o.mixed, p.Name)) {
 				p.Other = true
 				spared = append(spared, p)
 			}

@@ -14,13 +14,14 @@ import (
 
 // Terms is what an operator says of a connection, beside its connector's own settings.
 type Terms struct {
-	Type        string                `json:"type" required:"true" example:"postgres" doc:"The connector. Its settings stand beside these keys, and no config can see or change them."`
-	Description string                `json:"description" maxbytes:"1024" example:"The web shop's database" doc:"What it is, for agents and people."`
-	Access      Access                `json:"access" enum:"read,write,read-write" default:"read" doc:"Whether it may be a source, a sink or both."`
-	Root        string                `json:"root" role:"path" example:"incoming" doc:"For a connector with a path: the folder under which a config chooses its own."`
-	Streams     []string              `json:"streams" example:"[orders, \"line_*\"]" doc:"The only tables or files that it offers, by name or glob. By default all."`
-	Mask        setting.Pairs[string] `json:"mask" enum:"redact,hash,partial" example:"{\"*email*\": hash}" doc:"Columns to hide as rows leave the source: a column, table.column or a glob, and the method."`
-	MaskKey     string                `json:"mask_key" secret:"true" example:"${env:MASK_KEY}" doc:"The secret that hash needs."`
+	Type          string                `json:"type" required:"true" example:"postgres" doc:"The connector. Its settings stand beside these keys, and no config can see or change them."`
+	Description   string                `json:"description" maxbytes:"1024" example:"The web shop's database" doc:"What it is, for agents and people."`
+	Access        Access                `json:"access" enum:"read,write,read-write" default:"read" doc:"Whether it may be a source, a sink or both."`
+	Root          string                `json:"root" role:"path" example:"incoming" doc:"For a connector with a path: the folder under which a config chooses its own."`
+	Streams       []string              `json:"streams" example:"[orders, \"line_*\"]" doc:"The only tables or files that it offers, by name or glob. By default all."`
+	Mask          setting.Pairs[string] `json:"mask" enum:"redact,hash,partial" example:"{\"*email*\": hash}" doc:"Columns to hide as rows leave the source: a column, table.column or a glob, and the method."`
+	MaskKey       string                `json:"mask_key" secret:"true" example:"${env:MASK_KEY}" doc:"The secret that hash needs."`
+	MaskUnrelated []string              `json:"mask_unrelated" example:"[coupon]" doc:"Keys of JSON rows, by name or glob, that are no masked ones under new names. It lifts no mask."`
 }
 
 // Access is the directions in which a connection may be used.

@@ -74,6 +74,13 @@ func (r maskRule) spellings() (patterns []string) {
 	return append(patterns, strings.TrimSpace(first))
 }
 
+// spells reports whether one of the rule's spellings is the column's very name. A glob may stand for several columns.
+func (r maskRule) spells(object *record.Object, column string) bool {
+	return slices.ContainsFunc(r.spellings(), func(pattern string) bool {
+		return !strings.ContainsAny(pattern[strings.LastIndexByte(pattern, '.')+1:], "*?[") && fits(pattern, object, strings.TrimSpace(strings.ToLower(column)))
+	})
+}
+
 // table returns the one table that the rule names.
 func (r maskRule) table() (table string, named bool) {
 	first, _, _ := strings.Cut(r.pattern, "|")

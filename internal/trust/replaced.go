@@ -5,59 +5,70 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/record"
 )
 
-// refuseReplaced looks for a rename in a sparse file, where a column that is merely lacking says nothing.
+// suspects holds the keys in the clear that may be masked ones under new names, each with that one.
+type suspects map[string]string
+
+// suspectsOf looks for a rename in a sparse file, where a column that is merely lacking says nothing.
 // A suspect is remembered, since a later read of more rows would take it for one key among others.
-func (v *Veil) refuseReplaced(ctx context.Context, object *record.Object, batch *record.Batch) error {
+func (v *Veil) suspectsOf(ctx context.Context, object *record.Object, batch *record.Batch) (suspects, error) {
 	if batch.Origin.InPlaceOf == nil {
-		return nil
+		return suspects{}, nil
 	}
-	key := v.pathKey("mask-suspects")
-	// Each suspect has the masked column that it may be.
-	known, err := recall[map[string]string](ctx, v.memory, key)
+	key := v.streamKey("mask-suspects", batch.Stream)
+	known, err := recall[suspects](ctx, v.memory, key)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	suspects := v.suspectsIn(object, batch)
-	maps.Copy(suspects, known)
-	maps.DeleteFunc(suspects, func(suspect, masked string) bool { return someRowHasBoth(batch, suspect, masked) })
-	if !maps.Equal(suspects, known) {
-		if err := memorise(ctx, v.memory, key, suspects); err != nil {
-			return err
-		}
+	found := v.suspectsIn(object, batch)
+	maps.Copy(found, known)
+	maps.DeleteFunc(found, func(suspect, masked string) bool {
+		return someRowHasBoth(batch, suspect, masked) || slices.ContainsFunc(v.connection.MaskUnrelated, func(pattern string) bool { return NamesColumn(pattern, object, suspect) })
+	})
+	if !maps.Equal(found, known) {
+		err = memorise(ctx, v.memory, key, found)
 	}
-	for _, field := range batch.Schema.Fields {
-		if masked, suspect := suspects[field.Name]; suspect && v.masked(object, masked) {
-			return v.unmatched(object, masked)
+	return found, err
+}
+
+func (v *Veil) refuseSuspects(found suspects, object *record.Object, batch *record.Batch) error {
+	for _, suspect := range slices.Sorted(maps.Keys(found)) {
+		place := batch.Schema.Index(suspect)
+		rule := slices.IndexFunc(v.rules, func(rule maskRule) bool { return rule.hides(object, found[suspect]) })
+		if place >= 0 && rule >= 0 && batch.Rows > 0 && !lacks(batch, place) {
+			return fault.New(fault.TrustMask, "%s is not read: the connection %s masks %s, and the key %s, which has come without it, may be that one under another name",
+				object.Name, v.connection.Name, fault.Quote(v.rules[rule].written), fault.Quote(suspect)).At("connection").
+				Suggest("Ask the operator to edit the connection in penstock.yaml. If it is, give both names in that rule, as old|new. If it is not, list the key under mask_unrelated.")
 		}
 	}
 	return nil
 }
 
 // suspectsIn finds the columns in the clear that have never come with any of the masked ones that the file lacks.
-func (v *Veil) suspectsIn(object *record.Object, batch *record.Batch) map[string]string {
-	suspects, first := map[string]string{}, true
+func (v *Veil) suspectsIn(object *record.Object, batch *record.Batch) suspects {
+	found, first := suspects{}, true
 	for _, field := range slices.Concat(batch.Schema.Fields, batch.Origin.Omitted) {
 		for _, rule := range v.rules {
 			if !rule.hides(object, field.Name) {
 				continue
 			}
 			instead, lacks := batch.Origin.InPlaceOf(field.Name)
-			if !lacks || slices.ContainsFunc(instead, func(name string) bool { return rule.hides(object, name) }) {
+			if !lacks || v.spelledOtherwise(object, batch, field.Name) || slices.ContainsFunc(instead, func(name string) bool { return rule.hides(object, name) }) {
 				continue
 			}
 			for _, name := range instead {
 				if first && !v.masked(object, name) {
-					suspects[name] = field.Name
+					found[name] = field.Name
 				}
 			}
 			first = false
-			maps.DeleteFunc(suspects, func(name, _ string) bool { return !slices.Contains(instead, name) })
+			maps.DeleteFunc(found, func(name, _ string) bool { return !slices.Contains(instead, name) })
 		}
 	}
-	return suspects
+	return found
 }
 
 func someRowHasBoth(batch *record.Batch, one, other string) bool {

@@ -16,14 +16,14 @@ import (
 // checkSibling holds a file against the others of its stream, which share their columns, also when other runs read them.
 func (v *Veil) checkSibling(ctx context.Context, object *record.Object, batch *record.Batch) error {
 	if batch.Origin.File == "" || object.Sparse {
-		return v.refuseReplaced(ctx, object, batch)
+		return nil
 	}
 	for _, rule := range v.rules {
 		if (!strings.Contains(rule.pattern, ".") || rule.covers(object)) && !rule.hidesAny(object, batch.Schema.Fields) {
 			return v.unmatched(object, rule.written)
 		}
 	}
-	key := v.pathKey("mask-files")
+	key := v.streamKey("mask-files", batch.Stream)
 	earlier, err := recall[[]string](ctx, v.memory, key)
 	if err != nil {
 		return err
@@ -50,17 +50,22 @@ func (v *Veil) masked(object *record.Object, column string) bool {
 	return methodFor(v.rules, object, column) != ""
 }
 
-// spelledOtherwise reports whether the rows have a masked column under another of the names that its rule gives.
+// spelledOtherwise reports whether a file has a masked column under another of the names that its rule gives.
 func (v *Veil) spelledOtherwise(object *record.Object, batch *record.Batch, column string) bool {
+	has := func(name string) bool {
+		if batch.Origin.InPlaceOf == nil {
+			return !lacks(batch, batch.Schema.Index(name))
+		}
+		_, lacking := batch.Origin.InPlaceOf(name)
+		return !lacking
+	}
 	return slices.ContainsFunc(v.rules, func(rule maskRule) bool {
-		return rule.spellings() != nil && rule.hides(object, column) && slices.ContainsFunc(batch.Schema.Fields, func(field record.Field) bool {
-			return rule.hides(object, field.Name) && !lacks(batch, batch.Schema.Index(field.Name))
-		})
+		return rule.spells(object, column) && slices.ContainsFunc(batch.Schema.Names(), func(name string) bool { return rule.spells(object, name) && has(name) })
 	})
 }
 
-func (v *Veil) pathKey(kind string) string {
-	return fmt.Sprintf("%s/v1/%x", kind, sha256.Sum256(fmt.Appendf(nil, "%q %q", v.connection.Mask.Keys(), v.chosen)))
+func (v *Veil) streamKey(kind, stream string) string {
+	return fmt.Sprintf("%s/v1/%x", kind, sha256.Sum256(fmt.Appendf(nil, "%q %q %q", v.connection.Mask.Keys(), v.chosen, stream)))
 }
 
 func recall[T any](ctx context.Context, memory connector.Notes, key string) (value T, _ error) {

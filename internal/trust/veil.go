@@ -133,6 +133,7 @@ func (v *Veil) Describe(stream connector.Stream) (_ connector.Stream, methods []
 type maskedSchema struct {
 	input, output *record.Schema
 	methods       []string
+	suspects      suspects
 }
 
 // Mask returns the batch with its masked columns replaced. Several goroutines may call it at once.
@@ -146,6 +147,9 @@ func (v *Veil) Mask(ctx context.Context, batch *record.Batch) (*record.Batch, er
 	}
 	bound, err := v.bind(ctx, object, batch)
 	if err != nil {
+		return nil, err
+	}
+	if err := v.refuseSuspects(bound.suspects, object, batch); err != nil {
 		return nil, err
 	}
 	columns := slices.Clone(batch.Columns)
@@ -178,6 +182,14 @@ func (v *Veil) bind(ctx context.Context, object *record.Object, batch *record.Ba
 	if bound := v.bound[identity]; bound != nil && bound.input.Equal(batch.Schema) {
 		return bound, nil
 	}
+	found, err := v.suspectsOf(ctx, object, batch)
+	if err != nil {
+		return nil, err
+	}
+	// First, since it says most.
+	if err := v.refuseSuspects(found, object, batch); err != nil {
+		return nil, err
+	}
 	if err := v.checkSibling(ctx, object, batch); err != nil {
 		return nil, err
 	}
@@ -200,6 +212,6 @@ func (v *Veil) bind(ctx context.Context, object *record.Object, batch *record.Ba
 		return nil, err
 	}
 	output.Open = batch.Schema.Open
-	v.bound[identity] = &maskedSchema{batch.Schema, output, methods}
+	v.bound[identity] = &maskedSchema{batch.Schema, output, methods, found}
 	return v.bound[identity], nil
 }
