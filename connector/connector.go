@@ -80,6 +80,8 @@ type Binding struct {
 	Schema *record.Schema
 	// Inputs names the input columns that feed an output column.
 	Inputs func(column string) []string
+	// Lacks, if set, names the columns that would feed it too, if the input had them.
+	Lacks func(column string) []string
 	// Keeps, if set, reports whether an input column comes out as it went in, under the same name.
 	Keeps func(column string) bool
 	// Reads names the input columns whose values it must see. In any other, an absent cell gives absent cells.
@@ -101,6 +103,14 @@ type Binding struct {
 type Opened struct {
 	Column  string
 	Members record.Members
+}
+
+// Lacking is Lacks, or nil without it.
+func (b *Binding) Lacking(column string) []string {
+	if b.Lacks == nil {
+		return nil
+	}
+	return b.Lacks(column)
 }
 
 // Kept is Keeps, or false without it.

@@ -22,7 +22,7 @@ func TestAMaskedKeyThatALaterJSONFileRenamesStopsItsStream(t *testing.T) {
 				w.put("in/m.jsonl", old)
 				w.good(w.ask(config, "run", "-"))
 				w.put("in/"+later, renamed)
-				for _, command := range [][]string{{"preview", "-"}, {"pipelines", "dry-run", "-"}, {"run", "-"}} {
+				for _, command := range [][]string{{"preview", "-"}, {"doctor", "-"}, {"pipelines", "dry-run", "-"}, {"run", "-"}} {
 					answer := w.ask(config, command...)
 					w.refused(answer, fault.TrustMask)
 					w.lacks(answer.text+w.get("out.jsonl"), maskedValue)
@@ -164,4 +164,16 @@ func TestAGlobAmongARulesNamesExcusesNoColumn(t *testing.T) {
 	w.put("in/a.csv", "email,work_email\na,b\n")
 	w.put("in/b.csv", "email,work\na,"+maskedValue+"\n")
 	w.refused(w.ask(pipeline("connection: drop, path: '*.csv'", "type: log"), "preview", "-"), fault.TrustMask)
+}
+
+func TestALaterFileThatHasBothKeysLetsARefusedOneBeRead(t *testing.T) {
+	w := newWorkspace(t)
+	w.put("penstock.yaml", "connections: {drop: {type: file, root: in, mask: {email: redact}}}")
+	config := pipeline("connection: drop, path: '*.jsonl'", "type: log")
+	w.put("in/a.jsonl", `{"email":"a"}`+"\n")
+	w.put("in/b.jsonl", `{"note":"b"}`+"\n")
+	w.refused(w.ask(config, "run", "-"), fault.TrustMask)
+	w.put("in/c.jsonl", `{"email":"c","note":"d"}`+"\n")
+	// A preview reads no file ahead.
+	w.equal(w.rowsOf("connection: drop, path: '*.jsonl'"), `[{"email":"***"},{"note":"b"},{"email":"***","note":"d"}]`)
 }

@@ -174,11 +174,13 @@ func TestAReplayClearsTheMembersThatAreGoneAndNoOthers(t *testing.T) {
 
 func TestAnUpsertClearsWhatWasSetOfAMemberThatIsGone(t *testing.T) {
 	for set, column := range map[string]string{
-		"{user_age: 0}, when: user_age < 0":      "user_age",
-		"{user_age: 0}, when: v == 1":            "user_age",
-		"{user_adult: true}, when: user_age > 2": "user_adult",
-		"{adult: true}, when: user_age > 2":      "adult",
-		"{years: user_age}":                      "years",
+		"{user_age: 0}, when: user_age < 0":                "user_age",
+		"{user_age: 0}, when: v == 1":                      "user_age",
+		"{user_adult: true}, when: user_age > 2":           "user_adult",
+		"{adult: true}, when: user_age > 2":                "adult",
+		"{years: '$env?.user_age', n: '$env?.n'}":          "years",
+		"{adult: true}, when: '($env?.user_age ?? 0) > 2'": "adult",
+		"{years: user_age}":                                "years",
 	} {
 		t.Run(set, func(t *testing.T) {
 			w := newWorkspace(t)
@@ -211,4 +213,14 @@ func TestAnUpsertKeepsALookalikeThatOnlyAReplayHasBrought(t *testing.T) {
 	w.put("in.jsonl", rows+"\n"+`{"id":2,"user":{"n":2}}`+"\n")
 	w.good(w.ask(config(""), "run", "-"))
 	w.equal(w.values(inSQLite("out.db", "select user_n, user_id from t where id = 2")), "2,5")
+}
+
+func TestALaterCSVFileMaySpellAColumnThatIsRenamedDifferently(t *testing.T) {
+	w := newWorkspace(t)
+	config := pipeline("type: file, path: in, read: incremental, settle: 0s", upsertByID) + "transforms: [{type: keys_case, case: snake}, {type: json_parse, columns: [u]}, {type: flatten}]"
+	for i, text := range []string{"id,Name,uId,u\n1,a,7,", "id,name,u\n1,b,"} {
+		w.put(fmt.Sprintf("in/%d.csv", i), text+`"{""n"":1}"`+"\n")
+		w.good(w.ask(config, "run", "-"))
+	}
+	w.equal(w.rowsOf(upsertedTable), `[{"id":1,"name":"b","u_id":7,"u_n":1}]`)
 }

@@ -208,6 +208,8 @@ func (s *Service) checkColumns(ctx context.Context, call *op.Call, lane *engine.
 			add("sink", "key", connector.Check{Problem: problem})
 		case problem.Code == fault.SinkDrift && problem.Severity != fault.SeverityWarning:
 			add("sink", "columns", connector.Check{Problem: problem})
+		case problem.Code == fault.TrustMask:
+			add("source", "masks in the first rows", connector.Check{Problem: problem})
 		case problem.Code == fault.ColumnUnknown:
 			// A later row of a file may have it.
 			if partial {

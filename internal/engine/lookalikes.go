@@ -3,7 +3,6 @@ package engine
 import (
 	"slices"
 
-	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/transform"
 	"github.com/penstock-io/penstock/record"
 )
@@ -46,15 +45,13 @@ func (c *chain) outlineOf(batch *record.Batch) ([]transform.Outline, error) {
 	empty := transform.Outline{Batch: record.NewBatch(batch.Stream, schema, 0)}
 	for _, step := range c.stepsOf(batch.Stream) {
 		// A step that wants the columns' types, which are not remembered, is passed over.
-		if binding, err := step.BindFor(c.plan.plain(batch.Stream), empty.Schema, batch.Origin.Parent); err == nil {
+		if binding, err := step.BindFor(transform.OutlineStream(step.Type, c.plan.plain(batch.Stream)), empty.Schema, batch.Origin.Parent); err == nil {
 			// A column that only the rows bring to a step is a member, also if the step sets it.
 			made, _ := record.NewSchema(slices.DeleteFunc(slices.Clone(binding.Schema.Fields), func(field record.Field) bool {
 				return empty.Schema.Index(field.Name) < 0 && c.seen.has(batch.Stream, step.in.qualify(field.Name))
 			})) // they are some of another's
 			made.Open = true
 			empty = empty.After(binding, made)
-		} else if blamed := step.blame(batch.Stream, err); blamed.Code == fault.ColumnConflict {
-			return nil, blamed.Suggest("%s If one of them is only in earlier rows, run with resync.", blamed.Suggestion)
 		}
 		steps = append(steps, empty)
 	}

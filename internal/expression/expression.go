@@ -42,8 +42,8 @@ func compile(text setting.Template, condition bool) (*Expression, error) {
 type Program struct {
 	// Field describes the result, but for its name. It follows from the schema, never from the rows.
 	Field record.Field
-	// Inputs names the columns that are read.
-	Inputs []string
+	// Inputs names the columns that are read, and Lacks those that would be if the schema had them.
+	Inputs, Lacks []string
 	// Missing is as in connector.Binding.
 	Missing fault.List
 

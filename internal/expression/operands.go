@@ -151,6 +151,7 @@ func (c *compiler) column(at site, name string, lacking func() *fault.Error) *no
 		default:
 			c.report(at, lacking())
 		}
+		c.program.Lacks = append(c.program.Lacks, name)
 		n := unknown(at)
 		n.absent = true
 		return n

@@ -131,7 +131,7 @@ func (f *flattening) run(input *record.Schema, opened func(string) bool) (connec
 func (f *flattening) add(field record.Field, column record.Column, origin string) error {
 	if err := f.claims.claim(f.stream, field.Name, origin); err != nil {
 		if err.Code == fault.ColumnConflict {
-			err.Suggest(`Set another separator, such as "__", or rename one of them first.`)
+			err.Suggest(`Set another separator, such as "__", or rename one of them first. If one is only in the rows of earlier runs, a resync forgets it.`)
 		}
 		return err
 	}

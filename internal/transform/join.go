@@ -171,6 +171,12 @@ func (j *join) Bind(_ string, input *record.Schema) (*connector.Binding, error) 
 			}
 			return namesakes(input, input)(column)
 		},
+		Lacks: func(column string) []string {
+			if input.Index(column) >= 0 {
+				return nil
+			}
+			return slices.DeleteFunc(j.On.Keys(), func(name string) bool { return input.Index(name) >= 0 })
+		},
 		Apply: func(batch *record.Batch, _ connector.Reject) (connector.Applied, error) {
 			return j.apply(batch, schema, added)
 		},

@@ -30,52 +30,6 @@ func WithWholes(binding *connector.Binding, input *record.Batch, applied connect
 	return &out
 }
 
-// Outline is what a transform gives for columns without rows, and so without the members that only rows show.
-type Outline struct {
-	*record.Batch
-	// mixed names the columns that the transform has made of some that are no members.
-	mixed []string
-}
-
-// After returns the outline that a binding makes of this one. The schema is the binding's, or a part of it.
-func (o Outline) After(binding *connector.Binding, schema *record.Schema) Outline {
-	next := Outline{Batch: WithWholes(binding, o.Batch, connector.Applied{Batch: record.NewBatch(o.Stream, schema, 0)})}
-	isOther := func(name string) bool {
-		return !slices.ContainsFunc(o.Wholes, func(whole record.Whole) bool { return whole.Members.Has(name) })
-	}
-	for _, name := range slices.DeleteFunc(schema.Names(), binding.Kept) {
-		if len(binding.Opens) == 0 && slices.ContainsFunc(binding.Inputs(name), isOther) {
-			next.mixed = append(next.mixed, name)
-		}
-	}
-	return next
-}
-
-// Spare returns the transform's output with the outline's columns kept out of its Wholes, and so the members of other Wholes.
-func (o Outline) Spare(batch *record.Batch) *record.Batch {
-	var others record.Members
-	for _, field := range o.Schema.Fields {
-		others = append(others, record.Pattern{Name: field.Name})
-	}
-	for _, whole := range o.Wholes {
-		others = append(others, whole.Members...)
-	}
-	out := *batch
-	out.Wholes = slices.Clone(batch.Wholes)
-	for i, whole := range batch.Wholes {
-		var spared record.Members
-		for _, p := range others {
-			// Some tables do not mind case.
-			if !p.Other && whole.Members.HasFolded(p.Name, strings.ToLower) && (!slices.Contains(whole.Members, p) || slices.Contains(o.mixed, p.Name)) {
-				p.Other = true
-				spared = append(spared, p)
-			}
-		}
-		out.Wholes[i].Members = slices.Concat(spared, whole.Members)
-	}
-	return &out
-}
-
 // says reports whether a row has the column, or has the value from which that member is gone.
 func says(batch *record.Batch, name string, row int) bool {
 	column := columnNamed(batch, name)
@@ -93,13 +47,8 @@ func carried(binding *connector.Binding, members record.Members) []record.Member
 // computed finds the output columns that are made from members alone.
 func computed(binding *connector.Binding, members record.Members) (made record.Members) {
 	for _, name := range slices.DeleteFunc(binding.Schema.Names(), binding.Kept) {
-		inputs := binding.Inputs(name)
-		// A member that no row at hand has is no column, and so no input.
-		if len(inputs) == 0 {
-			for _, missing := range binding.Missing {
-				inputs = append(inputs, missing.Field)
-			}
-		}
+		// A member that no row at hand has is no column.
+		inputs := slices.Concat(binding.Inputs(name), binding.Lacking(name))
 		if len(inputs) > 0 && !slices.ContainsFunc(inputs, func(input string) bool { return !members.Has(input) }) {
 			made = append(made, record.Pattern{Name: name})
 		}

@@ -89,7 +89,7 @@ func (c *claims) claim(stream, name, origin string) *fault.Error {
 	switch earlier, taken := c.origins[stream][name]; {
 	case taken && earlier != origin:
 		return fault.New(fault.ColumnConflict, "%s and %s would both be the column %s", earlier, origin, fault.Quote(name)).
-			InField(name).Suggest("Rename or drop one of them first. If they are one column that CSV files spell differently, set lower_names on the source.")
+			InField(name).Suggest("Drop one of them first, or give it another name, also if only earlier runs had it. If they are one column that CSV files spell differently, set lower_names on the source.")
 	case !taken && len(c.origins[stream]) >= record.MaxColumns:
 		return fault.New(fault.DataTooLarge, "the stream would have more than %d columns", record.MaxColumns).
 			InField(name).Suggest("Leave JSON whose names are data, such as ids, in one column.")

@@ -154,10 +154,16 @@ func (r *rename) bind(stream string, input *record.Schema, nameAt func(position 
 	_, missing, err := r.find(input)
 	var findings fault.List
 	findings.Add(err, fault.ColumnUnknown)
-	picks := make([]pick, len(input.Fields))
+	picks, taken := make([]pick, 0, len(input.Fields)), map[string]bool{}
 	for i, field := range input.Fields {
-		picks[i] = pick{nameAt(i), i}
-		if err := r.claims.claim(stream, picks[i].name, strconv.Quote(field.Name)); err != nil {
+		name := nameAt(i)
+		if !taken[name] {
+			picks, taken[name] = append(picks, pick{name, i}), true
+		}
+		if stream == outlined {
+			continue
+		}
+		if err := r.claims.claim(stream, name, strconv.Quote(field.Name)); err != nil {
 			findings = append(findings, err)
 		}
 	}

@@ -49,7 +49,7 @@ func (s set) Bind(stream string, input *record.Schema) (*connector.Binding, erro
 	var steps []assignment
 	var reads []string
 	var findings, missing fault.List
-	schema, feeds := input, map[string][]string{}
+	schema, feeds, lacks := input, map[string][]string{}, map[string][]string{}
 	inputs := func(column string) []string {
 		if from, computed := feeds[column]; computed {
 			return from
@@ -67,11 +67,13 @@ func (s set) Bind(stream string, input *record.Schema) (*connector.Binding, erro
 		}
 		missing = append(missing, below(program.Missing.Err(), "columns", column.Key)...)
 		var from []string
+		lacking := slices.Clone(program.Lacks)
 		for _, name := range program.Inputs {
-			from = append(from, inputs(name)...)
+			from, lacking = append(from, inputs(name)...), append(lacking, lacks[name]...)
 		}
 		slices.Sort(from)
-		feeds[column.Key] = slices.Compact(from)
+		slices.Sort(lacking)
+		feeds[column.Key], lacks[column.Key] = slices.Compact(from), slices.Compact(lacking)
 		if err == nil && !program.Copies() {
 			reads = append(reads, feeds[column.Key]...)
 		}
@@ -92,6 +94,7 @@ func (s set) Bind(stream string, input *record.Schema) (*connector.Binding, erro
 	assigned := s.columns.Keys()
 	return &connector.Binding{
 		Schema: schema, Inputs: inputs, Keeps: allBut(input, assigned...), Reads: reads, Missing: missing,
+		Lacks: func(column string) []string { return lacks[column] },
 		Apply: func(batch *record.Batch, reject connector.Reject) (connector.Applied, error) {
 			return s.assign(steps, schema, batch, reject)
 		},

@@ -62,6 +62,12 @@ func (w when) Bind(stream string, input *record.Schema) (*connector.Binding, err
 			slices.Sort(from)
 			return slices.Compact(from)
 		},
+		Lacks: func(column string) []string {
+			if inner.Kept(column) {
+				return nil
+			}
+			return slices.Concat(inner.Lacking(column), program.Lacks)
+		},
 		Apply: func(batch *record.Batch, reject connector.Reject) (connector.Applied, error) {
 			rows := sieve{next: reject}
 			chosen, err := program.Test(batch, rows.reject)

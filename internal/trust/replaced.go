@@ -38,7 +38,11 @@ func (v *Veil) refuseSuspects(found suspects, object *record.Object, batch *reco
 	for _, suspect := range slices.Sorted(maps.Keys(found)) {
 		place := batch.Schema.Index(suspect)
 		rule := slices.IndexFunc(v.rules, func(rule maskRule) bool { return rule.hides(object, found[suspect]) })
-		if place >= 0 && rule >= 0 && batch.Rows > 0 && !lacks(batch, place) {
+		if place < 0 || rule < 0 || batch.Origin.InPlaceOf == nil || batch.Rows == 0 || lacks(batch, place) {
+			continue
+		}
+		// Another file may have brought the two together since, and need not have been bound yet.
+		if instead, lacking := batch.Origin.InPlaceOf(found[suspect]); !lacking || slices.Contains(instead, suspect) {
 			return fault.New(fault.TrustMask, "%s is not read: the connection %s masks %s, and the key %s, which has come without it, may be that one under another name",
 				object.Name, v.connection.Name, fault.Quote(v.rules[rule].written), fault.Quote(suspect)).At("connection").
 				Suggest("Ask the operator to edit the connection in penstock.yaml. If it is, give both names in that rule, as old|new. If it is not, list the key under mask_unrelated.")
