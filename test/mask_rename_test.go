@@ -26,7 +26,8 @@ func TestAMaskedKeyThatALaterJSONFileRenamesStopsItsStream(t *testing.T) {
 					answer := w.ask(config, command...)
 					w.refused(answer, fault.TrustMask)
 					w.lacks(answer.text+w.get("out.jsonl"), maskedValue)
-					w.contains(answer.text, later[:1]+" is not read", `\"contact\"`)
+					w.contains(answer.text, later[:1]+" is not read")
+					w.lacks(answer.text, `\"contact\"`)
 				}
 				connect("{email: redact, contact: redact}")
 				w.good(w.ask(config, "run", "-"))

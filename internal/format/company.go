@@ -1,6 +1,7 @@
 package format
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -8,9 +9,9 @@ import (
 
 // company holds which columns the files of a sparse read have together. It tells a key that a file happens to lack from one that may have a new name.
 type company struct {
-	// byFile holds each file's columns, sorted. kinds holds the same lists, of which neighbouring files mostly share one.
+	// byFile holds each file's columns, sorted. kinds holds each such list once.
 	byFile map[string][]string
-	kinds  [][]string
+	kinds  map[string][]string
 	// earlier holds the columns of earlier reads.
 	earlier Guesses
 
@@ -19,7 +20,7 @@ type company struct {
 }
 
 func newCompany(earlier Guesses) *company {
-	return &company{byFile: map[string][]string{}, earlier: maps.Clone(earlier), beside: map[string]map[string]bool{}}
+	return &company{byFile: map[string][]string{}, kinds: map[string][]string{}, earlier: maps.Clone(earlier), beside: map[string]map[string]bool{}}
 }
 
 // note takes a part of the survey.
@@ -35,10 +36,12 @@ func (c *company) note(part *survey) {
 		return
 	}
 	names := slices.Concat(known, fresh)
-	if slices.Sort(names); len(c.kinds) == 0 || !slices.Equal(c.kinds[len(c.kinds)-1], names) {
-		c.kinds = append(c.kinds, names)
+	slices.Sort(names)
+	kind := fmt.Sprintf("%q", names)
+	if c.kinds[kind] == nil {
+		c.kinds[kind] = names
 	}
-	c.byFile[part.origin.File] = c.kinds[len(c.kinds)-1]
+	c.byFile[part.origin.File] = c.kinds[kind]
 }
 
 // inPlaceOf is a record.Origin's InPlaceOf, for cells that a preview's survey may not have reached.

@@ -43,8 +43,9 @@ func (v *Veil) refuseSuspects(found suspects, object *record.Object, batch *reco
 		}
 		// Another file may have brought the two together since, and need not have been bound yet.
 		if instead, lacking := batch.Origin.InPlaceOf(found[suspect]); !lacking || slices.Contains(instead, suspect) {
-			return fault.New(fault.TrustMask, "%s is not read: the connection %s masks %s, and the key %s, which has come without it, may be that one under another name",
-				object.Name, v.connection.Name, fault.Quote(v.rules[rule].written), fault.Quote(suspect)).At("connection").
+			// The key is not shown, since it may be data.
+			return fault.New(fault.TrustMask, "%s is not read: the connection %s masks %s, and a new key that has come without it may be that one under another name",
+				object.Name, v.connection.Name, fault.Quote(v.rules[rule].written)).At("connection").
 				Suggest("Ask the operator to edit the connection in penstock.yaml. If it is, give both names in that rule, as old|new. If it is not, list the key under mask_unrelated.")
 		}
 	}
