@@ -43,6 +43,9 @@ type ReadRequest struct {
 	// Reject, if set, takes a row that cannot be read, and is called as Emit is. If it returns nil, carry on without
 	// the row; otherwise return its error. Without it the row's cause ends the read.
 	Reject func(Unreadable) error
+	// Survey, if set, is for a source that looks through Sparse rows before it sends them. It is called for each such look,
+	// and what it returns gets their outlines in order. By those, masks tell a key that is merely lacking from a renamed one.
+	Survey func() func(record.Outline)
 }
 
 // Output takes what a source reads. Emit is called by one goroutine at a time.

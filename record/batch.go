@@ -2,6 +2,7 @@ package record
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/penstock-io/penstock/fault"
 )
@@ -45,9 +46,9 @@ type Origin struct {
 	Parent []ParentValue
 	// Omitted holds the columns of a Sparse object that earlier reads had and this one lacks.
 	Omitted []Field
-	// InPlaceOf, if set, reports whether a Sparse file lacks a column, and which it may have instead:
-	// those that no earlier read had, and no file of this read has together with that one.
-	InPlaceOf func(column string) (instead []string, lacks bool)
+	// Metadata names the columns that are about the rows, not from them. Declared names those that a schema or the
+	// operator vouches for. A mask takes neither for a key of a Sparse object under a new name.
+	Metadata, Declared []string
 }
 
 // ParentValue is a cell of a parent row.
@@ -80,6 +81,13 @@ func NewBatch(stream string, schema *Schema, room int) *Batch {
 // With returns the same rows with other columns.
 func (b *Batch) With(schema *Schema, columns []Column) *Batch {
 	return &Batch{Stream: b.Stream, Schema: schema, Columns: columns, Rows: b.Rows, Origin: b.Origin, Changes: b.Changes, Wholes: b.Wholes}
+}
+
+// WithMetadata returns the same rows with one more column, the schema's last, which is about them.
+func (b *Batch) WithMetadata(schema *Schema, column Column) *Batch {
+	with := b.With(schema, append(slices.Clip(b.Columns), column))
+	with.Origin.Metadata = append(slices.Clip(b.Origin.Metadata), schema.Fields[len(b.Columns)].Name)
+	return with
 }
 
 // Take returns the listed rows, in that order. A row may be listed more than once.

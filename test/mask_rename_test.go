@@ -1,8 +1,10 @@
 package test
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/penstock-io/penstock/fault"
@@ -44,7 +46,7 @@ func TestAJSONFileMayLackAMaskedKeyIfItHasNoneInItsPlace(t *testing.T) {
 			w.put("penstock.yaml", "connections: {drop: {type: file, root: in, mask: {'*mail*': redact}}}")
 			config := pipeline("connection: drop, path: '*.jsonl', read: "+read, "type: file, path: out.jsonl")
 			w.put("in/1.jsonl", `{"id":1,"note":"a"}`+"\n")
-			w.put("in/2.jsonl", `{"id":2,"email":"`+maskedValue+`"}`+"\n"+`{"note":"b"}`+"\n")
+			w.put("in/2.jsonl", `{"id":2,"email":"`+maskedValue+`"}`+"\n"+`{"note":"b"}`+"\n"+`{"email":null}`+"\n")
 			w.good(w.ask(config, "run", "-"))
 			w.put("in/3.jsonl", `{"id":3,"note":"c"}`+"\n")
 			w.put("in/4.jsonl", `{"id":4,"mail":"`+maskedValue+`","new":1}`+"\n")
@@ -177,4 +179,87 @@ func TestALaterFileThatHasBothKeysLetsARefusedOneBeRead(t *testing.T) {
 	w.put("in/c.jsonl", `{"email":"c","note":"d"}`+"\n")
 	// A preview reads no file ahead.
 	w.equal(w.rowsOf("connection: drop, path: '*.jsonl'"), `[{"email":"***"},{"note":"b"},{"email":"***","note":"d"}]`)
+}
+
+func TestAMaskedKeyThatIsRenamedWithinAFileStopsItsStream(t *testing.T) {
+	const old, renamed = `{"id":1,"email":"a"}` + "\n", `{"id":2,"mail":"` + maskedValue + `"}` + "\n"
+	many := strings.Repeat(old, 30_000)
+	for name, c := range map[string]struct {
+		file, text, mask string
+		line             int
+	}{
+		"next row":       {"a.jsonl", old + renamed, "email", 2},
+		"a later batch":  {"a.jsonl", many + renamed, "email", 30_001},
+		"the older name": {"a.jsonl", renamed + many, "email", 1},
+		"an array":       {"a.json", "[" + old + "," + renamed + "]", "email", 2},
+		"one of a glob":  {"a.jsonl", `{"id":1,"email":"a","work_email":"b"}` + "\n" + strings.Replace(renamed, "{", `{"email":"a",`, 1), "'*email'", 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorkspace(t)
+			w.put("penstock.yaml", "connections: {drop: {type: file, root: in, mask: {"+c.mask+": redact}}}")
+			w.put("in/"+c.file, c.text)
+			answer := w.ask(pipeline("connection: drop, path: "+c.file, toLines), "run", "-")
+			w.equal(w.refused(answer, fault.TrustMask).Line, c.line)
+			w.lacks(answer.text, maskedValue, `\"mail\"`)
+		})
+	}
+}
+
+func TestKindsOfRowMayTakeTurnsUnderAMask(t *testing.T) {
+	const signup = `{"email":"` + maskedValue + `"}` + "\n"
+	w := newWorkspace(t)
+	w.put("penstock.yaml", "connections: {drop: {type: file, root: in, mask: {email: redact}}}")
+	w.put("in/a.jsonl", signup+strings.Repeat(`{"page":"/home"}`+"\n", 40_000)+signup)
+	// Two sinks share one read.
+	config := "name: p\nsource: {connection: drop, path: a.jsonl}\nsinks: [{id: a, type: file, path: out.jsonl}, {id: b, type: file, path: out.csv}]"
+	w.good(w.ask(config, "run", "-"))
+	w.equal(len(w.linesOf("out.jsonl")), 40_002)
+	w.lacks(w.get("out.jsonl")+w.get("out.csv"), maskedValue)
+
+	// A key that has been shown needs no more proof.
+	w.put("in/a.jsonl", signup+`{"page":"/last"}`+"\n")
+	w.good(w.ask(config, "run", "-"))
+	w.equal(w.get("out.jsonl"), `{"email":"***"}`+"\n"+`{"page":"/last"}`+"\n")
+}
+
+func TestAnEditOfTheRulesLetsNoRefusedKeyOut(t *testing.T) {
+	w := newWorkspace(t)
+	connect := func(mask string) {
+		w.put("penstock.yaml", "connections: {drop: {type: file, root: in, mask: {"+mask+": redact}}}")
+	}
+	config := pipeline("connection: drop, path: '*.jsonl', read: incremental", toLines)
+	connect("email")
+	// Enough for a checkpoint, whose position knows the keys of all the files.
+	w.put("in/a.jsonl", strings.Repeat(`{"id":1,"email":"a"}`+"\n", 120_000))
+	w.put("in/b.jsonl", `{"id":2,"mail":"`+maskedValue+`"}`+"\n")
+	w.put("in/c.jsonl", `{"id":3,"contact":"`+maskedValue+`"}`+"\n")
+	w.contains(w.refused(w.ask(config, "run", "-"), fault.TrustMask).Message, "b is not read")
+	connect("email|mail")
+	w.contains(w.refused(w.ask(config, "run", "-"), fault.TrustMask).Message, "c is not read")
+	connect("email|mail|contact")
+	w.good(w.ask(config, "run", "-"))
+	w.lacks(w.get("out.jsonl"), maskedValue)
+	w.equal(len(w.linesOf("out.jsonl")), 120_002)
+}
+
+func TestAMaskedKeyThatAnAPIOrATapRenamesStopsItsStream(t *testing.T) {
+	const old, renamed = `{"id":1,"email":"a"}`, `{"id":2,"mail":"` + maskedValue + `"}`
+	w := newWorkspace(t)
+	api := w.webAPI(func(http.ResponseWriter, *http.Request) string { return "[" + renamed + "," + old + "]" })
+	w.put("penstock.yaml", "connections:\n  api: {type: rest, url: '"+api.URL+"', mask: {email: redact}}\n  tap: {type: singer, command: [sh, tap.sh], mask: {email: redact}}")
+	tapDeclares := func(properties string) {
+		w.put("tap.sh", `[ "$3" != --discover ] || exit 2
+echo '{"type":"SCHEMA","stream":"a","schema":{"properties":{`+properties+`}},"key_properties":[]}'
+echo '{"type":"RECORD","stream":"a","record":`+old+`}'
+echo '{"type":"RECORD","stream":"a","record":`+renamed+`}'`)
+	}
+	tapDeclares(`"id":{},"email":{}`)
+	for _, source := range []string{"connection: api, path: people", "connection: tap"} {
+		answer := w.ask(pipeline(source, toLog), "preview", "-")
+		w.refused(answer, fault.TrustMask)
+		w.lacks(answer.text, maskedValue)
+	}
+	// A schema that has both says that they are two columns.
+	tapDeclares(`"id":{},"email":{},"mail":{}`)
+	w.contains(w.rowsOf("connection: tap"), `"email":"***"`, maskedValue)
 }

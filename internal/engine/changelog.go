@@ -55,7 +55,7 @@ func (l *Lane) withTombstones(batch *record.Batch) (*record.Batch, error) {
 			marks.AppendAbsent()
 		}
 	}
-	flat := batch.With(schema, append(slices.Clip(batch.Columns), marks))
+	flat := batch.WithMetadata(schema, marks)
 	flat.Changes = nil
 	return flat, nil
 }

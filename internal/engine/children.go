@@ -223,6 +223,15 @@ func (c *child) request() (connector.ReadRequest, error) {
 			})
 		}
 	}
+	if c.Survey != nil {
+		request.Survey = func() func(record.Outline) {
+			show := c.Survey()
+			return func(rows record.Outline) {
+				rows.Stream = c.Name
+				show(rows)
+			}
+		}
+	}
 	if c.places == nil {
 		return request, nil
 	}

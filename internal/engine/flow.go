@@ -11,6 +11,7 @@ import (
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/ordered"
+	"github.com/penstock-io/penstock/internal/trust"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -138,6 +139,13 @@ func (in *intake) send(bytes int, e event) error {
 }
 
 func (in *intake) submit(feed *Feed, stream string, batch *record.Batch) error {
+	// The operator's rules go by the name that the source gave the stream.
+	masking, err := feed.Veil.Admit(in.ctx, batch, in.Preview)
+	if err != nil {
+		refusal := feed.Site.Place(fault.From(err, fault.SourceFailed))
+		refusal.Stream = stream
+		return in.pipe.Submit(0, func() (event, error) { return event{err: refusal}, nil })
+	}
 	if room := in.limit - in.taken; in.limit > 0 && int64(batch.Rows) > room {
 		if room > 0 && batch.Changes != nil && batch.Changes[room].Op == record.MoveTo {
 			room--
@@ -148,7 +156,7 @@ func (in *intake) submit(feed *Feed, stream string, batch *record.Batch) error {
 	in.chain.expect(stream, batch, 0)
 	in.meter.read(stream, batch.Rows)
 	in.meter.tellRead(feed, batch.Rows, batch.Size())
-	if err := in.pipe.Submit(batch.Size(), func() (event, error) { return in.transform(feed, stream, batch), nil }); err != nil {
+	if err := in.pipe.Submit(batch.Size(), func() (event, error) { return in.transform(feed, stream, masking, batch), nil }); err != nil {
 		return err
 	} else if in.cut {
 		return errEnough
@@ -172,17 +180,11 @@ func (in *intake) awaitDelivery() error {
 	}
 }
 
-// transform masks a batch under the name that its source gave it, which is the one in the operator's rules.
-func (in *intake) transform(feed *Feed, stream string, batch *record.Batch) (e event) {
-	masked, err := feed.Veil.Mask(in.ctx, batch)
-	if err != nil {
-		blamed := feed.Site.Place(fault.From(err, fault.SourceFailed))
-		blamed.Stream = stream
-		return event{err: blamed}
-	}
+func (in *intake) transform(feed *Feed, stream string, masking *trust.Masking, batch *record.Batch) (e event) {
 	if refusal := in.plan.refuseBlurredKey(stream, batch); refusal != nil {
 		return event{err: refusal}
 	}
+	masked := masking.Apply(batch)
 	e.trail, e.err = in.chain.pass(renamed(masked, stream), 0, in.plan.Marks(feed, masked))
 	return e
 }

@@ -56,6 +56,9 @@ func (o *port) request(ctx context.Context) (connector.ReadRequest, error) {
 	if o.chain.tolerant {
 		request.Reject = o.reject
 	}
+	if o.Veil.Masks() {
+		request.Survey = o.Veil.Survey
+	}
 	if lent := request.Sync; lent != nil {
 		request.Sync = new(*lent)
 		request.Sync.Notes, request.Sync.Durable = o.Notes(lent.Notes), func() connector.Positions { return o.inward(lent.Durable()) }

@@ -45,7 +45,7 @@ func (r *round) start(ctx context.Context, running *sync.WaitGroup) {
 func (r *round) request() connector.ReadRequest {
 	first := r.taps[0]
 	request := connector.ReadRequest{Skip: slices.DeleteFunc(slices.Clone(first.Skip), func(stream string) bool { return len(wanting(r.taps, stream)) > 0 })}
-	if first.Reject != nil {
+	if request.Survey = first.Survey; first.Reject != nil {
 		request.Reject = r.reject
 	}
 	if first.Sync == nil {

@@ -109,7 +109,12 @@ func (o *Objects) shape(batch *record.Batch) (*record.Batch, error) {
 		return nil, err
 	}
 	schema.Open = true
-	return batch.With(schema, columns), nil
+	shaped := batch.With(schema, columns)
+	shaped.Origin.Declared = o.Declared.Keys()
+	for _, field := range o.Expected {
+		shaped.Origin.Declared = append(shaped.Origin.Declared, field.Name)
+	}
+	return shaped, nil
 }
 
 // expect returns the batch's column, in the wanted type if that only says more of its values.

@@ -41,6 +41,15 @@ func (r Reader) Start(ctx context.Context, as format.Format, stream string, requ
 	if f.reject != nil {
 		f.Request.Reject = f.rejectText
 	}
+	if request.Survey != nil && as.Sparse {
+		f.Request.Survey = func() func(record.Outline) {
+			show := request.Survey()
+			return func(rows record.Outline) {
+				rows.Origin.Object = f.objectOf(rows.Origin.File)
+				show(rows)
+			}
+		}
+	}
 	return f
 }
 
@@ -123,5 +132,5 @@ func withFileColumn(batch *record.Batch, name string) (*record.Batch, error) {
 	}
 	file := []byte(batch.Origin.File)
 	column := record.Column{Data: file, Spans: slices.Repeat([]record.Span{{End: uint32(len(file))}}, batch.Rows)}
-	return batch.With(schema, append(slices.Clip(batch.Columns), column)), nil
+	return batch.WithMetadata(schema, column), nil
 }

@@ -91,6 +91,8 @@ type ReadRequest struct {
 	FirstLine int64
 	// Reject, if set, takes the rows that cannot be parsed or miss a declared type, and is called as Emit is.
 	Reject func(*BadRow) error
+	// Survey, if set, is a connector.ReadRequest's.
+	Survey func() func(record.Outline)
 	ReadSettings
 }
 

@@ -13,8 +13,8 @@ type survey struct {
 	index   map[string]int
 	// earlier is what other reads have learnt.
 	earlier Guesses
-	// company is nil unless the format is sparse.
-	company     *company
+	// outline is a part's, if it was asked for.
+	outline     map[string][]int32
 	origin      record.Origin
 	bytes       int
 	emptyRows   int
@@ -30,9 +30,7 @@ type surveyed struct {
 
 func (s *survey) add(part *survey) {
 	s.bytes, s.emptyRows, s.rowsPerByte = s.bytes+part.bytes, s.emptyRows+part.emptyRows, max(s.rowsPerByte, part.rowsPerByte)
-	if s.blankLines += part.blankLines; s.company != nil {
-		s.company.note(part)
-	}
+	s.blankLines += part.blankLines
 	for _, column := range part.columns {
 		if i, known := s.index[column.name]; known {
 			s.columns[i].guess = s.columns[i].guess.merge(column.guess)

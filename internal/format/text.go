@@ -51,6 +51,17 @@ type Cells struct {
 	BlankLines int
 }
 
+// outline is a record.Outline's Rows.
+func (c *Cells) outline() map[string][]int32 {
+	outline := make(map[string][]int32, len(c.Columns))
+	for i := range c.Columns {
+		if raw := &c.Columns[i]; raw.Len() > 0 {
+			outline[raw.Name] = raw.rows()
+		}
+	}
+	return outline
+}
+
 // RawColumn is a column's values as they were written.
 type RawColumn struct {
 	Name string
@@ -61,6 +72,15 @@ type RawColumn struct {
 	Unnamed bool
 	// Uncoded says that no value spells a character by its number.
 	Uncoded bool
+}
+
+// rows lists those that have a value.
+func (c *RawColumn) rows() []int32 {
+	rows := make([]int32, c.Len()-len(c.Rows), c.Len())
+	for i := range rows {
+		rows[i] = int32(i)
+	}
+	return append(rows, c.Rows...)
 }
 
 // Spread returns the column with a value, or an absence, for every row.

@@ -46,9 +46,6 @@ func (t Text) Read(ctx context.Context, inputs []Input, request ReadRequest, out
 			// The text that is left may have more columns, unless it is all under one header.
 			schema.Open = r.Sparse || len(inputs) > 1
 		}
-		if found.company != nil {
-			cells.Origin.InPlaceOf = found.company.inPlaceOf(cells)
-		}
 		return r.batch(cells, schema)
 	}, func(p worked[*record.Batch]) error {
 		if done += p.bytes; whole && done > 0 {
@@ -91,13 +88,16 @@ func (r *textReader) survey() (found *survey, whole bool, err error) {
 	if r.request.Resume != nil {
 		found.earlier = r.request.Resume.Guesses
 	}
-	if r.Sparse {
-		found.company = newCompany(found.earlier)
+	var show func(record.Outline)
+	if r.request.Survey != nil {
+		show = r.request.Survey()
 	}
 	err = eachChunk(r, record.BatchBytes, func(cells *Cells, bytes int) (*survey, error) { return r.observe(cells, bytes), nil },
 		func(p worked[*survey]) error {
 			part := p.result
-			if p.bad != nil {
+			if p.bad == nil && show != nil {
+				show(record.Outline{Stream: r.request.Stream, Origin: part.origin, Rows: part.outline})
+			} else if p.bad != nil {
 				part = &survey{bytes: p.bytes}
 				for _, name := range p.bad.Spelling.Columns {
 					part.columns = append(part.columns, surveyed{name: name})
@@ -126,6 +126,9 @@ func (r *textReader) observe(cells *Cells, bytes int) *survey {
 	for i := range cells.Columns {
 		raw := &cells.Columns[i]
 		part.columns = append(part.columns, surveyed{raw.Name, raw.Unnamed, r.Observe(raw)})
+	}
+	if r.surveying && r.request.Survey != nil {
+		part.outline = cells.outline()
 	}
 	return part
 }

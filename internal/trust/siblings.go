@@ -23,7 +23,7 @@ func (v *Veil) checkSibling(ctx context.Context, object *record.Object, batch *r
 			return v.unmatched(object, rule.written)
 		}
 	}
-	key := v.streamKey("mask-files", batch.Stream)
+	key := fmt.Sprintf("mask-files/v1/%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", v.connection.Mask.Keys(), v.chosen, batch.Stream)))
 	earlier, err := recall[[]string](ctx, v.memory, key)
 	if err != nil {
 		return err
@@ -52,20 +52,10 @@ func (v *Veil) masked(object *record.Object, column string) bool {
 
 // spelledOtherwise reports whether a file has a masked column under another of the names that its rule gives.
 func (v *Veil) spelledOtherwise(object *record.Object, batch *record.Batch, column string) bool {
-	has := func(name string) bool {
-		if batch.Origin.InPlaceOf == nil {
-			return !lacks(batch, batch.Schema.Index(name))
-		}
-		_, lacking := batch.Origin.InPlaceOf(name)
-		return !lacking
-	}
+	has := func(name string) bool { return !lacks(batch, batch.Schema.Index(name)) }
 	return slices.ContainsFunc(v.rules, func(rule maskRule) bool {
 		return rule.spells(object, column) && slices.ContainsFunc(batch.Schema.Names(), func(name string) bool { return rule.spells(object, name) && has(name) })
 	})
-}
-
-func (v *Veil) streamKey(kind, stream string) string {
-	return fmt.Sprintf("%s/v1/%x", kind, sha256.Sum256(fmt.Appendf(nil, "%q %q %q", v.connection.Mask.Keys(), v.chosen, stream)))
 }
 
 func recall[T any](ctx context.Context, memory connector.Notes, key string) (value T, _ error) {

@@ -2,14 +2,12 @@ package trust
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/penstock-io/penstock/connector"
 	"github.com/penstock-io/penstock/fault"
-	"github.com/penstock-io/penstock/internal/transform"
 	"github.com/penstock-io/penstock/record"
 )
 
@@ -25,9 +23,11 @@ type Veil struct {
 	// chosen is the path that the config picks, if any.
 	chosen string
 
-	mu     sync.Mutex
-	bound  map[string]*maskedSchema
-	sought map[string]bool
+	mu    sync.Mutex
+	bound map[string]*Masking
+	// watches holds those of the sparse streams.
+	watches map[string]*keyWatch
+	sought  map[string]bool
 	// linkFreeAt holds, by rule, the source's look after which no link stood in the rule's way.
 	linkFreeAt map[string]int64
 }
@@ -35,7 +35,7 @@ type Veil struct {
 // NewVeil takes the connection's paths, which no message may show.
 func NewVeil(connection *Connection, paths []string, chosen string, catalog connector.Discoverer, memory connector.Notes) *Veil {
 	v := &Veil{connection: connection, rules: connection.maskRules(), address: &Secrets{}, catalog: catalog, memory: memory, chosen: chosen,
-		bound: map[string]*maskedSchema{}, sought: map[string]bool{}, linkFreeAt: map[string]int64{}}
+		bound: map[string]*Masking{}, watches: map[string]*keyWatch{}, sought: map[string]bool{}, linkFreeAt: map[string]int64{}}
 	for _, path := range paths {
 		v.address.Add(path)
 	}
@@ -128,90 +128,4 @@ func (v *Veil) Describe(stream connector.Stream) (_ connector.Stream, methods []
 		stream.Problem = v.Hide(stream.Problem)
 	}
 	return stream, methods
-}
-
-type maskedSchema struct {
-	input, output *record.Schema
-	methods       []string
-	suspects      suspects
-}
-
-// Mask returns the batch with its masked columns replaced. Several goroutines may call it at once.
-func (v *Veil) Mask(ctx context.Context, batch *record.Batch) (*record.Batch, error) {
-	if v == nil || len(v.rules) == 0 || len(batch.Schema.Fields) == 0 {
-		return batch, nil
-	}
-	object := batch.Origin.Object
-	if object == nil {
-		object = &record.Object{Name: batch.Stream}
-	}
-	bound, err := v.bind(ctx, object, batch)
-	if err != nil {
-		return nil, err
-	}
-	if err := v.refuseSuspects(bound.suspects, object, batch); err != nil {
-		return nil, err
-	}
-	columns := slices.Clone(batch.Columns)
-	for i, method := range bound.methods {
-		if method == "" {
-			continue
-		}
-		// The files of one stream share their columns, so one that lacks this column may have it under another name.
-		if batch.Origin.File != "" && !object.Sparse && lacks(batch, i) && !v.spelledOtherwise(object, batch, batch.Schema.Fields[i].Name) {
-			return nil, v.unmatched(object, batch.Schema.Fields[i].Name)
-		}
-		columns[i] = transform.Mask(&batch.Columns[i], method, v.connection.MaskKey)
-	}
-	return batch.With(bound.output, columns), nil
-}
-
-func lacks(batch *record.Batch, column int) bool {
-	for row := range batch.Rows {
-		if !batch.Columns[column].IsAbsent(row) {
-			return false
-		}
-	}
-	return batch.Rows > 0
-}
-
-func (v *Veil) bind(ctx context.Context, object *record.Object, batch *record.Batch) (*maskedSchema, error) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	identity := strings.Join(object.Names(), "\x00")
-	if bound := v.bound[identity]; bound != nil && bound.input.Equal(batch.Schema) {
-		return bound, nil
-	}
-	found, err := v.suspectsOf(ctx, object, batch)
-	if err != nil {
-		return nil, err
-	}
-	// First, since it says most.
-	if err := v.refuseSuspects(found, object, batch); err != nil {
-		return nil, err
-	}
-	if err := v.checkSibling(ctx, object, batch); err != nil {
-		return nil, err
-	}
-	if err := v.check(ctx, object, batch.Schema.Fields); err != nil {
-		return nil, err
-	}
-	var own []record.Field
-	for i, field := range batch.Schema.Fields {
-		// An empty file's batch has the columns of its stream's other files.
-		if !lacks(batch, i) && (batch.Rows > 0 || batch.Origin.File == "") {
-			own = append(own, field)
-		}
-	}
-	if err := v.remember(ctx, object, own); err != nil {
-		return nil, err
-	}
-	fields, key, methods := masked(v.rules, object, batch.Schema.Fields, batch.Schema.Key)
-	output, err := record.NewSchema(fields, key...)
-	if err != nil {
-		return nil, err
-	}
-	output.Open = batch.Schema.Open
-	v.bound[identity] = &maskedSchema{batch.Schema, output, methods, found}
-	return v.bound[identity], nil
 }

@@ -3,7 +3,6 @@ package kafka
 import (
 	"slices"
 
-	"github.com/penstock-io/penstock/fault"
 	"github.com/penstock-io/penstock/internal/format"
 	"github.com/penstock-io/penstock/record"
 )
@@ -42,48 +41,42 @@ func padded(batch *record.Batch, names, key []string) (*record.Batch, error) {
 	return batch.With(schema, columns), nil
 }
 
-// forMasks adds the masked columns that a batch lacks, which masks would otherwise take for renamed, though a tombstone lacks them all.
-// It looks for a rename itself: a new column that is not masked, and that no row has beside a masked one.
+// forMasks tells masks what they need to notice a rename, and adds the masked columns that a batch lacks, as a tombstone does.
 // Expected names masked columns that only later messages may have.
 func (m *memory) forMasks(d *decoder, batch *record.Batch, expected []string) (*record.Batch, error) {
-	var fresh []int
 	for i, field := range batch.Schema.Fields {
-		if together(batch, i, i) && !slices.Contains(m.Columns, field.Name) {
-			m.Columns, fresh = append(m.Columns, field.Name), append(fresh, i)
+		if !slices.Contains(m.Columns, field.Name) && someRowHas(batch, i) {
+			m.Columns = append(m.Columns, field.Name)
 		}
 	}
 	if len(m.Columns) > record.MaxColumns {
 		return nil, ofStream(format.TooManyColumns(), batch.Stream)
 	}
 	masked := slices.DeleteFunc(slices.Clone(m.Columns), func(name string) bool { return !d.masks(batch.Origin.Object, name) })
-	inValue := func(names []string) []string { return slices.DeleteFunc(slices.Clone(names), isMetadata) }
+	told, err := padded(batch, slices.Compact(slices.Sorted(slices.Values(slices.Concat(masked, expected)))), batch.Schema.Key)
+	if err != nil {
+		return nil, err
+	}
+	told.Origin.Metadata, told.Origin.Declared = metadataColumns, slices.Concat(d.Columns.Keys(), batch.Schema.Key)
 	// Until one has been seen, those of later messages stand for them.
-	watched := inValue(masked)
-	if len(watched) == 0 {
-		watched = inValue(expected)
+	if masked = slices.DeleteFunc(masked, isMetadata); len(masked) == 0 {
+		masked = slices.DeleteFunc(slices.Clone(expected), isMetadata)
 	}
-	for _, i := range fresh {
-		name := batch.Schema.Fields[i].Name
-		if _, declared := d.Columns.Get(name); declared || isMetadata(name) || slices.Contains(masked, name) || slices.Contains(batch.Schema.Key, name) {
-			continue
-		}
-		if missed := slices.IndexFunc(watched, func(other string) bool { return !together(batch, i, batch.Schema.Index(other)) }); missed >= 0 {
-			// The new name is not shown, since it may be data.
-			return nil, ofStream(fault.New(fault.TrustMask, "%s is not read: the masked column %s is missing where a new one turns up, so it may have been renamed", batch.Stream, fault.Quote(watched[missed])).
-				At("connection").Suggest("Ask the operator to add the new column to the connection's mask in penstock.yaml or, if it is harmless, to its columns."), batch.Stream)
+	for _, name := range masked {
+		if i := told.Schema.Index(name); !someRowHas(told, i) {
+			told.Origin.Omitted = append(told.Origin.Omitted, told.Schema.Fields[i])
 		}
 	}
-	return padded(batch, slices.Compact(slices.Sorted(slices.Values(append(masked, expected...)))), batch.Schema.Key)
+	return told, nil
 }
 
-func isMetadata(name string) bool {
-	return slices.Contains([]string{keyColumn, headersColumn, "_topic", "_partition", "_offset", "_timestamp"}, name)
-}
+var metadataColumns = []string{keyColumn, headersColumn, "_topic", "_partition", "_offset", "_timestamp"}
 
-// together reports whether some row has both columns. The second may be -1.
-func together(batch *record.Batch, i, j int) bool {
-	for row := 0; row < batch.Rows && j >= 0; row++ {
-		if !batch.Columns[i].IsAbsent(row) && !batch.Columns[j].IsAbsent(row) {
+func isMetadata(name string) bool { return slices.Contains(metadataColumns, name) }
+
+func someRowHas(batch *record.Batch, column int) bool {
+	for row := range batch.Rows {
+		if !batch.Columns[column].IsAbsent(row) {
 			return true
 		}
 	}
