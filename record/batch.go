@@ -46,8 +46,8 @@ type Origin struct {
 	Parent []ParentValue
 	// Omitted holds the columns of a Sparse object that earlier reads had and this one lacks.
 	Omitted []Field
-	// Metadata names the columns that are about the rows, not from them. Declared names those that a schema or the
-	// operator vouches for. A mask takes neither for a key of a Sparse object under a new name.
+	// Metadata names the columns that are about the rows, not from them. Declared names those that the operator
+	// has given. A mask takes neither for a key of a Sparse object under a new name.
 	Metadata, Declared []string
 }
 

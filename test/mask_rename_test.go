@@ -138,10 +138,13 @@ func TestAKeyThatWasTakenForAMaskedOneStaysRefusedUntilARowHasBoth(t *testing.T)
 	w.refused(w.ask(config, "run", "-"), fault.TrustMask)
 	w.refused(w.ask(config, "run", "-", "--resync"), fault.TrustMask)
 	add(`{"email":"c"}`)
-	w.refused(w.ask(config, "run", "-"), fault.TrustMask)
+	add(`{"note":"b"}`)
+	for _, path := range []string{"a.jsonl", "./a.jsonl"} {
+		w.refused(w.ask(strings.Replace(config, "a.jsonl", path, 1), "run", "-", "--resync"), fault.TrustMask)
+	}
 	add(`{"email":"d","note":"e"}`)
 	w.good(w.ask(config, "run", "-"))
-	w.equal(len(w.linesOf("out.jsonl")), 4)
+	w.equal(len(w.linesOf("out.jsonl")), 5)
 }
 
 func TestAnOperatorCanSayThatAKeyIsNoMaskedOne(t *testing.T) {
@@ -247,19 +250,73 @@ func TestAMaskedKeyThatAnAPIOrATapRenamesStopsItsStream(t *testing.T) {
 	w := newWorkspace(t)
 	api := w.webAPI(func(http.ResponseWriter, *http.Request) string { return "[" + renamed + "," + old + "]" })
 	w.put("penstock.yaml", "connections:\n  api: {type: rest, url: '"+api.URL+"', mask: {email: redact}}\n  tap: {type: singer, command: [sh, tap.sh], mask: {email: redact}}")
-	tapDeclares := func(properties string) {
+	tapDeclares := func(before, after string) {
 		w.put("tap.sh", `[ "$3" != --discover ] || exit 2
-echo '{"type":"SCHEMA","stream":"a","schema":{"properties":{`+properties+`}},"key_properties":[]}'
+echo '{"type":"SCHEMA","stream":"a","schema":{"properties":{`+before+`}},"key_properties":[]}'
 echo '{"type":"RECORD","stream":"a","record":`+old+`}'
+echo '{"type":"STATE","value":{}}'
+echo '{"type":"SCHEMA","stream":"a","schema":{"properties":{`+after+`}},"key_properties":[]}'
 echo '{"type":"RECORD","stream":"a","record":`+renamed+`}'`)
 	}
-	tapDeclares(`"id":{},"email":{}`)
+	tapDeclares(`"id":{},"email":{}`, `"id":{},"mail":{}`)
 	for _, source := range []string{"connection: api, path: people", "connection: tap"} {
 		answer := w.ask(pipeline(source, toLog), "preview", "-")
 		w.refused(answer, fault.TrustMask)
 		w.lacks(answer.text, maskedValue)
 	}
 	// A schema that has both says that they are two columns.
-	tapDeclares(`"id":{},"email":{},"mail":{}`)
+	tapDeclares(`"id":{},"email":{}`, `"id":{},"email":{},"mail":{}`)
 	w.contains(w.rowsOf("connection: tap"), `"email":"***"`, maskedValue)
+}
+
+func TestAMaskedKeyIsRememberedWhenItsFileIsGone(t *testing.T) {
+	w := newWorkspace(t)
+	w.put("penstock.yaml", "connections: {drop: {type: file, root: in, mask: {'*email': redact}}}")
+	config := pipeline("connection: drop, path: d", toLines)
+	w.put("in/d/a.jsonl", `{"email":"a","work_email":"b"}`+"\n")
+	w.good(w.ask(config, "run", "-"))
+	w.must(os.Remove(filepath.Join(w.dir, "in/d/a.jsonl")))
+	w.put("in/d/b.jsonl", `{"email":"a","work":"`+maskedValue+`"}`+"\n")
+	for _, command := range []string{"preview", "run"} {
+		w.refused(w.ask(config, command, "-"), fault.TrustMask)
+	}
+}
+
+func TestTheRowsThatARunAddsMayLackAMaskedKey(t *testing.T) {
+	for _, rule := range []string{"email", "d.email"} {
+		t.Run(rule, func(t *testing.T) {
+			w := newWorkspace(t)
+			connect := func(terms string) {
+				w.put("penstock.yaml", "connections: {drop: {type: file, root: in, mask: {"+rule+": redact}"+terms+"}}")
+			}
+			config := pipeline("connection: drop, path: d, read: incremental", toLines)
+			add := func(row string) answer {
+				w.put("in/d/a.jsonl", w.get("in/d/a.jsonl")+row+"\n")
+				return w.ask(config, "run", "-")
+			}
+			connect("")
+			w.put("in/d/a.jsonl", "")
+			w.good(add(`{"id":1,"email":"a"}`))
+			w.good(add(`{"id":2}`))
+			w.refused(add(`{"id":3,"plan":1}`), fault.TrustMask)
+			connect(", mask_unrelated: [plan]")
+			w.put("in/d/b.jsonl", `{"id":4}`+"\n")
+			w.good(w.ask(config, "run", "-"))
+			w.equal(w.get("out.jsonl"), `{"id":1,"email":"***"}`+"\n"+`{"id":2}`+"\n"+`{"id":3,"plan":1}`+"\n"+`{"id":4}`+"\n")
+		})
+	}
+}
+
+func TestAnAPIsFirstPageMayLackAMaskedKeyThatIsDeclared(t *testing.T) {
+	w := newWorkspace(t)
+	api := w.webAPI(func(http.ResponseWriter, *http.Request) string { return `[{"id":1}]` })
+	connect := func(terms string) {
+		w.put("penstock.yaml", "connections: {api: {type: rest, url: '"+api.URL+"', mask: {email: redact}"+terms+"}}")
+	}
+	config := pipeline("connection: api, path: people", toLines)
+	connect("")
+	w.contains(w.refused(w.ask(config, "run", "-"), fault.TrustMask).Suggestion, "under columns")
+	connect(", columns: {id: int, email: string}")
+	w.good(w.ask(config, "run", "-"))
+	w.equal(w.get("out.jsonl"), `{"id":1}`+"\n")
 }

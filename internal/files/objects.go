@@ -59,6 +59,9 @@ func (o *Objects) Send(ctx context.Context, name string, first int64, lines []by
 		// It need not be in every batch.
 		o.Guesses[column.Key] = cmp.Or(o.Guesses[column.Key], format.Guess{})
 	}
+	if request.Survey != nil {
+		request.Survey()(o.expectedRow())
+	}
 	as, _ := formats.For("jsonl", "")
 	request.Preview = false
 	reading := o.Reader().Start(ctx, as, o.Object.Name, request, through{partial{out}, func(batch *record.Batch) error {
@@ -77,6 +80,15 @@ func (o *Objects) Send(ctx context.Context, name string, first int64, lines []by
 		return reading.Output.Emit(empty)
 	}
 	return as.Read(ctx, []format.Input{format.Memory{File: name, Data: lines}}, reading.Request, reading)
+}
+
+// expectedRow tells masks that the expected columns belong together, as a row with all of them would.
+func (o *Objects) expectedRow() record.Outline {
+	row := record.Outline{Stream: o.Object.Name, Origin: record.Origin{Object: o.Object}, Rows: map[string][]int32{}}
+	for _, field := range o.Expected {
+		row.Rows[field.Name] = []int32{0}
+	}
+	return row
 }
 
 func (o *Objects) shape(batch *record.Batch) (*record.Batch, error) {
@@ -111,9 +123,6 @@ func (o *Objects) shape(batch *record.Batch) (*record.Batch, error) {
 	schema.Open = true
 	shaped := batch.With(schema, columns)
 	shaped.Origin.Declared = o.Declared.Keys()
-	for _, field := range o.Expected {
-		shaped.Origin.Declared = append(shaped.Origin.Declared, field.Name)
-	}
 	return shaped, nil
 }
 

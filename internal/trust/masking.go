@@ -81,7 +81,9 @@ func (v *Veil) bind(ctx context.Context, object *record.Object, batch *record.Ba
 	if err := v.checkSibling(ctx, object, batch); err != nil {
 		return nil, err
 	}
-	if err := v.check(ctx, object, batch.Schema.Fields); err != nil {
+	// A key that only these rows lack is not gone.
+	omitted := slices.DeleteFunc(slices.Clone(batch.Origin.Omitted), func(field record.Field) bool { return batch.Schema.Index(field.Name) >= 0 })
+	if err := v.check(ctx, object, slices.Concat(batch.Schema.Fields, omitted)); err != nil {
 		return nil, err
 	}
 	var own []record.Field

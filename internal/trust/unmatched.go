@@ -117,7 +117,10 @@ func (v *Veil) remember(ctx context.Context, object *record.Object, fields []rec
 }
 
 func (v *Veil) unmatched(object *record.Object, pattern string) *fault.Error {
+	advice := "Ask the operator to bring the connection's mask in penstock.yaml up to date: replace or remove the old name or, if some files still have it, give both in one rule, as old|new."
+	if object.Sparse {
+		advice += " If an API's first page merely lacks it, the connection can declare it under columns."
+	}
 	return fault.New(fault.TrustMask, "%s is not read: the connection %s masks %s, and such a column is gone, perhaps under a new name",
-		object.Name, v.connection.Name, fault.Quote(pattern)).At("connection").
-		Suggest("Ask the operator to bring the connection's mask in penstock.yaml up to date: replace or remove the old name or, if some files still have it, give both in one rule, as old|new.")
+		object.Name, v.connection.Name, fault.Quote(pattern)).At("connection").Suggest("%s", advice)
 }
