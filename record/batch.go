@@ -90,6 +90,16 @@ func (b *Batch) WithMetadata(schema *Schema, column Column) *Batch {
 	return with
 }
 
+// Lacks reports whether it has rows, and the column is absent from them all.
+func (b *Batch) Lacks(column int) bool {
+	for row := range b.Rows {
+		if !b.Columns[column].IsAbsent(row) {
+			return false
+		}
+	}
+	return b.Rows > 0
+}
+
 // Take returns the listed rows, in that order. A row may be listed more than once.
 func (b *Batch) Take(rows []int) *Batch {
 	taken := b.With(b.Schema, make([]Column, len(b.Columns)))

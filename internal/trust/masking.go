@@ -50,7 +50,7 @@ func (v *Veil) Admit(ctx context.Context, batch *record.Batch, preview bool) (ma
 	}
 	for i, field := range batch.Schema.Fields {
 		// The files of one stream share their columns, so one that lacks this column may have it under another name.
-		if masking.methods[i] != "" && batch.Origin.File != "" && lacks(batch, i) && !v.spelledOtherwise(object, batch, field.Name) {
+		if masking.methods[i] != "" && batch.Origin.File != "" && batch.Lacks(i) && !v.spelledOtherwise(object, batch, field.Name) {
 			return nil, v.unmatched(object, field.Name)
 		}
 	}
@@ -62,15 +62,6 @@ func objectOf(stream string, origin record.Origin) *record.Object {
 		return &record.Object{Name: stream}
 	}
 	return origin.Object
-}
-
-func lacks(batch *record.Batch, column int) bool {
-	for row := range batch.Rows {
-		if !batch.Columns[column].IsAbsent(row) {
-			return false
-		}
-	}
-	return batch.Rows > 0
 }
 
 func (v *Veil) bind(ctx context.Context, object *record.Object, batch *record.Batch) (*Masking, error) {
@@ -89,7 +80,7 @@ func (v *Veil) bind(ctx context.Context, object *record.Object, batch *record.Ba
 	var own []record.Field
 	for i, field := range batch.Schema.Fields {
 		// An empty file's batch has the columns of its stream's other files.
-		if !lacks(batch, i) && (batch.Rows > 0 || batch.Origin.File == "") {
+		if !batch.Lacks(i) && (batch.Rows > 0 || batch.Origin.File == "") {
 			own = append(own, field)
 		}
 	}

@@ -110,7 +110,7 @@ func (v *Veil) outline(watch *keyWatch, object *record.Object, batch *record.Bat
 	rows = record.Outline{Origin: batch.Origin, Rows: map[string][]int32{}}
 	for i, field := range batch.Schema.Fields {
 		key := field.Name
-		if batch.Rows == 0 || lacks(batch, i) || slices.Contains(batch.Origin.Metadata, key) {
+		if batch.Rows == 0 || batch.Lacks(i) || slices.Contains(batch.Origin.Metadata, key) {
 			continue
 		}
 		if !v.masked(object, key) {

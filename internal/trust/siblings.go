@@ -52,7 +52,7 @@ func (v *Veil) masked(object *record.Object, column string) bool {
 
 // spelledOtherwise reports whether a file has a masked column under another of the names that its rule gives.
 func (v *Veil) spelledOtherwise(object *record.Object, batch *record.Batch, column string) bool {
-	has := func(name string) bool { return !lacks(batch, batch.Schema.Index(name)) }
+	has := func(name string) bool { return !batch.Lacks(batch.Schema.Index(name)) }
 	return slices.ContainsFunc(v.rules, func(rule maskRule) bool {
 		return rule.spells(object, column) && slices.ContainsFunc(batch.Schema.Names(), func(name string) bool { return rule.spells(object, name) && has(name) })
 	})

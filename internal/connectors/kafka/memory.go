@@ -45,7 +45,7 @@ func padded(batch *record.Batch, names, key []string) (*record.Batch, error) {
 // Expected names masked columns that only later messages may have.
 func (m *memory) forMasks(d *decoder, batch *record.Batch, expected []string) (*record.Batch, error) {
 	for i, field := range batch.Schema.Fields {
-		if !slices.Contains(m.Columns, field.Name) && someRowHas(batch, i) {
+		if !slices.Contains(m.Columns, field.Name) && !batch.Lacks(i) {
 			m.Columns = append(m.Columns, field.Name)
 		}
 	}
@@ -63,7 +63,7 @@ func (m *memory) forMasks(d *decoder, batch *record.Batch, expected []string) (*
 		masked = slices.DeleteFunc(slices.Clone(expected), isMetadata)
 	}
 	for _, name := range masked {
-		if i := told.Schema.Index(name); !someRowHas(told, i) {
+		if i := told.Schema.Index(name); told.Lacks(i) {
 			told.Origin.Omitted = append(told.Origin.Omitted, told.Schema.Fields[i])
 		}
 	}
@@ -73,12 +73,3 @@ func (m *memory) forMasks(d *decoder, batch *record.Batch, expected []string) (*
 var metadataColumns = []string{keyColumn, headersColumn, "_topic", "_partition", "_offset", "_timestamp"}
 
 func isMetadata(name string) bool { return slices.Contains(metadataColumns, name) }
-
-func someRowHas(batch *record.Batch, column int) bool {
-	for row := range batch.Rows {
-		if !batch.Columns[column].IsAbsent(row) {
-			return true
-		}
-	}
-	return false
-}
